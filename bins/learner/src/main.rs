@@ -1,0 +1,3 @@
+//! The `learner` command.
+
+fn main() {}

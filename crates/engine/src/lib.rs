@@ -1,0 +1,1 @@
+//! The pointsman learner's writer task: group commit, maintenance and published state.

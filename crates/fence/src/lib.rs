@@ -1,0 +1,1 @@
+//! Exactly-once admission of retried messages inside a bounded time window.

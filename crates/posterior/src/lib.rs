@@ -1,0 +1,1 @@
+//! Beta posteriors for Thompson sampling that age, notice changes and take revisable ratings.

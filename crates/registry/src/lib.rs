@@ -1,0 +1,1 @@
+//! The pointsman learner's history rules, as a synchronous state machine.

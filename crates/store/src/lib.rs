@@ -1,0 +1,1 @@
+//! The pointsman learner's durable store.
