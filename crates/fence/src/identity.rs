@@ -1,0 +1,102 @@
+use ring::digest::{Context, SHA256};
+
+use crate::Refusal;
+
+/// What a message said: the first 128 bits of a SHA-256. Stable across releases, so it can be stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PayloadHash(pub [u8; 16]);
+
+impl PayloadHash {
+    /// The hash of a payload whose retries repeat it byte for byte. Otherwise use a [`PayloadHasher`].
+    pub fn of(bytes: &[u8]) -> Self {
+        PayloadHasher::new().bytes(bytes).finish()
+    }
+}
+
+/// Hashes parsed values, so that a retry which was serialised differently is still a duplicate.
+///
+/// Feed the same kinds of value in the same order for each type of message, starting with its type.
+///
+/// ```
+/// use pointsman_fence::PayloadHasher;
+///
+/// let hash = |payee: &str, note: &str, fee: f64| {
+///     PayloadHasher::new().text(payee).text(note).number(fee).finish()
+/// };
+/// assert_eq!(hash("ab", "c", 0.0), hash("ab", "c", -0.0));
+/// assert_ne!(hash("ab", "c", 0.0), hash("a", "bc", 0.0));
+/// ```
+#[derive(Clone, Debug)]
+pub struct PayloadHasher {
+    // One long update is several times quicker than many short ones.
+    encoded: Vec<u8>,
+}
+
+impl Default for PayloadHasher {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl PayloadHasher {
+    /// A hasher that has seen nothing.
+    pub fn new() -> Self {
+        Self { encoded: Vec::with_capacity(128) }
+    }
+
+    /// Adds an integer.
+    pub fn integer(&mut self, value: u64) -> &mut Self {
+        self.encoded.extend(value.to_le_bytes());
+        self
+    }
+
+    /// Adds a number; the two zeros are the same.
+    pub fn number(&mut self, value: f64) -> &mut Self {
+        self.integer((value + 0.0).to_bits())
+    }
+
+    /// Adds bytes, and where they end.
+    pub fn bytes(&mut self, value: &[u8]) -> &mut Self {
+        self.integer(value.len() as u64).encoded.extend(value);
+        self
+    }
+
+    /// Adds text, and where it ends.
+    pub fn text(&mut self, value: &str) -> &mut Self {
+        self.bytes(value.as_bytes())
+    }
+
+    /// The hash of what was added.
+    pub fn finish(&self) -> PayloadHash {
+        let mut context = Context::new(&SHA256);
+        context.update(&self.encoded);
+        let mut hash = [0; 16];
+        hash.copy_from_slice(&context.finish().as_ref()[..16]);
+        PayloadHash(hash)
+    }
+}
+
+/// Compares a message with what is `known` under its id: `None` if it is new, its first answer if it is a
+/// duplicate.
+///
+/// # Errors
+/// [`Refusal::Conflict`] if the id is known with another payload.
+///
+/// ```
+/// use pointsman_fence::{PayloadHash, Refusal, recognise};
+///
+/// let (pay, refund) = (PayloadHash::of(b"pay"), PayloadHash::of(b"refund"));
+/// assert_eq!(recognise(pay, None::<(_, &str)>), Ok(None));
+/// assert_eq!(recognise(pay, Some((pay, "receipt"))), Ok(Some("receipt")));
+/// assert_eq!(recognise(refund, Some((pay, "receipt"))), Err(Refusal::Conflict));
+/// ```
+pub fn recognise<Answer>(
+    offered: PayloadHash,
+    known: Option<(PayloadHash, Answer)>,
+) -> Result<Option<Answer>, Refusal> {
+    match known {
+        None => Ok(None),
+        Some((payload, answer)) if payload == offered => Ok(Some(answer)),
+        Some(_) => Err(Refusal::Conflict),
+    }
+}

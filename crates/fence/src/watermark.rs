@@ -1,0 +1,74 @@
+use std::ops::Range;
+
+use crate::Window;
+
+/// This many of the latest gaps are kept, and as many of the widest among the rest. The widest alone would not
+/// do: the years before the first message are wider than any clock error.
+const GAPS_OF_EACH_KIND: usize = 8;
+
+/// The record of what has been forgotten. Store it in the transaction that deletes.
+///
+/// Every deleted message lies below the mark, which never falls. The watermark also remembers *gaps*: stretches
+/// that it passed with nothing to delete. If a wrong clock carries the mark into the future, the true present
+/// lies in one of them, and [`Gate`](crate::Gate) admits messages there.
+///
+/// ```
+/// use pointsman_fence::{Floor, Watermark, Window};
+///
+/// let window = Window::new(1_000, Floor { skew_ms: 100, ..Floor::default() }).unwrap();
+/// let mut watermark = Watermark::default();
+/// watermark.pass([10, 20, 9_000], window);
+/// assert_eq!(watermark.ms(), 9_001);
+/// assert_eq!(watermark.gaps(), [21..9_000]);
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Watermark {
+    ms: u64,
+    gaps: Vec<Range<u64>>,
+}
+
+impl Watermark {
+    /// A watermark from the stored values of [`ms`](Self::ms) and [`gaps`](Self::gaps); `None` unless the gaps
+    /// are in order and below the mark.
+    pub fn from_parts(ms: u64, gaps: Vec<Range<u64>>) -> Option<Self> {
+        let edges = gaps.iter().flat_map(|gap| [gap.start, gap.end]).chain([ms]);
+        edges.is_sorted().then_some(Self { ms, gaps })
+    }
+
+    /// Just past the newest message ever deleted; 0 at first.
+    pub fn ms(&self) -> u64 {
+        self.ms
+    }
+
+    /// Stretches below the mark in which nothing was ever deleted, oldest first. There are at most 16.
+    pub fn gaps(&self) -> &[Range<u64>] {
+        &self.gaps
+    }
+
+    /// Records that the messages with these times, oldest first, are being deleted.
+    pub fn pass(&mut self, deleted_ms: impl IntoIterator<Item = u64>, window: Window) {
+        let worth_keeping = |gap: &Range<u64>| gap.end - gap.start > window.floor().skew_ms;
+        for time_ms in deleted_ms {
+            let past_ms = time_ms.saturating_add(1);
+            if time_ms >= self.ms {
+                self.gaps.extend(Some(self.ms..time_ms).filter(worth_keeping));
+                self.ms = past_ms;
+            } else if let Some(at) = self.gaps.iter().position(|gap| gap.contains(&time_ms)) {
+                let Range { start, end } = self.gaps[at];
+                let behind = Some(start..time_ms).filter(worth_keeping);
+                let ahead = Some(past_ms..end).filter(|gap| !gap.is_empty());
+                self.gaps.splice(at..=at, behind.into_iter().chain(ahead));
+            }
+            self.forget_surplus_gap();
+        }
+    }
+
+    fn forget_surplus_gap(&mut self) {
+        if self.gaps.len() > 2 * GAPS_OF_EACH_KIND {
+            let older = 0..self.gaps.len() - GAPS_OF_EACH_KIND;
+            if let Some(narrowest) = older.min_by_key(|&at| self.gaps[at].end - self.gaps[at].start) {
+                self.gaps.remove(narrowest);
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The fence's promises, over the whole range of its integers.
+
+use std::collections::HashSet;
+
+use pointsman_fence::*;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+const YEAR: u64 = 365 * 86_400_000;
+const START: u64 = 1_800_000_000_000;
+
+fn window(length_ms: u64, skew_ms: u64) -> Window {
+    Window::new(length_ms, Floor { skew_ms, ..Floor::default() }).unwrap()
+}
+
+/// Any integer, with the ends of the range well represented.
+fn integer() -> impl Strategy<Value = u64> {
+    prop_oneof![any::<u64>(), 0..2_000u64, (0..2_000u64).prop_map(|below| u64::MAX - below)]
+}
+
+fn offer(ledger: &mut Ledger<u64, ()>, id: u64, time_ms: u64, now: Now) -> Result<Admission<()>, Refusal> {
+    ledger.offer(id, time_ms, PayloadHash::of(b""), now, || ())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 512, ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn the_floor_is_the_exact_sum(length in integer(), delay in integer(), retry in integer(), skew in integer()) {
+        let floor = Floor { send_delay_ms: delay, retry_horizon_ms: retry, skew_ms: skew };
+        let fits = delay.checked_add(retry).and_then(|sum| sum.checked_add(skew)).is_some_and(|sum| sum <= length);
+        prop_assert_eq!(Window::new(length, floor).is_ok(), fits);
+    }
+
+    #[test]
+    fn edges_are_exact(a in integer(), b in integer(), one in integer(), other in integer(), mark in integer(), time in integer()) {
+        let (length, skew, now) = (a.max(b), a.min(b), Now::between(one, other));
+        let watermark = Watermark::from_parts(mark, vec![]).unwrap();
+        let gate = Gate::new(window(length, skew), &watermark, now);
+        let lower = i128::from(now.early_ms()) - i128::from(length) - i128::from(skew);
+        let upper = i128::from(now.late_ms()) + i128::from(skew);
+        let near_edges = [lower, upper, mark.into(), time.into()].into_iter().flat_map(|edge| edge - 1..=edge + 1);
+        for time in near_edges.filter_map(|time| u64::try_from(time).ok()) {
+            match gate.check(time) {
+                Err(Refusal::InFuture { .. }) => prop_assert!(i128::from(time) > upper),
+                Err(_) => prop_assert!(i128::from(time) <= upper && (i128::from(time) < lower || time < mark)),
+                Ok(()) => prop_assert!((lower..=upper).contains(&time.into()) && time >= mark),
+            }
+        }
+    }
+
+    #[test]
+    fn the_watermark_never_falls_and_readmits_nothing(
+        deleted in prop::collection::vec(integer().prop_map(|time| time.min(u64::MAX - 1)), 1..60),
+        skew in 0..500u64,
+        now in integer(),
+    ) {
+        let mut watermark = Watermark::default();
+        for &time in &deleted {
+            let before = watermark.ms();
+            watermark.pass([time], window(500, skew));
+            prop_assert_eq!(watermark.ms(), before.max(time + 1));
+        }
+        prop_assert!(watermark.gaps().len() <= 16);
+        prop_assert_eq!(Watermark::from_parts(watermark.ms(), watermark.gaps().to_vec()), Some(watermark.clone()));
+        let widened = Gate::new(window(u64::MAX, skew), &watermark, Now::between(now, u64::MAX));
+        prop_assert!(deleted.iter().all(|&time| widened.check(time).is_err()));
+    }
+
+    #[test]
+    fn answers_do_not_depend_on_when_compaction_ran(
+        steps in prop::collection::vec((0..400u64, 0..1_500u64, any::<bool>()), 1..80),
+    ) {
+        let window = window(1_000, 100);
+        let (mut compacted, untouched) = (Watermark::default(), Watermark::default());
+        let (mut now, mut stored) = (START, Vec::new());
+        for (wait, age, compact) in steps {
+            now += wait;
+            let lazy = Gate::new(window, &untouched, Now::at(now));
+            if compact {
+                stored.sort();
+                compacted.pass(stored.extract_if(.., |time| *time < lazy.expiry_ms()), window);
+            }
+            let time = now + 200 - age;
+            let answer = Gate::new(window, &compacted, Now::at(now)).check(time);
+            prop_assert_eq!(answer, lazy.check(time));
+            stored.extend(answer.map(|()| time));
+        }
+    }
+
+    #[test]
+    fn no_clock_makes_the_ledger_work_twice(
+        steps in prop::collection::vec((0..4u64, 0..3_000u64, 0..40u64), 1..200),
+        limit in 1..30u64,
+    ) {
+        let mut ledger = Ledger::new(window(1_000, 100), limit);
+        let (mut times, mut done) = (std::collections::HashMap::new(), HashSet::new());
+        for (years, offset, id) in steps {
+            let now = START + years * YEAR + offset;
+            let time = *times.entry(id).or_insert(now);
+            if let Ok(Admission::New(())) = offer(&mut ledger, id, time, Now::at(now)) {
+                prop_assert!(done.insert(id));
+            }
+        }
+    }
+
+    #[test]
+    fn the_watch_takes_any_readings(readings in prop::collection::vec((integer(), integer()), 1..20)) {
+        let mut watch = ClockWatch::new(window(1_000, 300));
+        for (wall, monotonic) in readings {
+            let now = watch.read(wall, monotonic);
+            prop_assert!(now.early_ms() == wall || now.late_ms() == wall);
+        }
+    }
+}
+
+#[test]
+fn doubt_ends_when_the_clock_comes_back_and_starts_over_with_each_step() {
+    let mut watch = ClockWatch::new(window(10_000, 1_000));
+    let mut doubt = |error: u64, elapsed: u64| watch.read(START + error + elapsed, elapsed).uncertainty_ms();
+    assert_eq!(doubt(0, 0), 0);
+    assert_eq!(doubt(1_000, 1), 0);
+    assert_eq!(doubt(1_001, 2), 1_001);
+    assert_eq!(doubt(0, 3), 0);
+    assert_eq!(doubt(YEAR, 4), YEAR);
+    assert_eq!(doubt(2 * YEAR, 10_000), 2 * YEAR);
+    assert_eq!(doubt(2 * YEAR, 20_999), 2 * YEAR);
+    assert_eq!(doubt(2 * YEAR, 21_000), 0);
+}
+
+#[test]
+fn the_present_gets_in_after_each_of_many_false_futures() {
+    let mut ledger = Ledger::new(window(1_000, 100), 3);
+    let mut ids = 0..;
+    let mut live = |ledger: &mut Ledger<u64, ()>, from: u64| {
+        for now in (from..from + 5_000).step_by(500) {
+            assert_eq!(offer(ledger, ids.next().unwrap(), now, Now::at(now)), Ok(Admission::New(())));
+        }
+    };
+    for (round, error) in [YEAR, 3 * YEAR, YEAR / 2, 3_600_000].into_iter().enumerate() {
+        let now = START + round as u64 * 20_000;
+        live(&mut ledger, now);
+        live(&mut ledger, now + error);
+        live(&mut ledger, now + 10_000);
+    }
+    assert!(matches!(offer(&mut ledger, 0, START, Now::at(START)), Err(Refusal::TooOld { .. })));
+}
+
+#[test]
+fn failed_work_is_not_remembered() {
+    let mut ledger = Ledger::<u64, ()>::new(window(1_000, 0), 1);
+    let declined = || Err(Box::<dyn std::error::Error>::from("declined"));
+    assert!(ledger.try_offer(1, START, PayloadHash::of(b""), Now::at(START), declined).is_err());
+    assert_eq!(offer(&mut ledger, 1, START, Now::at(START)), Ok(Admission::New(())));
+    assert_eq!(offer(&mut ledger, 1, START - 1, Now::at(START)), Err(Refusal::Conflict));
+    assert_eq!(offer(&mut ledger, 2, START, Now::at(START)), Err(Refusal::Full { limit: 1 }));
+}
