@@ -1,1 +1,49 @@
-//! The pointsman learner's wire types and their validation.
+//! The pointsman learner's wire types and their validation, shared by the server and its clients.
+//!
+//! ```
+//! use pointsman_protocol::{Event, Signal};
+//!
+//! let json = br#"{"kind":"completion","decision_id":"d-1","decision_at_ms":5,"key":"chat","arm":"small","reward":1}"#;
+//! let event = Event::parse(json).unwrap();
+//! assert_eq!(event.signal, Signal::Completion { arm: "small".into(), reward: 1.0 });
+//! assert_eq!(Event::parse(&serde_json::to_vec(&event).unwrap()).unwrap(), event);
+//! ```
+
+mod admin;
+mod answer;
+mod batch;
+mod event;
+pub mod fields;
+mod history;
+mod parse;
+mod reading;
+mod refusal;
+
+pub use admin::{AdminDone, Delete, Prior, Reset};
+pub use answer::{Ack, Answer, BatchAnswers, Outcome};
+pub use batch::{Batch, parse_batch};
+pub use event::{DEFAULT_COMPOSITION, Event, Kind, Name, Semantics, Signal};
+pub use history::{ClockStatus, History, Maintenance, StorageBytes};
+pub use parse::Rejected;
+pub use reading::{
+    ArmParameters, ArmReport, Change, DecisionEvent, DecisionHistory, KeyParameters, KeyReport, Parameters,
+    Report, Track,
+};
+pub use refusal::{Reason, Refusal};
+
+/// The most bytes in one event, and in any other request that is not a batch.
+pub const MAX_EVENT_BYTES: usize = 16 * 1024;
+/// The most bytes in a batch.
+pub const MAX_BATCH_BYTES: usize = 8 * 1024 * 1024;
+/// The most events in a batch.
+pub const MAX_BATCH_EVENTS: usize = 10_000;
+/// The most bytes in an id, a key, an arm or a composition.
+pub const MAX_NAME_BYTES: usize = 256;
+/// The largest time or revision: the largest integer that every JSON parser keeps exact.
+pub const MAX_INTEGER: u64 = (1 << 53) - 1;
+/// The highest `attempt`.
+pub const MAX_ATTEMPT: u8 = 64;
+/// The most rating revisions of one decision.
+pub const MAX_REVISIONS: usize = 64;
+/// The most arms in one key.
+pub const MAX_ARMS_PER_KEY: usize = 256;

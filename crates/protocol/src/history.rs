@@ -1,0 +1,85 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Kind, Reason};
+
+/// The body of `GET /policy/history`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct History {
+    /// The window's length.
+    pub window_ms: u64,
+    /// The allowed difference between a gateway's clock and the learner's.
+    pub skew_ms: u64,
+    /// How long gateways may honour an envelope.
+    pub envelope_ttl_ms: u64,
+    /// How long gateways may hold a reward.
+    pub retry_horizon_ms: u64,
+    /// Just past the newest decision ever compacted.
+    pub watermark_ms: u64,
+    /// The ts2 events stored.
+    pub ts2_events: u64,
+    /// Those of them dated beyond now + skew, which only a wrong clock lets in.
+    pub ts2_future_events: u64,
+    /// The budget of ts2 events.
+    pub ts2_limit: u64,
+    /// The share of the budget that is held; above 1 if the budget was lowered.
+    pub utilization: f64,
+    /// The ts1 events stored.
+    pub ts1_events: u64,
+    /// The cap on ts1 events.
+    pub ts1_limit: u64,
+    /// Compaction since the process started.
+    pub maintenance: Maintenance,
+    /// Refused events since the process started, by kind and then by reason.
+    pub refused: BTreeMap<Kind, BTreeMap<Reason, u64>>,
+    /// The learner's idea of the time.
+    pub clock: ClockStatus,
+    /// The size of the store.
+    pub storage_bytes: StorageBytes,
+}
+
+/// What compaction has done since the process started.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Maintenance {
+    /// Finished runs, one a tick.
+    pub runs: u64,
+    /// The transactions that those runs made.
+    pub passes: u64,
+    /// Events deleted by runs.
+    pub compacted_events: u64,
+    /// Events deleted because a new one found the budget full.
+    pub inline_compacted_events: u64,
+    /// Decisions compacted with a rating and no completion.
+    pub expired_pending_ratings: u64,
+    /// When the last run ended.
+    pub last_run_ms: Option<u64>,
+    /// Why the last run failed, if it did.
+    pub last_error: Option<String>,
+    /// The longest that a run's pass has held the write lock, rounded up.
+    pub max_lock_ms: u64,
+}
+
+/// The learner's idea of the time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ClockStatus {
+    /// The wall clock, in Unix milliseconds.
+    pub now_ms: u64,
+    /// How far the wall clock has stepped from the monotonic one; 0 while it is trusted.
+    pub uncertainty_ms: u64,
+}
+
+/// The size of the store.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StorageBytes {
+    /// The database.
+    pub database: u64,
+    /// Its write-ahead log.
+    pub wal: u64,
+    /// Both.
+    pub total: u64,
+}
