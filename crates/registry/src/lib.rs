@@ -1,1 +1,20 @@
 //! The pointsman learner's history rules, as a synchronous state machine.
+//!
+//! A group of events is judged in a [`Draft`], against the [`Registry`] and the stored records of the decisions
+//! that it names. The draft yields an answer for each event and the [`Changes`] to commit. The registry moves
+//! only when it is told to [`adopt`](Registry::adopt) them, so a failed commit needs no undoing.
+
+mod admin;
+mod draft;
+mod history;
+mod key;
+mod record;
+mod refusals;
+mod state;
+mod view;
+
+pub use draft::Draft;
+pub use key::{ArmLabel, KeyState};
+pub use record::{Damaged, Pull, Record, payload_hash};
+pub use state::{Changes, Counters, Limits, Registry};
+pub use view::decision_history;

@@ -1,0 +1,216 @@
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use pointsman_fence::{Gate, PayloadHash, Room, recognise};
+use pointsman_protocol::{
+    Ack, Change, Event, MAX_ARMS_PER_KEY, MAX_REVISIONS, Name, Outcome, Refusal, Signal, Track,
+};
+use ring::digest::{Context as Digest, SHA256};
+
+use crate::history::{Context, History};
+use crate::{Changes, Counters, KeyState, Limits, Pull, Record, Registry, refusals};
+
+/// A group of requests being judged, in order and at one moment. Dropping it changes nothing.
+#[derive(Debug)]
+pub struct Draft<'a> {
+    registry: &'a Registry,
+    limits: Limits,
+    gate: Gate<'a>,
+    room: Room,
+    history: History,
+    touched: HashMap<Name, KeyState>,
+    detected: Vec<Change>,
+    pub(crate) counters: Counters,
+    pub(crate) arms: u64,
+}
+
+impl Registry {
+    /// Starts a draft for about `events` events. `stored` must hold, once each, every stored record that shares
+    /// an id with one of them; it may hold others.
+    pub fn draft<'a>(
+        &'a self,
+        limits: Limits,
+        gate: Gate<'a>,
+        room: Room,
+        mut stored: Vec<Record>,
+        events: usize,
+    ) -> Draft<'a> {
+        stored.retain(|record| record.event.decision_at_ms.is_none_or(|at_ms| gate.holds(at_ms)));
+        Draft {
+            registry: self,
+            limits,
+            gate,
+            room,
+            history: History::new(stored, events),
+            touched: HashMap::new(),
+            detected: Vec::new(),
+            counters: self.counters,
+            arms: self.arms,
+        }
+    }
+}
+
+impl Draft<'_> {
+    /// Judges one event, given its [`payload_hash`](crate::payload_hash).
+    ///
+    /// # Errors
+    /// The first check that fails; the draft is then as it was.
+    pub fn offer(&mut self, event: &Event, payload: PayloadHash) -> Result<Ack, Refusal> {
+        let now = self.gate.now();
+        let fenced = |refusal| refusals::from_fence(refusal, event, now);
+        if let Some(at_ms) = event.decision_at_ms {
+            self.gate.check(at_ms).map_err(fenced)?;
+        }
+        let context = self.history.context(event);
+        if let Some(field) = context.disagrees_on {
+            return Err(refusals::disagreement(field));
+        }
+        if let Some(ack) = recognise(payload, context.same_identity).map_err(fenced)? {
+            return Ok(ack);
+        }
+        self.check_tags(event)?;
+        match event.signal.observation() {
+            Some((arm, _)) => self.check_room_for_arm(&event.key, arm)?,
+            None if context.revisions >= MAX_REVISIONS => return Err(refusals::too_many_revisions()),
+            None => {}
+        }
+        match event.decision_at_ms {
+            Some(at_ms) => self.room.take(at_ms).map_err(fenced)?,
+            None if self.counters.ts1_events < self.limits.ts1_events => self.counters.ts1_events += 1,
+            None => return Err(refusals::ts1_full(self.limits.ts1_events)),
+        }
+        Ok(self.accept(event, payload, &context))
+    }
+
+    /// What must be committed before any of the answers may leave.
+    pub fn finish(self) -> Changes {
+        Changes {
+            records: self.history.into_accepted(),
+            keys: self.touched.into_iter().map(|(name, key)| (name, Arc::new(key))).collect(),
+            counters: self.counters,
+            detected: self.detected,
+        }
+    }
+
+    fn check_tags(&self, event: &Event) -> Result<(), Refusal> {
+        match self.key(&event.key) {
+            Some(KeyState { semantics: Some(tag), .. }) if *tag != event.semantics() => {
+                Err(refusals::semantics_mismatch(*tag))
+            }
+            Some(KeyState { composition: Some(tag), .. }) if *tag != event.composition => {
+                Err(refusals::composition_mismatch(tag))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn check_room_for_arm(&self, key: &str, arm: &str) -> Result<(), Refusal> {
+        let key = self.key(key);
+        let key_is_full = key.is_some_and(|key| key.arms.len() >= MAX_ARMS_PER_KEY);
+        if (key_is_full || self.arms >= self.limits.arms) && key.and_then(|key| key.position(arm)).is_none() {
+            return Err(refusals::arms_full(key_is_full, self.limits.arms));
+        }
+        Ok(())
+    }
+
+    fn accept(&mut self, event: &Event, payload: PayloadHash, context: &Context) -> Ack {
+        self.counters.sequence += 1;
+        let mut record = Record {
+            event: event.clone(),
+            payload,
+            sequence: self.counters.sequence,
+            outcome: Outcome::Applied,
+            pull: event.signal.observation().map(|(arm, reward)| self.observe(event, arm, reward)),
+            rated: None,
+            pending: 0,
+        };
+        match (&event.signal, record.pull.or(context.completion), context.highest) {
+            (Signal::Completion { .. }, Some(pull), Some((_, waiting))) => {
+                self.rate(&mut record, pull, waiting, context);
+                record.pending = -1;
+            }
+            (Signal::Rating { revision, .. }, _, Some((highest, _))) if *revision < highest => {
+                record.outcome = Outcome::Superseded;
+            }
+            (Signal::Rating { rating, .. }, Some(pull), _) => self.rate(&mut record, pull, *rating, context),
+            (Signal::Rating { .. }, None, highest) => {
+                record.outcome = Outcome::Pending;
+                record.pending = highest.is_none().into();
+            }
+            _ => {}
+        }
+        let ack = record.ack(false);
+        self.history.push(record);
+        ack
+    }
+
+    fn observe(&mut self, event: &Event, arm: &Name, reward: f64) -> Pull {
+        let order = event.decision_at_ms.unwrap_or(self.gate.now().late_ms());
+        let arm = self.arm_or_new(&event.key, arm);
+        let key = self.key_mut(&event.key);
+        key.semantics = Some(event.semantics());
+        key.composition.get_or_insert_with(|| event.composition.clone());
+        let observed = key.bandit.observe(arm, reward, order);
+        let pull = Pull { arm_id: key.arms[arm].id, draw: observed.draw, share: observed.share };
+        if observed.changed {
+            self.note_change(&event.key, arm, Track::Reward);
+        }
+        pull
+    }
+
+    /// Makes `rating` the decision's rating of the arm that completed it, unless that is too late.
+    fn rate(&mut self, record: &mut Record, completion: Pull, rating: Option<f64>, context: &Context) {
+        let Event { key: name, decision_at_ms, .. } = &record.event;
+        let Some(arm) =
+            self.key(name).and_then(|key| key.arms.iter().position(|arm| arm.id == completion.arm_id))
+        else {
+            record.outcome = Outcome::Stale;
+            return;
+        };
+        let bandit = &mut self.key_mut(name).bandit;
+        if let (Some(share), Some((_, before))) = (context.rated, context.highest) {
+            if bandit.revise(arm, completion.draw, share, before, rating).is_err() {
+                record.outcome = Outcome::Stale;
+            }
+            return;
+        }
+        let rated = bandit.rate(arm, completion.draw, rating, decision_at_ms.unwrap_or_default());
+        record.rated = Some(rated.share);
+        if rated.changed {
+            self.note_change(name, arm, Track::Rating);
+        }
+    }
+
+    fn note_change(&mut self, key: &Name, arm: usize, track: Track) {
+        let (at_ms, sequence) = (self.gate.now().late_ms(), self.counters.sequence);
+        let change = self.key_mut(key).note_change(key, arm, track, at_ms, sequence);
+        self.detected.push(change);
+    }
+
+    pub(crate) fn arm_or_new(&mut self, key: &Name, arm: &Name) -> usize {
+        if let Some(position) = self.key(key).and_then(|key| key.position(arm)) {
+            return position;
+        }
+        let mut digest = Digest::new(&SHA256);
+        // Names hold no control characters, so the zero byte keeps key and arm apart.
+        [&self.registry.seed, key.as_bytes(), &[0], arm.as_bytes()]
+            .iter()
+            .for_each(|part| digest.update(part));
+        let seed = digest.finish().as_ref().try_into().expect("SHA-256 is 32 bytes");
+        self.arms += 1;
+        self.counters.last_arm_id += 1;
+        let id = self.counters.last_arm_id;
+        self.key_mut(key).add_arm(arm.clone(), id, seed)
+    }
+
+    /// The key as this draft has left it, if it has arms.
+    pub(crate) fn key(&self, name: &str) -> Option<&KeyState> {
+        let key = self.touched.get(name).or_else(|| self.registry.keys.get(name).map(Arc::as_ref));
+        key.filter(|key| !key.arms.is_empty())
+    }
+
+    pub(crate) fn key_mut(&mut self, name: &Name) -> &mut KeyState {
+        let committed = || self.registry.keys.get(name).map(|key| KeyState::clone(key)).unwrap_or_default();
+        self.touched.entry_ref(name).or_insert_with(committed)
+    }
+}

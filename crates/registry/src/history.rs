@@ -1,0 +1,115 @@
+use std::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+use pointsman_fence::PayloadHash;
+use pointsman_posterior::Share;
+use pointsman_protocol::{Ack, Event, Signal};
+
+use crate::{Pull, Record};
+
+/// The records that a draft can see: those fetched for it, then those that it has accepted.
+#[derive(Debug)]
+pub(crate) struct History {
+    records: Vec<Record>,
+    fetched: usize,
+    hasher: DefaultHashBuilder,
+    /// The hash of each record's id, and its place in `records`.
+    by_id: HashTable<(u64, usize)>,
+}
+
+/// What the history says about one event.
+#[derive(Debug, Default)]
+pub(crate) struct Context {
+    /// The payload and first answer of the event with the same identity.
+    pub same_identity: Option<(PayloadHash, Ack)>,
+    /// The field on which it differs from the other events of its decision.
+    pub disagrees_on: Option<&'static str>,
+    pub completion: Option<Pull>,
+    pub revisions: usize,
+    /// The highest revision held, and its rating.
+    pub highest: Option<(u64, Option<f64>)>,
+    pub rated: Option<Share>,
+}
+
+impl History {
+    pub fn new(fetched: Vec<Record>, expected: usize) -> Self {
+        let by_id = HashTable::with_capacity(fetched.len() + expected);
+        let mut history =
+            Self { fetched: fetched.len(), records: fetched, hasher: Default::default(), by_id };
+        history.records.reserve(expected);
+        (0..history.fetched).for_each(|place| history.index(place));
+        history
+    }
+
+    pub fn push(&mut self, record: Record) {
+        self.records.push(record);
+        self.index(self.records.len() - 1);
+    }
+
+    pub fn into_accepted(mut self) -> Vec<Record> {
+        self.records.drain(..self.fetched);
+        self.records
+    }
+
+    pub fn context(&self, event: &Event) -> Context {
+        let hash = self.hasher.hash_one(&event.id);
+        let namesakes = self.by_id.iter_hash(hash).map(|&(_, place)| &self.records[place]);
+        let (mut context, mut same_time, mut other_time) = (Context::default(), false, false);
+        for record in
+            namesakes.filter(|held| held.event.id == event.id && held.event.semantics() == event.semantics())
+        {
+            if record.event.decision_at_ms == event.decision_at_ms {
+                same_time = true;
+                context.add(record, event);
+            } else {
+                other_time = true;
+            }
+        }
+        // An id that left the window may be used again, and a wider window then shows both decisions. A retry
+        // of either must still be a duplicate.
+        if other_time && !same_time {
+            context.disagrees_on = Some("decision_at_ms");
+        }
+        context
+    }
+
+    fn index(&mut self, place: usize) {
+        let hash = self.hasher.hash_one(&self.records[place].event.id);
+        self.by_id.insert_unique(hash, (hash, place), |&(hash, _)| hash);
+    }
+}
+
+impl Context {
+    fn add(&mut self, record: &Record, event: &Event) {
+        let held = &record.event;
+        if same_identity(&held.signal, &event.signal) {
+            self.same_identity = Some((record.payload, record.ack(true)));
+        }
+        if held.key != event.key {
+            self.disagrees_on = Some("key");
+        } else if held.composition != event.composition {
+            self.disagrees_on = Some("composition");
+        }
+        self.rated = self.rated.or(record.rated);
+        match held.signal {
+            Signal::Completion { .. } => self.completion = record.pull,
+            Signal::Rating { revision, rating } => {
+                self.revisions += 1;
+                if self.highest.is_none_or(|(highest, _)| revision > highest) {
+                    self.highest = Some((revision, rating));
+                }
+            }
+            Signal::FailedAttempt { .. } | Signal::Ts1 { .. } => {}
+        }
+    }
+}
+
+fn same_identity(one: &Signal, other: &Signal) -> bool {
+    match (one, other) {
+        (Signal::FailedAttempt { attempt: one, .. }, Signal::FailedAttempt { attempt: other, .. }) => {
+            one == other
+        }
+        (Signal::Rating { revision: one, .. }, Signal::Rating { revision: other, .. }) => one == other,
+        _ => one.kind() == other.kind(),
+    }
+}

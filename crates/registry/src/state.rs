@@ -1,0 +1,90 @@
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use pointsman_protocol::{Change, Name};
+
+use crate::{KeyState, Record};
+
+/// The limits that the registry enforces beside the fence's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The most ts1 events.
+    pub ts1_events: u64,
+    /// The most arms over all keys.
+    pub arms: u64,
+}
+
+/// The running totals that are committed with every change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counters {
+    /// The number of the last event accepted.
+    pub sequence: u64,
+    /// The ts1 events stored.
+    pub ts1_events: u64,
+    /// The last [`ArmLabel::id`](crate::ArmLabel::id) given out.
+    pub last_arm_id: u64,
+}
+
+/// What a draft asks to have committed, all or nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Changes {
+    /// The events accepted, in order.
+    pub records: Vec<Record>,
+    /// The new state of each key that moved. One with no arms is deleted.
+    pub keys: Vec<(Name, Arc<KeyState>)>,
+    /// The totals afterwards.
+    pub counters: Counters,
+    /// The changes that the detectors noticed, for the log.
+    pub detected: Vec<Change>,
+}
+
+impl Changes {
+    /// Whether there is nothing to commit.
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty() && self.keys.is_empty()
+    }
+}
+
+/// Everything committed, other than the history.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Registry {
+    pub(crate) seed: [u8; 32],
+    pub(crate) counters: Counters,
+    pub(crate) keys: HashMap<Name, Arc<KeyState>>,
+    pub(crate) arms: u64,
+}
+
+impl Registry {
+    /// A registry from its stored parts. The `seed` fixes each arm's draws.
+    pub fn new(seed: [u8; 32], counters: Counters, keys: impl IntoIterator<Item = (Name, KeyState)>) -> Self {
+        let keys: HashMap<_, _> = keys.into_iter().map(|(name, key)| (name, Arc::new(key))).collect();
+        Self { seed, counters, arms: keys.values().map(|key| key.arms().len() as u64).sum(), keys }
+    }
+
+    /// Takes on changes that have been committed.
+    pub fn adopt(&mut self, changes: &Changes) {
+        self.counters = changes.counters;
+        for (name, key) in &changes.keys {
+            let before = match key.arms() {
+                [] => self.keys.remove(name),
+                _ => self.keys.insert(name.clone(), key.clone()),
+            };
+            self.arms = self.arms + key.arms().len() as u64 - before.map_or(0, |key| key.arms().len() as u64);
+        }
+    }
+
+    /// The committed totals.
+    pub fn counters(&self) -> Counters {
+        self.counters
+    }
+
+    /// The number of arms over all keys.
+    pub fn arms(&self) -> u64 {
+        self.arms
+    }
+
+    /// Every key, in no order.
+    pub fn keys(&self) -> impl Iterator<Item = (&Name, &Arc<KeyState>)> {
+        self.keys.iter()
+    }
+}
