@@ -1,1 +1,23 @@
-//! The pointsman learner's durable store.
+//! The pointsman learner's durable store: one row for each event, one for each key, and an index in memory.
+//!
+//! [`Store`] is written once, over a small interface that each database implements.
+
+mod backend;
+mod check;
+mod error;
+mod index;
+mod location;
+mod meta;
+mod pass;
+mod row;
+mod sqlite;
+mod store;
+mod timeline;
+
+pub use backend::SizeProbe;
+pub use check::{Summary, check};
+pub use error::{StoreError, chain};
+pub use location::Location;
+pub use pass::Extent;
+pub use sqlite::{backup, restore};
+pub use store::{Compacted, Store, Takeover};

@@ -1,0 +1,111 @@
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use pointsman_protocol::StorageBytes;
+
+use crate::error::Result;
+use crate::row::{Row, RowId};
+
+/// Tells the store's size without waiting for it.
+pub type SizeProbe = Arc<dyn Fn() -> StorageBytes + Send + Sync>;
+
+/// What a database must do. It knows nothing of what the rows mean.
+#[async_trait]
+pub(crate) trait Backend: Send {
+    /// Makes this the only writer, if no other is alive. It stays so until an error says otherwise.
+    async fn acquire(&mut self) -> Result<bool>;
+
+    /// Makes all later reads see one moment, with the database's own structure verified.
+    async fn begin_check(&mut self) -> Result<()>;
+
+    async fn tally(&mut self) -> Result<Tally>;
+
+    async fn meta(&mut self) -> Result<Vec<(String, String)>>;
+
+    async fn keys(&mut self) -> Result<Vec<(String, Vec<u8>)>>;
+
+    /// The ids and times of the first row at or after `from`, and of those within [`SCAN_SPAN`] of it.
+    async fn scan(&mut self, from: RowId) -> Result<Option<Scan>>;
+
+    /// The next `limit` rows at or after `from`, in order.
+    async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>>;
+
+    async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Row>>;
+
+    /// The sum of the `pending` column over these rows.
+    async fn pending(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64>;
+
+    /// One durable transaction, which fails with `Moved` unless the store is as `write.after` says.
+    async fn write(&mut self, write: Write<'_>) -> Result<()>;
+
+    /// Housekeeping, a few times a second.
+    async fn tend(&mut self) -> Result<()>;
+
+    /// Until when no other learner can have taken over; `None` if none ever can.
+    fn lease_ends(&self) -> Option<Instant> {
+        None
+    }
+
+    fn size_probe(&self) -> SizeProbe;
+
+    async fn close(self: Box<Self>) -> Result<()>;
+}
+
+/// The one row of table `writer`, which every commit replaces.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Tally {
+    /// Chosen at random by each learner when it opens the store.
+    pub token: i64,
+    pub commits: i64,
+    pub sequence: i64,
+    pub ts1_events: i64,
+    pub ts2_events: i64,
+    pub last_arm_id: i64,
+}
+
+pub(crate) const SELECT_TALLY: &str =
+    "SELECT token, commits, sequence, ts1_events, ts2_events, last_arm_id FROM writer";
+
+pub(crate) type TallyColumns = (i64, i64, i64, i64, i64, i64);
+
+impl From<TallyColumns> for Tally {
+    fn from((token, commits, sequence, ts1_events, ts2_events, last_arm_id): TallyColumns) -> Self {
+        Self { token, commits, sequence, ts1_events, ts2_events, last_arm_id }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Write<'a> {
+    /// The tally that the store must have.
+    pub after: Tally,
+    pub tally: Tally,
+    /// In order of row id.
+    pub rows: Vec<Row>,
+    pub deleted_rows: &'a [RangeInclusive<RowId>],
+    pub keys: Vec<(&'a str, Vec<u8>)>,
+    pub deleted_keys: Vec<&'a str>,
+    pub meta: Vec<(&'a str, String)>,
+}
+
+impl Write<'_> {
+    /// The columns of the new tally, then the token and commit count that must be found.
+    pub fn guard(&self) -> [i64; 8] {
+        let Tally { token, commits, sequence, ts1_events, ts2_events, last_arm_id } = self.tally;
+        [token, commits, sequence, ts1_events, ts2_events, last_arm_id, self.after.token, self.after.commits]
+    }
+}
+
+/// The row ids that one [`Backend::scan`] covers.
+pub(crate) const SCAN_SPAN: i64 = 16_384;
+
+/// Many rows in two strings: row by row, reading them would take most of a start.
+#[derive(Debug)]
+pub(crate) struct Scan {
+    pub first: RowId,
+    /// One to a line.
+    pub ids: String,
+    /// For each, (row id − `first`) × 65,536 + the time's offset in its bucket, separated by commas.
+    pub places: String,
+}

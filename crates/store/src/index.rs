@@ -1,0 +1,82 @@
+//! From an id to the rows that may hold it, so that a new decision costs no read.
+
+use std::hash::{BuildHasher, Hasher, RandomState};
+
+use hashbrown::HashTable;
+
+use crate::row::RowId;
+
+/// Small tables, so that growing or sweeping one never stalls a commit.
+const SHARDS: usize = 512;
+
+/// How many entries are swept for each row deleted; about one entry in this many is dead at any time.
+const SWEEP_RATIO: u64 = 6;
+
+/// A hit is only a candidate: the fingerprint is short, and entries outlive their rows until swept.
+#[derive(Debug)]
+pub(crate) struct Index {
+    /// Keyed at random, so that no sender can aim ids at one place.
+    hasher: RandomState,
+    shards: Vec<HashTable<Entry>>,
+    next_to_sweep: usize,
+    /// Entries still to be swept for rows already deleted.
+    sweep_debt: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[repr(Rust, packed(4))]
+struct Entry {
+    tag: u32,
+    row: RowId,
+}
+
+impl Index {
+    pub fn with_capacity(rows: usize) -> Self {
+        Self {
+            hasher: RandomState::new(),
+            shards: (0..SHARDS).map(|_| HashTable::with_capacity(rows * 3 / 4 / SHARDS)).collect(),
+            next_to_sweep: 0,
+            sweep_debt: 0,
+        }
+    }
+
+    pub fn insert(&mut self, id: &str, row: RowId) {
+        let (shard, tag) = self.fingerprint(id);
+        self.shards[shard].insert_unique(spread(tag), Entry { tag, row }, |entry| spread(entry.tag));
+    }
+
+    pub fn candidates(&self, id: &str) -> impl Iterator<Item = RowId> {
+        let (shard, tag) = self.fingerprint(id);
+        self.shards[shard].iter_hash(spread(tag)).filter(move |entry| entry.tag == tag).map(|entry| entry.row)
+    }
+
+    /// Drops dead entries, with work in proportion to the rows just `deleted`.
+    pub fn sweep(&mut self, deleted: u64, is_live: impl Fn(RowId) -> bool) {
+        self.sweep_debt += deleted * SWEEP_RATIO;
+        for _ in 0..SHARDS {
+            let shard = &mut self.shards[self.next_to_sweep];
+            let Some(debt) = self.sweep_debt.checked_sub(shard.len() as u64) else { return };
+            self.sweep_debt = debt;
+            shard.retain(|entry| is_live(entry.row));
+            shard.shrink_to(shard.len() * 2, |entry| spread(entry.tag));
+            self.next_to_sweep = (self.next_to_sweep + 1) % SHARDS;
+        }
+        self.sweep_debt = 0;
+    }
+
+    fn fingerprint(&self, id: &str) -> (usize, u32) {
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(id.as_bytes());
+        let hash = hasher.finish();
+        // Bent so that shards fill at rates from 1 to 2. They then double one by one, not all in the same
+        // moment, and memory follows the number of events instead of jumping.
+        let even = hash >> 40;
+        let bent = even + ((even * ((1 << 24) - even) / 3) >> 24);
+        (((bent * SHARDS as u64) >> 24) as usize, hash as u32)
+    }
+}
+
+/// hashbrown reads both ends of a 64-bit hash.
+fn spread(tag: u32) -> u64 {
+    u64::from(tag) << 32 | u64::from(tag)
+}

@@ -1,0 +1,164 @@
+//! Chooses the rows of one compaction pass, before the lock is taken.
+
+use std::ops::RangeInclusive;
+
+use crate::row::{BUCKET_MS, RowId, ts2_row_id};
+use crate::timeline::{Bucket, DELETED, Timeline, edge_in};
+
+/// The work of a short pass, counted in rows.
+const SHORT_PASS_COST: u64 = 16_000;
+/// Each separate run of rows has a page or two rewritten, which costs as much as deleting this many rows.
+const RUN_COST: u64 = 40;
+
+/// How much of what has expired one pass takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// A few milliseconds' work. The events of one millisecond are never parted, however many they are.
+    Short,
+    /// All of it.
+    Everything,
+}
+
+/// Every row up to some time, and no other.
+#[derive(Debug, Default)]
+pub(crate) struct Pass {
+    pub runs: Vec<RangeInclusive<RowId>>,
+    /// The distinct times of those rows, oldest first.
+    pub times_ms: Vec<u64>,
+    pub rows: u64,
+}
+
+impl Pass {
+    pub fn plan(timeline: &Timeline, expiry_ms: u64, extent: Extent) -> Self {
+        let mut pass = Self::default();
+        let budget = if extent == Extent::Short { SHORT_PASS_COST } else { u64::MAX };
+        for (&number, bucket) in &timeline.buckets {
+            let mut edge = edge_in(number, expiry_ms).min(bucket.newest + 1);
+            if edge <= bucket.oldest {
+                break;
+            }
+            let rows_at = histogram(bucket, edge);
+            let left = budget.saturating_sub(pass.cost());
+            let mut row_limit = left;
+            let part = loop {
+                edge = bucket.oldest + edge_for(&rows_at, row_limit);
+                let part = Self::of(number, bucket, &rows_at[..usize::from(edge - bucket.oldest)]);
+                if part.cost() <= left || edge == bucket.oldest + 1 {
+                    break part;
+                }
+                row_limit = (part.rows * left / part.cost()).min(part.rows * 3 / 4);
+            };
+            if part.cost() > left && pass.rows > 0 {
+                break;
+            }
+            pass.runs.extend(part.runs);
+            pass.times_ms.extend(part.times_ms);
+            pass.rows += part.rows;
+            if edge <= bucket.newest {
+                break;
+            }
+        }
+        pass
+    }
+
+    /// The bucket's rows in the milliseconds that `rows_at` counts.
+    fn of(number: u64, bucket: &Bucket, rows_at: &[u32]) -> Self {
+        let edge = bucket.oldest + rows_at.len() as u16;
+        let row_id = |counter| ts2_row_id(number, counter).expect("the row was stored under this id");
+        let mut runs = Vec::new();
+        let mut next = 0;
+        while let Some(skipped) = bucket.offsets[next..].iter().position(|&offset| offset < edge) {
+            let first = next + skipped;
+            let rest = &bucket.offsets[first..];
+            // A run goes on over rows that are already gone.
+            next = first
+                + rest.iter().position(|&offset| offset >= edge && offset != DELETED).unwrap_or(rest.len());
+            runs.push(row_id(first)..=row_id(next - 1));
+        }
+        let times_ms = (number * BUCKET_MS + u64::from(bucket.oldest)..).zip(rows_at);
+        Self {
+            runs,
+            times_ms: times_ms.filter(|(_, rows)| **rows > 0).map(|(time_ms, _)| time_ms).collect(),
+            rows: rows_at.iter().copied().map(u64::from).sum(),
+        }
+    }
+
+    fn cost(&self) -> u64 {
+        self.rows + RUN_COST * self.runs.len() as u64
+    }
+}
+
+/// The rows in each millisecond from the bucket's oldest up to `edge`.
+fn histogram(bucket: &Bucket, edge: u16) -> Vec<u32> {
+    let mut rows_at = vec![0; usize::from(edge - bucket.oldest)];
+    for &offset in bucket.offsets.iter().filter(|&&offset| offset < edge) {
+        rows_at[usize::from(offset - bucket.oldest)] += 1;
+    }
+    rows_at
+}
+
+/// How many milliseconds fit in `row_limit`; at least one.
+fn edge_for(rows_at: &[u32], row_limit: u64) -> u16 {
+    let mut rows = 0;
+    let fitting = rows_at.iter().take_while(|&&more| {
+        rows += u64::from(more);
+        rows <= row_limit
+    });
+    fitting.count().max(1) as u16
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 32, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn passes_delete_exactly_what_is_below_their_watermark(
+            times in prop::collection::vec(prop_oneof![0..200_000u64, 63_990..64_010u64], 0..6_000),
+            expiry in 0..210_000u64,
+        ) {
+            let (mut timeline, mut stored) = (Timeline::default(), BTreeMap::new());
+            for time in times {
+                let counter = timeline.next_counter(time / BUCKET_MS);
+                timeline.insert(time / BUCKET_MS, counter, (time % BUCKET_MS) as u16);
+                stored.insert(ts2_row_id(time / BUCKET_MS, counter).unwrap(), time);
+            }
+            loop {
+                prop_assert_eq!(timeline.oldest_ms(), stored.values().copied().min());
+                prop_assert_eq!(timeline.count_after(expiry), stored.values().filter(|&&time| time > expiry).count() as u64);
+                let pass = Pass::plan(&timeline, expiry, Extent::Short);
+                let Some(&newest) = pass.times_ms.last() else { break };
+                prop_assert!(pass.cost() <= SHORT_PASS_COST && newest < expiry);
+                let mut deleted = Vec::new();
+                for run in &pass.runs {
+                    deleted.extend(stored.extract_if(run.clone(), |_, _| true).map(|(_, time)| time));
+                }
+                prop_assert_eq!(deleted.len() as u64, pass.rows);
+                deleted.sort();
+                deleted.dedup();
+                prop_assert_eq!(deleted, pass.times_ms);
+                timeline.delete_before(newest + 1);
+                prop_assert_eq!(timeline.len(), stored.len() as u64);
+                prop_assert!(stored.iter().all(|(&row, &time)| time > newest && timeline.is_live(row)));
+            }
+            prop_assert!(stored.values().all(|&time| time >= expiry));
+        }
+    }
+
+    #[test]
+    fn one_millisecond_goes_whole() {
+        let mut timeline = Timeline::default();
+        (0..50_000).for_each(|counter| timeline.insert(1, counter, if counter < 40_000 { 7 } else { 8 }));
+        assert_eq!(Pass::plan(&timeline, u64::MAX, Extent::Short).rows, 40_000);
+        assert_eq!(Pass::plan(&timeline, u64::MAX, Extent::Everything).rows, 50_000);
+    }
+}

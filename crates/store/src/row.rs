@@ -1,0 +1,67 @@
+//! Rows of `reward_events`, and the row ids that do the work of an index on the decision time.
+
+use std::sync::Arc;
+
+use pointsman_registry::{Damaged, Record};
+
+use crate::StoreError;
+
+/// For ts2, the decision time's bucket and then a counter within it. For ts1, negative and counting up.
+pub(crate) type RowId = i64;
+
+/// Wide, so that late events touch few pages; below 2^16, so that an offset within it takes two bytes.
+pub(crate) const BUCKET_MS: u64 = 64_000;
+const COUNTER_BITS: u32 = 30;
+
+/// `None` past a billion rows in a bucket, or for a time after the year 19,000.
+pub(crate) fn ts2_row_id(bucket: u64, counter: usize) -> Option<RowId> {
+    (bucket < 1 << (63 - COUNTER_BITS) && counter < 1 << COUNTER_BITS)
+        .then_some((bucket << COUNTER_BITS) as RowId | counter as RowId)
+}
+
+pub(crate) fn ts1_row_id(earlier_ts1_events: i64) -> RowId {
+    RowId::MIN + earlier_ts1_events
+}
+
+/// The bucket and counter of a ts2 row.
+pub(crate) fn split(row: RowId) -> Option<(u64, usize)> {
+    u64::try_from(row).ok().map(|row| (row >> COUNTER_BITS, (row & ((1 << COUNTER_BITS) - 1)) as usize))
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Row {
+    pub row_id: RowId,
+    pub id: Arc<str>,
+    pub decision_at_ms: Option<i64>,
+    pub pending: i16,
+    pub record: Vec<u8>,
+}
+
+pub(crate) type RowColumns = (RowId, Arc<str>, Option<i64>, i16, Vec<u8>);
+
+impl From<RowColumns> for Row {
+    fn from((row_id, id, decision_at_ms, pending, record): RowColumns) -> Self {
+        Self { row_id, id, decision_at_ms, pending, record }
+    }
+}
+
+impl Row {
+    pub fn new(row_id: RowId, record: &Record) -> Self {
+        Self {
+            row_id,
+            id: record.event.id.clone(),
+            decision_at_ms: record.event.decision_at_ms.map(|ms| ms as i64),
+            pending: record.pending.into(),
+            record: record.encode(),
+        }
+    }
+
+    pub fn decode(&self) -> Result<Record, StoreError> {
+        Record::decode(self.id.clone(), self.decision_at_ms.map(|ms| ms as u64), &self.record)
+            .map_err(|cause| self.damaged(cause))
+    }
+
+    pub fn damaged(&self, cause: Damaged) -> StoreError {
+        StoreError::Damaged(format!("event row {}: {cause}", self.row_id))
+    }
+}

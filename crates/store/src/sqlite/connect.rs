@@ -1,0 +1,111 @@
+//! Connections, and what SQLite's errors mean here.
+
+use std::path::Path;
+use std::time::Duration;
+
+use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection};
+use sqlx::{ConnectOptions, Connection};
+
+use super::files::sibling;
+use crate::StoreError;
+use crate::error::Result;
+
+/// Up to 3.51.2, a checkpoint racing a commit could corrupt the database.
+const OLDEST_SAFE_SQLITE: [u32; 3] = [3, 51, 3];
+
+/// For work that nobody's event is waiting on.
+pub const PATIENT: &str = "PRAGMA busy_timeout = 5000";
+/// The engine does the waiting, so that it can keep each event's own deadline.
+pub const IMPATIENT: &str = "PRAGMA busy_timeout = 10";
+
+/// A large log is cut back to this once it has been checkpointed.
+pub const WAL_LIMIT_BYTES: u64 = 24 << 20;
+
+fn options(path: &Path) -> SqliteConnectOptions {
+    SqliteConnectOptions::new()
+        .filename(path)
+        .foreign_keys(false)
+        .busy_timeout(Duration::from_secs(5))
+        .pragma("temp_store", "MEMORY")
+        // On macOS, a plain fsync stops at the drive's cache.
+        .pragma("fullfsync", "ON")
+        .statement_cache_capacity(256)
+        .row_buffer_size(4096)
+        .disable_statement_logging()
+}
+
+/// A connection that leaves the files as it found them. Closing a writable one would fold a log into the
+/// database; a read-only one would leave an empty log behind where there was none.
+pub async fn reader(path: &Path) -> Result<SqliteConnection> {
+    options(path).read_only(sibling(path, "-wal").exists()).connect().await.map_err(classify)
+}
+
+pub async fn writer(path: &Path) -> Result<SqliteConnection> {
+    let mut connection = options(path)
+        .pragma("journal_mode", "WAL")
+        .pragma("synchronous", "FULL")
+        .pragma("journal_size_limit", WAL_LIMIT_BYTES.to_string())
+        .connect()
+        .await
+        .map_err(classify)?;
+    let (version, mode): (String, String) =
+        sqlx::query_as("SELECT sqlite_version(), journal_mode FROM pragma_journal_mode")
+            .fetch_one(&mut connection)
+            .await
+            .map_err(classify)?;
+    if version.split('.').map(|part| part.parse().unwrap_or(0)).lt(OLDEST_SAFE_SQLITE) {
+        return Err(StoreError::Refused(format!(
+            "SQLite {version} can corrupt a store; build with the bundled one"
+        )));
+    }
+    if mode != "wal" {
+        return Err(StoreError::Refused(
+            "this file system cannot hold a write-ahead log; use a local disk".into(),
+        ));
+    }
+    Ok(connection)
+}
+
+pub async fn close(connection: SqliteConnection) -> Result<()> {
+    connection.close().await.map_err(classify)
+}
+
+/// Runs `PRAGMA integrity_check` or its quick form.
+pub async fn check_structure(connection: &mut SqliteConnection, pragma: &'static str) -> Result<()> {
+    let verdict: String = sqlx::query_scalar(pragma).fetch_one(connection).await.map_err(classify)?;
+    if verdict == "ok" { Ok(()) } else { Err(StoreError::Damaged(verdict.replace('\n', " "))) }
+}
+
+/// Moves the log into the database. Says whether all of it went.
+pub async fn checkpoint(connection: &mut SqliteConnection, pragma: &'static str) -> Result<bool> {
+    let (busy, frames, moved): (bool, i64, i64) =
+        sqlx::query_as(pragma).fetch_one(connection).await.map_err(classify)?;
+    Ok(!busy && frames == moved)
+}
+
+pub const PASSIVE: &str = "PRAGMA wal_checkpoint(PASSIVE)";
+pub const TRUNCATE: &str = "PRAGMA wal_checkpoint(TRUNCATE)";
+
+pub fn classify(error: sqlx::Error) -> StoreError {
+    const ERROR: i32 = 1;
+    const BUSY: i32 = 5;
+    const CORRUPT: i32 = 11;
+    const NOT_A_DATABASE: i32 = 26;
+    let Some(cause) = error.as_database_error() else {
+        return match error {
+            sqlx::Error::RowNotFound | sqlx::Error::ColumnDecode { .. } => {
+                StoreError::Damaged(error.to_string())
+            }
+            _ => StoreError::Database(error),
+        };
+    };
+    let code = cause.code().and_then(|code| code.parse::<i32>().ok()).unwrap_or_default();
+    match code & 0xff {
+        BUSY => StoreError::Locked,
+        CORRUPT => StoreError::Damaged(cause.message().into()),
+        ERROR if cause.message().starts_with("no such") => StoreError::Damaged(cause.message().into()),
+        NOT_A_DATABASE => StoreError::Foreign(cause.message().into()),
+        _ if cause.message().ends_with("writer.commits") => StoreError::Moved,
+        _ => StoreError::Database(error),
+    }
+}

@@ -1,0 +1,244 @@
+//! The store as one SQLite file with a write-ahead log, synced at every commit.
+
+mod backup;
+mod connect;
+mod files;
+mod schema;
+mod write;
+
+use std::mem;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use pointsman_protocol::StorageBytes;
+use sqlx::{AssertSqlSafe, Row as _, SqliteConnection};
+use tokio::task::JoinHandle;
+
+pub use self::backup::{backup, restore};
+use self::connect::{WAL_LIMIT_BYTES, classify};
+use self::files::{Lock, sibling};
+use crate::backend::{Backend, SCAN_SPAN, SELECT_TALLY, Scan, Tally, TallyColumns, Write};
+use crate::error::Result;
+use crate::meta::FORMAT;
+use crate::row::{BUCKET_MS, Row, RowColumns, RowId};
+use crate::{SizeProbe, StoreError};
+
+pub(crate) struct Sqlite {
+    connection: SqliteConnection,
+    path: PathBuf,
+    wal: PathBuf,
+    stage: Stage,
+    wal_is_large: bool,
+    _lock: Option<Lock>,
+}
+
+enum Stage {
+    Reading,
+    /// The file's structure is being checked on another thread. Nothing is written until it has passed.
+    Checking(JoinHandle<Result<()>>),
+    /// With the identities that the database and its log had when they were opened.
+    Writing([Option<(u64, u64)>; 2]),
+}
+
+impl Sqlite {
+    pub async fn open_to_read(path: &Path) -> Result<Self> {
+        let mut store =
+            Self::connect(path.canonicalize().map_err(StoreError::file("open", path))?, None).await?;
+        match schema::format(&mut store.connection).await {
+            Ok(0) => store.give_up(StoreError::Foreign("it is empty".into())).await,
+            Ok(_) => Ok(store),
+            Err(error) => store.give_up(error).await,
+        }
+    }
+
+    pub async fn open_to_write(path: &Path) -> Result<Self> {
+        if files::size(path) == 0 && files::size(&sibling(path, "-wal")) > 0 {
+            return Err(StoreError::Damaged("the file is missing or empty, but its -wal is there".into()));
+        }
+        let lock = Lock::take(path)?;
+        let mut store = Self::connect(lock.path.clone(), Some(lock)).await?;
+        match store.prepare().await {
+            Ok(()) => Ok(store),
+            Err(error) => store.give_up(error).await,
+        }
+    }
+
+    async fn connect(path: PathBuf, lock: Option<Lock>) -> Result<Self> {
+        let (connection, wal) = (connect::reader(&path).await?, sibling(&path, "-wal"));
+        Ok(Self { connection, path, wal, stage: Stage::Reading, wal_is_large: false, _lock: lock })
+    }
+
+    async fn give_up(self, error: StoreError) -> Result<Self> {
+        let _ = Box::new(self).close().await;
+        Err(error)
+    }
+
+    async fn prepare(&mut self) -> Result<()> {
+        let format = schema::format(&mut self.connection).await?;
+        let mut checker = connect::reader(&self.path).await?;
+        self.stage = Stage::Checking(tokio::spawn(async move {
+            let verdict = connect::check_structure(&mut checker, "PRAGMA quick_check(1)").await;
+            verdict.and(connect::close(checker).await)
+        }));
+        if format < FORMAT {
+            self.start_writing().await?;
+            schema::migrate(&mut self.connection, format).await.map_err(classify)?;
+        }
+        Ok(())
+    }
+
+    async fn finish_check(&mut self) -> Result<()> {
+        match mem::replace(&mut self.stage, Stage::Reading) {
+            Stage::Checking(check) => check.await.expect("the check does not panic"),
+            _ => Ok(()),
+        }
+    }
+
+    async fn start_writing(&mut self) -> Result<()> {
+        self.finish_check().await?;
+        let reader = mem::replace(&mut self.connection, connect::writer(&self.path).await?);
+        // The first read after a change of journal mode is what opens the log.
+        schema::format(&mut self.connection).await?;
+        connect::close(reader).await?;
+        self.stage = Stage::Writing(self.identities());
+        self.execute(connect::IMPATIENT).await
+    }
+
+    fn identities(&self) -> [Option<(u64, u64)>; 2] {
+        [&self.path, &self.wal].map(|path| files::identity(path))
+    }
+
+    /// SQLite would go on writing to a file that no longer has the name, and a restart would lose it all.
+    fn check_not_swapped(&self) -> Result<()> {
+        match self.stage {
+            Stage::Writing(opened) if opened != self.identities() => Err(StoreError::Swapped),
+            _ => Ok(()),
+        }
+    }
+
+    async fn execute(&mut self, sql: &'static str) -> Result<()> {
+        sqlx::raw_sql(sql).execute(&mut self.connection).await.map(drop).map_err(classify)
+    }
+}
+
+#[async_trait]
+impl Backend for Sqlite {
+    async fn acquire(&mut self) -> Result<bool> {
+        Ok(true)
+    }
+
+    async fn begin_check(&mut self) -> Result<()> {
+        self.execute("BEGIN").await?;
+        connect::check_structure(&mut self.connection, "PRAGMA integrity_check(1)").await
+    }
+
+    async fn tally(&mut self) -> Result<Tally> {
+        self.check_not_swapped()?;
+        let columns = sqlx::query_as::<_, TallyColumns>(SELECT_TALLY).fetch_one(&mut self.connection).await;
+        columns.map(Tally::from).map_err(classify)
+    }
+
+    async fn meta(&mut self) -> Result<Vec<(String, String)>> {
+        schema::entries(&mut self.connection).await
+    }
+
+    async fn keys(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
+        sqlx::query_as("SELECT key, state FROM key_states")
+            .fetch_all(&mut self.connection)
+            .await
+            .map_err(classify)
+    }
+
+    async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {
+        let found: (Option<RowId>, Option<String>, Option<String>) = sqlx::query_as(
+            "SELECT first, group_concat(id, x'0a'), group_concat((row_id - first) * 65536 + ifnull(decision_at_ms % ?, 0))
+             FROM (SELECT min(row_id) AS first FROM reward_events WHERE row_id >= ?)
+             CROSS JOIN reward_events WHERE row_id >= first AND row_id < first + ?",
+        )
+        .bind(BUCKET_MS as i64)
+        .bind(from)
+        .bind(SCAN_SPAN)
+        .fetch_one(&mut self.connection)
+        .await
+        .map_err(classify)?;
+        Ok(found.0.zip(found.1).zip(found.2).map(|((first, ids), places)| Scan { first, ids, places }))
+    }
+
+    async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>> {
+        let sql = "SELECT row_id, id, decision_at_ms, pending, record FROM reward_events WHERE row_id >= ? ORDER BY row_id LIMIT ?";
+        let rows =
+            sqlx::query_as::<_, RowColumns>(sql).bind(from).bind(limit).fetch_all(&mut self.connection).await;
+        Ok(rows.map_err(classify)?.into_iter().map(Row::from).collect())
+    }
+
+    async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Row>> {
+        let sql = "SELECT row_id, e.id, decision_at_ms, pending, record FROM json_each(?) CROSS JOIN reward_events e ON row_id = value";
+        let query = sqlx::query_as::<_, RowColumns>(sql).bind(serde_json::json!(rows).to_string());
+        Ok(query
+            .fetch_all(&mut self.connection)
+            .await
+            .map_err(classify)?
+            .into_iter()
+            .map(Row::from)
+            .collect())
+    }
+
+    async fn pending(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {
+        let sql = write::for_runs("SELECT ifnull(sum(pending), 0) FROM reward_events", rows);
+        let sums =
+            sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.connection).await.map_err(classify)?;
+        sums.iter().map(|sum| sum.try_get::<i64, _>(0).map_err(classify)).sum()
+    }
+
+    async fn write(&mut self, write: Write<'_>) -> Result<()> {
+        if !matches!(self.stage, Stage::Writing(_)) {
+            self.start_writing().await?;
+        }
+        self.check_not_swapped()?;
+        write::write(&mut self.connection, write).await.map_err(classify)
+    }
+
+    async fn tend(&mut self) -> Result<()> {
+        self.check_not_swapped()?;
+        let wal_bytes = files::size(&self.wal);
+        let held = wal_bytes > WAL_LIMIT_BYTES
+            && !(connect::checkpoint(&mut self.connection, connect::PASSIVE).await?
+                && connect::checkpoint(&mut self.connection, connect::TRUNCATE).await?);
+        if held && !self.wal_is_large {
+            tracing::warn!(
+                wal_bytes,
+                "the WAL is growing because another reader holds a snapshot; it shrinks when that reader goes"
+            );
+        }
+        self.wal_is_large = held;
+        Ok(())
+    }
+
+    fn size_probe(&self) -> SizeProbe {
+        let paths = [self.path.clone(), self.wal.clone()];
+        Arc::new(move || {
+            let [database, wal] = paths.each_ref().map(|path| files::size(path));
+            StorageBytes { database, wal, total: database + wal }
+        })
+    }
+
+    async fn close(mut self: Box<Self>) -> Result<()> {
+        if let Stage::Writing(_) = self.stage {
+            self.execute(connect::PATIENT).await?;
+            let whole = connect::checkpoint(&mut self.connection, connect::PASSIVE).await?
+                || connect::checkpoint(&mut self.connection, connect::TRUNCATE).await?;
+            if !whole {
+                tracing::warn!(
+                    "another reader holds a snapshot, so the -wal file is still part of the store"
+                );
+            } else if self.check_not_swapped().is_err() {
+                // Left as it is, the log would be replayed into whatever file has the name now.
+                connect::checkpoint(&mut self.connection, connect::TRUNCATE).await?;
+            }
+        }
+        let _ = self.finish_check().await;
+        connect::close(self.connection).await
+    }
+}

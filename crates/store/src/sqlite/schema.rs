@@ -1,0 +1,49 @@
+//! Telling a store from any other file, and bringing it up to date.
+
+use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
+
+use super::connect::classify;
+use crate::StoreError;
+use crate::error::Result;
+use crate::meta::{self, FORMAT, Meta};
+
+/// "PtsL", in the file's header.
+const APPLICATION_ID: i64 = 0x5074_734c;
+
+const MIGRATIONS: [&str; FORMAT as usize] = [include_str!("001_initial.sql")];
+
+pub const SET_META: &str = "REPLACE INTO schema_meta (key, value) VALUES (?, ?);";
+
+/// The store's format; 0 for a database with nothing in it.
+pub async fn format(connection: &mut SqliteConnection) -> Result<u64> {
+    let found: (i64, i64) = sqlx::query_as(
+        "SELECT application_id, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id",
+    )
+    .fetch_one(&mut *connection)
+    .await
+    .map_err(classify)?;
+    match found {
+        (0, 0) => Ok(0),
+        (APPLICATION_ID, _) => Meta(entries(connection).await?).readable_format(),
+        _ => Err(StoreError::Foreign("it is the SQLite database of another program".into())),
+    }
+}
+
+pub async fn entries(connection: &mut SqliteConnection) -> Result<Vec<(String, String)>> {
+    sqlx::query_as("SELECT key, CAST(value AS TEXT) FROM schema_meta")
+        .fetch_all(connection)
+        .await
+        .map_err(classify)
+}
+
+/// Runs the migrations after format `from`, all or none.
+pub async fn migrate(connection: &mut SqliteConnection, from: u64) -> sqlx::Result<()> {
+    let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
+    let script = format!("PRAGMA application_id = {APPLICATION_ID};{}", MIGRATIONS[from as usize..].concat());
+    sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut *transaction).await?;
+    let initial = if from == 0 { meta::initial() } else { Vec::new() };
+    for (key, value) in initial.into_iter().chain([(meta::SCHEMA_VERSION, FORMAT.to_string())]) {
+        sqlx::query(SET_META).bind(key).bind(value).execute(&mut *transaction).await?;
+    }
+    transaction.commit().await
+}

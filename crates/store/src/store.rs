@@ -1,0 +1,319 @@
+use std::time::{Duration, Instant};
+
+use pointsman_fence::{Watermark, Window};
+use pointsman_registry::{Changes, Record, Registry};
+
+use crate::backend::{Backend, SCAN_SPAN, Scan, Tally, Write};
+use crate::error::Result;
+use crate::index::Index;
+use crate::meta::{self, Head};
+use crate::pass::Pass;
+use crate::row::{self, BUCKET_MS, Row, RowId};
+use crate::timeline::Timeline;
+use crate::{Extent, Location, SizeProbe, StoreError};
+
+/// More than the free space that a full database is likely to have left in its pages.
+const BALLAST_BYTES: usize = 128 * 1024;
+
+/// The writer's hold on a store. Memory changes only after the database has committed.
+pub struct Store {
+    backend: Box<dyn Backend>,
+    token: i64,
+    /// The store as this process last knew it. No unique index stands behind `index`, so every use checks this.
+    tally: Tally,
+    /// A write failed, and may yet surface after a crash. A real write must bury it before anything is judged
+    /// by its absence.
+    in_doubt: bool,
+    watermark: Watermark,
+    index: Index,
+    timeline: Timeline,
+}
+
+/// The result of asking to be the writer.
+#[derive(Debug)]
+pub enum Takeover {
+    /// Another learner is the writer.
+    Standby,
+    /// The store is as this process left it.
+    Resumed,
+    /// The store was read anew.
+    Loaded(Registry),
+}
+
+/// What one pass did.
+#[derive(Clone, Copy, Debug)]
+pub struct Compacted {
+    /// The events deleted.
+    pub events: u64,
+    /// The decisions among them with a rating and no completion.
+    pub pending_ratings: u64,
+    /// How long its transaction took.
+    pub lock: Duration,
+}
+
+impl Store {
+    /// Opens a store, creating it if need be. Call [`take_over`](Self::take_over) before anything else.
+    ///
+    /// # Errors
+    /// If it is in use, foreign, damaged or too new; it is then left as it was.
+    pub async fn open(location: &Location) -> Result<Self> {
+        Ok(Self {
+            backend: location.open_to_write().await?,
+            token: rand::random_range(1..i64::MAX),
+            tally: Tally::default(),
+            in_doubt: false,
+            watermark: Watermark::default(),
+            index: Index::with_capacity(0),
+            timeline: Timeline::default(),
+        })
+    }
+
+    /// Becomes the writer: at the start, and after [`StoreError::Moved`] or [`StoreError::Disconnected`].
+    ///
+    /// # Errors
+    /// If the store cannot be reached, read or written.
+    pub async fn take_over(&mut self) -> Result<Takeover> {
+        if !self.backend.acquire().await? {
+            return Ok(Takeover::Standby);
+        }
+        if self.tally.token == self.token && self.backend.tally().await? == self.tally {
+            self.probe().await?;
+            return Ok(Takeover::Resumed);
+        }
+        let head = Head::read(self.backend.as_mut()).await?;
+        self.tally = Tally::default();
+        self.load_events(&head).await?;
+        let tally = Tally { token: self.token, commits: head.tally.commits + 1, ..head.tally };
+        self.backend.write(Write { after: head.tally, tally, ..Write::default() }).await?;
+        (self.tally, self.watermark, self.in_doubt) = (tally, head.watermark, false);
+        Ok(Takeover::Loaded(head.registry))
+    }
+
+    /// Every stored record with one of these ids, once each, and perhaps a few others.
+    ///
+    /// # Errors
+    /// If they cannot all be read.
+    pub async fn fetch(&mut self, ids: &[&str]) -> Result<Vec<Record>> {
+        let mut wanted: Vec<_> = ids
+            .iter()
+            .flat_map(|id| self.index.candidates(id))
+            .filter(|&row| self.timeline.is_live(row))
+            .collect();
+        if wanted.is_empty() {
+            return Ok(Vec::new());
+        }
+        wanted.sort_unstable();
+        wanted.dedup();
+        let rows = self.backend.fetch(&wanted).await?;
+        if rows.len() != wanted.len() {
+            self.confirm().await?;
+            return Err(StoreError::Damaged("event rows have gone missing".into()));
+        }
+        rows.iter().map(Row::decode).collect()
+    }
+
+    /// Commits and syncs `changes`. If there are none, it still confirms that they were judged on current data.
+    ///
+    /// # Errors
+    /// If nothing was committed, or that is not known.
+    pub async fn commit(&mut self, changes: &Changes) -> Result<()> {
+        if changes.is_empty() && !self.in_doubt {
+            return self.confirm().await;
+        }
+        let placed = self.place(&changes.records)?;
+        let ts1_events = changes.counters.ts1_events as i64;
+        let mut write = Write {
+            tally: Tally {
+                sequence: changes.counters.sequence as i64,
+                last_arm_id: changes.counters.last_arm_id as i64,
+                ts1_events,
+                ts2_events: self.tally.ts2_events + placed.len() as i64
+                    - (ts1_events - self.tally.ts1_events),
+                ..self.tally
+            },
+            rows: placed.iter().map(|&(row, record)| Row::new(row, record)).collect(),
+            ..Write::default()
+        };
+        for (name, key) in &changes.keys {
+            match key.arms() {
+                [] => write.deleted_keys.push(name),
+                _ => write.keys.push((name, key.encode())),
+            }
+        }
+        self.write(write).await?;
+        for (row, Record { event, .. }) in placed {
+            self.remember(row, &event.id, (event.decision_at_ms.unwrap_or_default() % BUCKET_MS) as u16);
+        }
+        Ok(())
+    }
+
+    /// One pass: deletes the oldest events below `expiry_ms` and raises the watermark past them, or does
+    /// neither. `None` if nothing has expired.
+    ///
+    /// # Errors
+    /// If the pass did not commit, or that is not known.
+    pub async fn compact(
+        &mut self,
+        expiry_ms: u64,
+        window: Window,
+        extent: Extent,
+    ) -> Result<Option<Compacted>> {
+        let pass = Pass::plan(&self.timeline, expiry_ms, extent);
+        let Some(&newest_ms) = pass.times_ms.last() else { return Ok(None) };
+        let pending_ratings = self.backend.pending(&pass.runs).await?.max(0) as u64;
+        let mut watermark = self.watermark.clone();
+        watermark.pass(pass.times_ms, window);
+        let write = Write {
+            tally: Tally { ts2_events: self.tally.ts2_events - pass.rows as i64, ..self.tally },
+            deleted_rows: &pass.runs,
+            meta: meta::watermark_entries(&watermark),
+            ..Write::default()
+        };
+        let started = Instant::now();
+        self.write(write).await?;
+        let lock = started.elapsed();
+        self.watermark = watermark;
+        self.timeline.delete_before(newest_ms + 1);
+        self.index.sweep(pass.rows, |row| self.timeline.is_live(row));
+        Ok(Some(Compacted { events: pass.rows, pending_ratings, lock }))
+    }
+
+    /// Commits nothing, durably.
+    ///
+    /// # Errors
+    /// If the store cannot commit.
+    pub async fn probe(&mut self) -> Result<()> {
+        self.write(Write { tally: self.tally, ..Write::default() }).await
+    }
+
+    /// Commits some ballast and drops it again: a full disk still lets an empty commit through.
+    ///
+    /// # Errors
+    /// If the store has no room, or cannot commit.
+    pub async fn probe_for_room(&mut self) -> Result<()> {
+        for bytes in [BALLAST_BYTES, 0] {
+            let meta = vec![("ballast", "x".repeat(bytes))];
+            self.write(Write { tally: self.tally, meta, ..Write::default() }).await?;
+        }
+        Ok(())
+    }
+
+    /// Housekeeping; call it a few times a second.
+    ///
+    /// # Errors
+    /// If the store cannot be reached.
+    pub async fn tend(&mut self) -> Result<()> {
+        self.backend.tend().await
+    }
+
+    /// Until when no other learner can have taken over, so that what this one publishes is current; `None` if
+    /// none ever can. Commits do not rely on it.
+    pub fn lease_ends(&self) -> Option<Instant> {
+        self.backend.lease_ends()
+    }
+
+    /// The committed watermark.
+    pub fn watermark(&self) -> &Watermark {
+        &self.watermark
+    }
+
+    /// The ts2 events stored.
+    pub fn ts2_events(&self) -> u64 {
+        self.timeline.len()
+    }
+
+    /// The ts2 events stored with a decision time after `time_ms`.
+    pub fn ts2_events_after(&self, time_ms: u64) -> u64 {
+        self.timeline.count_after(time_ms)
+    }
+
+    /// Whether any stored event has a decision time below `expiry_ms`.
+    pub fn has_expired(&self, expiry_ms: u64) -> bool {
+        self.timeline.oldest_ms().is_some_and(|oldest_ms| oldest_ms < expiry_ms)
+    }
+
+    /// A way for other tasks to read the store's size.
+    pub fn size_probe(&self) -> SizeProbe {
+        self.backend.size_probe()
+    }
+
+    /// Lets go of the store. A SQLite file is then whole without its log.
+    ///
+    /// # Errors
+    /// If the log could not be folded in; nothing is lost.
+    pub async fn close(self) -> Result<()> {
+        self.backend.close().await
+    }
+
+    async fn confirm(&mut self) -> Result<()> {
+        if self.backend.tally().await? == self.tally { Ok(()) } else { Err(StoreError::Moved) }
+    }
+
+    async fn write(&mut self, mut write: Write<'_>) -> Result<()> {
+        write.after = self.tally;
+        write.tally.commits += 1;
+        let tally = write.tally;
+        let result = self.backend.write(write).await;
+        match result {
+            Ok(()) => (self.tally, self.in_doubt) = (tally, false),
+            Err(StoreError::Locked) => {}
+            Err(_) => self.in_doubt = true,
+        }
+        result
+    }
+
+    /// Gives each record its row id. They are put in order of time, so that a pass finds neighbours to delete.
+    fn place<'a>(&self, records: &'a [Record]) -> Result<Vec<(RowId, &'a Record)>> {
+        let mut by_time: Vec<_> =
+            records.iter().map(|record| (record.event.decision_at_ms, record)).collect();
+        by_time.sort_by_key(|&(at_ms, _)| at_ms);
+        let bucket_of = |at_ms: Option<u64>| at_ms.map(|ms| ms / BUCKET_MS);
+        let mut placed = Vec::with_capacity(records.len());
+        for neighbours in by_time.chunk_by(|one, next| bucket_of(one.0) == bucket_of(next.0)) {
+            let first = match bucket_of(neighbours[0].0) {
+                None => row::ts1_row_id(self.tally.ts1_events),
+                Some(bucket) => {
+                    row::ts2_row_id(bucket, self.timeline.next_counter(bucket) + neighbours.len())
+                        .map(|past| past - neighbours.len() as RowId)
+                        .ok_or_else(|| {
+                            StoreError::Refused("no row id is left for this decision time".into())
+                        })?
+                }
+            };
+            placed.extend((first..).zip(neighbours.iter().map(|&(_, record)| record)));
+        }
+        Ok(placed)
+    }
+
+    fn remember(&mut self, row: RowId, id: &str, offset: u16) {
+        self.index.insert(id, row);
+        if let Some((bucket, counter)) = row::split(row) {
+            self.timeline.insert(bucket, counter, offset);
+        }
+    }
+
+    async fn load_events(&mut self, head: &Head) -> Result<()> {
+        self.timeline = Timeline::default();
+        self.index =
+            Index::with_capacity((head.tally.ts1_events + head.tally.ts2_events).clamp(0, 1 << 27) as usize);
+        let (mut from, mut rows) = (RowId::MIN, 0);
+        while let Some(Scan { first, ids, places }) = self.backend.scan(from).await? {
+            let unreadable = || StoreError::Damaged(format!("the event rows from {first} on cannot be read"));
+            if row::split(first).is_some_and(|(_, counter)| counter as i64 > head.tally.sequence) {
+                return Err(unreadable());
+            }
+            let mut ids = ids.split('\n');
+            for place in places.split(',') {
+                let (place, id) = place.parse::<u32>().ok().zip(ids.next()).ok_or_else(unreadable)?;
+                self.remember(first + RowId::from(place >> 16), id, place as u16);
+                rows += 1;
+            }
+            if ids.next().is_some() {
+                return Err(unreadable());
+            }
+            from = first.checked_add(SCAN_SPAN).ok_or_else(unreadable)?;
+        }
+        let ts2 = self.timeline.len() as i64;
+        head.expect_events(rows - ts2, ts2)
+    }
+}

@@ -1,0 +1,103 @@
+//! The decision time of every stored ts2 row, in two bytes each, so that passes are planned without a read.
+
+use std::collections::BTreeMap;
+
+use crate::row::{self, BUCKET_MS, RowId};
+
+/// In place of the offset of a row that is gone.
+pub(crate) const DELETED: u16 = u16::MAX;
+
+#[derive(Debug, Default)]
+pub(crate) struct Timeline {
+    /// None is empty.
+    pub buckets: BTreeMap<u64, Bucket>,
+    len: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Bucket {
+    /// Each row's milliseconds into the bucket, by its counter.
+    pub offsets: Vec<u16>,
+    pub len: u64,
+    pub oldest: u16,
+    pub newest: u16,
+}
+
+impl Timeline {
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// The counter for the next row of a bucket.
+    pub fn next_counter(&self, bucket: u64) -> usize {
+        self.buckets.get(&bucket).map_or(0, |bucket| bucket.offsets.len())
+    }
+
+    pub fn insert(&mut self, bucket: u64, counter: usize, offset: u16) {
+        let empty = || Bucket { offsets: Vec::new(), len: 0, oldest: offset, newest: offset };
+        let bucket = self.buckets.entry(bucket).or_insert_with(empty);
+        if counter >= bucket.offsets.len() {
+            bucket.offsets.resize(counter + 1, DELETED);
+        }
+        bucket.offsets[counter] = offset;
+        bucket.len += 1;
+        bucket.oldest = bucket.oldest.min(offset);
+        bucket.newest = bucket.newest.max(offset);
+        self.len += 1;
+    }
+
+    /// ts1 rows, which are never deleted, count as live.
+    pub fn is_live(&self, row: RowId) -> bool {
+        row::split(row).is_none_or(|(bucket, counter)| {
+            self.buckets
+                .get(&bucket)
+                .and_then(|bucket| bucket.offsets.get(counter))
+                .is_some_and(|&at| at != DELETED)
+        })
+    }
+
+    pub fn oldest_ms(&self) -> Option<u64> {
+        self.buckets.first_key_value().map(|(number, bucket)| number * BUCKET_MS + u64::from(bucket.oldest))
+    }
+
+    pub fn count_after(&self, time_ms: u64) -> u64 {
+        let (first, edge) = (time_ms / BUCKET_MS, (time_ms % BUCKET_MS) as u16);
+        let count = |(&number, bucket): (&u64, &Bucket)| {
+            if number > first || bucket.oldest > edge {
+                bucket.len
+            } else if bucket.newest <= edge {
+                0
+            } else {
+                bucket.offsets.iter().filter(|&&offset| offset > edge && offset != DELETED).count() as u64
+            }
+        };
+        self.buckets.range(first..).map(count).sum()
+    }
+
+    pub fn delete_before(&mut self, time_ms: u64) {
+        while let Some(mut first) = self.buckets.first_entry() {
+            let edge = edge_in(*first.key(), time_ms);
+            let bucket = first.get_mut();
+            if bucket.newest < edge {
+                self.len -= first.remove().len;
+                continue;
+            }
+            if bucket.oldest < edge {
+                self.len -= bucket.len;
+                bucket
+                    .offsets
+                    .iter_mut()
+                    .for_each(|offset| *offset = if *offset < edge { DELETED } else { *offset });
+                bucket.len = bucket.offsets.iter().filter(|&&offset| offset != DELETED).count() as u64;
+                bucket.oldest = bucket.offsets.iter().copied().fold(DELETED, u16::min);
+                self.len += bucket.len;
+            }
+            return;
+        }
+    }
+}
+
+/// The offset below which a bucket's rows are older than `time_ms`.
+pub(crate) fn edge_in(bucket: u64, time_ms: u64) -> u16 {
+    time_ms.saturating_sub(bucket * BUCKET_MS).min(BUCKET_MS) as u16
+}
