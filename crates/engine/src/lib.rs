@@ -1,1 +1,17 @@
-//! The pointsman learner's writer task: group commit, maintenance and published state.
+//! The pointsman learner's writer task: queue, group commit, maintenance and the published snapshot.
+//!
+//! One task owns the store. [`Engine`] is the handle through which every other task reaches it.
+
+mod clock;
+mod engine;
+mod group;
+mod maintenance;
+mod published;
+mod queue;
+mod settings;
+mod shared;
+mod writer;
+
+pub use clock::wall_ms;
+pub use engine::Engine;
+pub use settings::Settings;

@@ -1,0 +1,217 @@
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use pointsman_protocol::{
+    Ack, AdminDone, Answer, DecisionHistory, Delete, Event, History, Kind, Reason, Refusal, Rejected, Reset,
+};
+use pointsman_registry::payload_hash;
+use pointsman_store::{Store, StoreError};
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use crate::Settings;
+use crate::published::{View, append};
+use crate::queue::{Done, Job, Lookup, Work, unavailable};
+use crate::shared::Shared;
+use crate::writer::Writer;
+
+/// A commit this recent answers a readiness check, so that checks cannot make the store work hard.
+const FRESH_COMMIT: Duration = Duration::from_millis(100);
+const READINESS_TIMEOUT: Duration = Duration::from_millis(900);
+
+/// A handle on the running learner. Dropping a call's future never leaves its event half applied.
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+impl Engine {
+    /// Loads the store, unless another learner is its writer, and starts the writer task. That task ends after
+    /// [`stop`](Self::stop), or with an error that it cannot recover from.
+    ///
+    /// # Errors
+    /// If the store is unsound or cannot be reached.
+    pub async fn start(
+        store: Store,
+        settings: Settings,
+    ) -> Result<(Self, JoinHandle<Result<(), StoreError>>), StoreError> {
+        let shared = Arc::new(Shared::new(settings, store.size_probe()));
+        let writer = Writer::start(store, shared.clone()).await?;
+        Ok((Self(shared), tokio::spawn(writer.run())))
+    }
+
+    /// Takes in nothing more. The writer answers what is waiting, closes the store and ends.
+    pub fn stop(&self) {
+        self.0.queue.close();
+    }
+
+    /// Submits one event, and returns once it is on disk.
+    ///
+    /// # Errors
+    /// Its refusal.
+    pub async fn submit(&self, event: Result<Event, Rejected>) -> Result<Ack, Refusal> {
+        match self.submit_batch(vec![event]).await?.pop() {
+            Some(Answer::Ack(ack)) => Ok(ack),
+            Some(Answer::Refusal(refusal)) => Err(refusal),
+            None => unreachable!("each event has an answer"),
+        }
+    }
+
+    /// Submits events to be judged in order and committed together. Those that could not be read keep their place.
+    ///
+    /// # Errors
+    /// If the store is unavailable or the queue is full, which befalls all of them.
+    pub async fn submit_batch(&self, items: Vec<Result<Event, Rejected>>) -> Result<Vec<Answer>, Refusal> {
+        let (mut kinds, mut rejections) = (Vec::with_capacity(items.len()), Vec::new());
+        let mut events = Vec::with_capacity(items.len());
+        for item in items {
+            match item {
+                Ok(event) => {
+                    kinds.push((event.signal.kind(), true));
+                    let payload = payload_hash(&event);
+                    events.push((event, payload));
+                }
+                Err(Rejected { kind, refusal }) => {
+                    kinds.push((kind, false));
+                    rejections.push(Err(refusal));
+                }
+            }
+        }
+        let judged = if events.is_empty() {
+            Ok(Done::Events(Vec::new()))
+        } else {
+            self.run(Work::Events(events)).await
+        };
+        let judged = judged
+            .inspect_err(|refusal| self.count(kinds.iter().map(|&(kind, _)| (kind, refusal.reason))))?;
+        let Done::Events(judged) = judged else { unreachable!("events are answered as events") };
+        let mut sources = [rejections.into_iter(), judged.into_iter()];
+        let answers: Vec<_> = kinds
+            .iter()
+            .filter_map(|&(_, read)| sources[usize::from(read)].next())
+            .map(Answer::from)
+            .collect();
+        self.count(kinds.iter().zip(&answers).filter_map(|(&(kind, _), answer)| match answer {
+            Answer::Refusal(refusal) => Some((kind, refusal.reason)),
+            Answer::Ack(_) => None,
+        }));
+        Ok(answers)
+    }
+
+    /// Counts a request for rewards that was refused before any event in it was read.
+    pub fn count_unread(&self, reason: Reason) {
+        self.count([(Kind::Unknown, reason)]);
+    }
+
+    /// Resets arms, durably.
+    ///
+    /// # Errors
+    /// Its refusal.
+    pub async fn reset(&self, reset: Reset) -> Result<AdminDone, Refusal> {
+        self.administer("reset", Work::Reset(Box::new(reset))).await
+    }
+
+    /// Deletes an arm or a key, durably.
+    ///
+    /// # Errors
+    /// Its refusal.
+    pub async fn delete(&self, delete: Delete) -> Result<AdminDone, Refusal> {
+        self.administer("deleted", Work::Delete(Box::new(delete))).await
+    }
+
+    /// The JSON of [`Parameters`](pointsman_protocol::Parameters) for these keys, or for all if none is named.
+    /// It comes in two parts, since the first is shared between callers.
+    ///
+    /// # Errors
+    /// If this learner is not the writer.
+    pub async fn parameters(&self, keys: Vec<String>) -> Result<[Bytes; 2], Refusal> {
+        let shared_part = self.render(View::Parameters, keys).await?;
+        let mut rest = Vec::with_capacity(1024);
+        append(&mut rest, &self.0.history());
+        rest.push(b'}');
+        Ok([shared_part, rest.into()])
+    }
+
+    /// The JSON of the [`Report`](pointsman_protocol::Report) on these keys, or on all if none is named.
+    ///
+    /// # Errors
+    /// If this learner is not the writer.
+    pub async fn report(&self, keys: Vec<String>) -> Result<Bytes, Refusal> {
+        self.render(View::Report, keys).await
+    }
+
+    /// The state of the history. It is current only if [`check_is_writer`](Self::check_is_writer) passes.
+    pub fn history(&self) -> History {
+        self.0.history()
+    }
+
+    /// What the history holds of one decision.
+    ///
+    /// # Errors
+    /// If the store cannot be read in time.
+    pub async fn decision(&self, decision_id: String) -> Result<Option<DecisionHistory>, Refusal> {
+        self.check_is_writer()?;
+        let (reply, answer) = oneshot::channel();
+        self.0.queue.push_lookup(Lookup { decision_id, reply })?;
+        let answer = timeout(self.0.settings.store_timeout, answer).await.ok().and_then(Result::ok);
+        answer.unwrap_or_else(|| Err(unavailable("the store did not answer in time")))
+    }
+
+    /// Whether this learner is the one that writes to its store.
+    ///
+    /// # Errors
+    /// Why not.
+    pub fn check_is_writer(&self) -> Result<(), Refusal> {
+        self.0.check_is_writer()
+    }
+
+    /// Whether the store can commit, shown by a commit.
+    ///
+    /// # Errors
+    /// Why not.
+    pub async fn check_ready(&self) -> Result<(), Refusal> {
+        self.check_is_writer()?;
+        if let Some(refusal) = self.failing() {
+            return Err(refusal);
+        }
+        if self.0.status.lock().last_commit.is_some_and(|at| at.elapsed() < FRESH_COMMIT) {
+            return Ok(());
+        }
+        let probed = timeout(READINESS_TIMEOUT, self.run(Work::Probe)).await;
+        probed.unwrap_or_else(|_| Err(unavailable("the store is locked or slow"))).map(drop)
+    }
+
+    /// Why the last attempt to commit failed, if it did.
+    pub fn failing(&self) -> Option<Refusal> {
+        self.0.status.lock().failing.clone()
+    }
+
+    /// The events waiting for the writer.
+    pub fn queue_depth(&self) -> usize {
+        self.0.queue.depth()
+    }
+
+    async fn render(&self, view: View, keys: Vec<String>) -> Result<Bytes, Refusal> {
+        self.check_is_writer()?;
+        Ok(self.0.published.render(view, keys).await)
+    }
+
+    async fn administer(&self, verb: &str, work: Work) -> Result<AdminDone, Refusal> {
+        let Done::Admin(done) = self.run(work).await? else { unreachable!("admin work is answered as such") };
+        done.inspect(|done| tracing::info!(key = ?done.key, arms = ?done.arms, "{verb}"))
+    }
+
+    async fn run(&self, work: Work) -> Result<Done, Refusal> {
+        self.check_is_writer()?;
+        let (reply, answer) = oneshot::channel();
+        self.0.queue.push(Job { work, deadline: Instant::now() + self.0.settings.store_timeout, reply })?;
+        answer.await.unwrap_or_else(|_| Err(unavailable("the writer has stopped")))
+    }
+
+    fn count(&self, refused: impl IntoIterator<Item = (Kind, Reason)>) {
+        let mut status = self.0.status.lock();
+        for (kind, reason) in refused {
+            *status.history.refused.entry(kind).or_default().entry(reason).or_default() += 1;
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! What waits for the writer, bounded in events and so in bytes.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use pointsman_fence::PayloadHash;
+use pointsman_protocol::{
+    Ack, AdminDone, DecisionHistory, Delete, Event, MAX_BATCH_EVENTS, Reason, Refusal, Reset,
+};
+use tokio::sync::{Notify, oneshot};
+
+/// Batches are refused past this many waiting events: under 50 MB with every name at its longest.
+const BATCH_LIMIT: usize = 4 * MAX_BATCH_EVENTS;
+/// Single events may go on a little further, so that a flood of batches does not shut them out.
+const SINGLE_LIMIT: usize = BATCH_LIMIT + 4096;
+const LOOKUP_LIMIT: usize = 1024;
+/// A group takes no further job once it has this many events.
+const GROUP_EVENTS: usize = 4096;
+
+#[derive(Debug)]
+pub(crate) enum Work {
+    Events(Vec<(Event, PayloadHash)>),
+    Reset(Box<Reset>),
+    Delete(Box<Delete>),
+    /// Only proves that the store can commit.
+    Probe,
+}
+
+#[derive(Debug)]
+pub(crate) enum Done {
+    Events(Vec<Result<Ack, Refusal>>),
+    Admin(Result<AdminDone, Refusal>),
+    Probe,
+}
+
+#[derive(Debug)]
+pub(crate) struct Job {
+    pub work: Work,
+    pub deadline: Instant,
+    pub reply: oneshot::Sender<Result<Done, Refusal>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Lookup {
+    pub decision_id: String,
+    pub reply: oneshot::Sender<Result<Option<DecisionHistory>, Refusal>>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Queue {
+    waiting: Mutex<Waiting>,
+    arrival: Notify,
+}
+
+#[derive(Debug, Default)]
+struct Waiting {
+    jobs: VecDeque<Job>,
+    weight: usize,
+    lookups: Vec<Lookup>,
+    closed: bool,
+}
+
+impl Job {
+    pub fn events(&self) -> &[(Event, PayloadHash)] {
+        if let Work::Events(events) = &self.work { events } else { &[] }
+    }
+
+    fn weight(&self) -> usize {
+        self.events().len().max(1)
+    }
+
+    pub fn refuse(self, refusal: Refusal) {
+        let _ = self.reply.send(Err(refusal));
+    }
+}
+
+impl Queue {
+    pub fn push(&self, job: Job) -> Result<(), Refusal> {
+        let mut waiting = self.waiting.lock();
+        let limit = if job.weight() == 1 { SINGLE_LIMIT } else { BATCH_LIMIT };
+        waiting.admit(waiting.weight + job.weight() <= limit)?;
+        waiting.weight += job.weight();
+        waiting.jobs.push_back(job);
+        self.arrival.notify_one();
+        Ok(())
+    }
+
+    pub fn push_lookup(&self, lookup: Lookup) -> Result<(), Refusal> {
+        let mut waiting = self.waiting.lock();
+        waiting.admit(waiting.lookups.len() < LOOKUP_LIMIT)?;
+        waiting.lookups.push(lookup);
+        self.arrival.notify_one();
+        Ok(())
+    }
+
+    pub fn take_group(&self) -> Vec<Job> {
+        let mut taken = 0;
+        self.take_while(|job| {
+            let fits = taken < GROUP_EVENTS;
+            taken += job.weight();
+            fits
+        })
+    }
+
+    /// The jobs whose deadline comes within `margin`.
+    pub fn take_expiring(&self, margin: Duration) -> Vec<Job> {
+        let horizon = Instant::now() + margin;
+        self.take_while(|job| job.deadline <= horizon)
+    }
+
+    pub fn take_lookups(&self) -> Vec<Lookup> {
+        std::mem::take(&mut self.waiting.lock().lookups)
+    }
+
+    /// Returns a group to the head of the queue, to wait for the lock.
+    pub fn put_back(&self, group: Vec<Job>) {
+        let mut waiting = self.waiting.lock();
+        for job in group.into_iter().rev() {
+            waiting.weight += job.weight();
+            waiting.jobs.push_front(job);
+        }
+    }
+
+    pub fn depth(&self) -> usize {
+        self.waiting.lock().weight
+    }
+
+    /// Takes in no more. What is waiting is still answered.
+    pub fn close(&self) {
+        self.waiting.lock().closed = true;
+        self.arrival.notify_one();
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.waiting.lock().closed
+    }
+
+    /// Returns once something may have been pushed since the last call.
+    pub async fn arrival(&self) {
+        self.arrival.notified().await;
+    }
+
+    fn take_while(&self, mut wanted: impl FnMut(&Job) -> bool) -> Vec<Job> {
+        let mut waiting = self.waiting.lock();
+        let count = waiting.jobs.iter().take_while(|job| wanted(job)).count();
+        let jobs: Vec<_> = waiting.jobs.drain(..count).collect();
+        waiting.weight -= jobs.iter().map(Job::weight).sum::<usize>();
+        jobs
+    }
+}
+
+impl Waiting {
+    fn admit(&self, fits: bool) -> Result<(), Refusal> {
+        match (self.closed, fits) {
+            (true, _) => Err(unavailable("the learner is stopping")),
+            (_, false) => Err(Refusal::new(Reason::Overloaded, "the writer's queue is full; retry shortly")),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn unavailable(cause: &str) -> Refusal {
+    Refusal::new(Reason::StoreUnavailable, format!("{cause}; retry shortly"))
+}

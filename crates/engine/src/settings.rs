@@ -1,0 +1,21 @@
+use std::time::Duration;
+
+use pointsman_fence::Window;
+use pointsman_registry::Limits;
+
+/// How a learner runs. None of it is stored, so any of it may change between starts.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// The history window; its send delay is the gateways' envelope TTL.
+    pub window: Window,
+    /// The budget of ts2 events.
+    pub ts2_limit: u64,
+    /// The limits on ts1 events and arms.
+    pub limits: Limits,
+    /// How much ratings count, from 0 to 1.
+    pub rating_weight: f64,
+    /// How long a request waits for the store, from its arrival.
+    pub store_timeout: Duration,
+    /// The time between maintenance runs.
+    pub maintenance_interval: Duration,
+}
