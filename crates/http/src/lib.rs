@@ -1,1 +1,9 @@
-//! The pointsman learner's HTTP surface.
+//! The pointsman learner's HTTP surface: one server with its tokens and limits, and the routes that it carries.
+
+mod learner;
+mod prometheus;
+mod server;
+
+pub use learner::LearnerRoutes;
+pub use prometheus::Prometheus;
+pub use server::{Access, Call, Guard, Reply, Routes, Server, Token};

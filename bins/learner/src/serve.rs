@@ -1,0 +1,142 @@
+use std::io::{Write, stdout};
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::{Args, value_parser};
+use pointsman_engine::{Engine, Settings};
+use pointsman_fence::{Floor, Window};
+use pointsman_http::{Guard, LearnerRoutes, Prometheus, Server};
+use pointsman_registry::Limits;
+use pointsman_store::Store;
+
+use crate::settings::{self, BadSetting, Db};
+use crate::signals;
+
+/// Ten years: far beyond any use, and far within the range of the arithmetic.
+const LONGEST_S: u64 = 10 * 365 * 86_400;
+const MOST_EVENTS: u64 = 1_000_000_000;
+
+/// Run the learner
+#[derive(Args)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "Examples:
+  learner serve
+  learner serve --db /var/lib/learner/learner.db --history-max-events 5000000
+  BANDIT_API_TOKEN=$(cat token) learner serve --listen 0.0.0.0:8090"
+)]
+pub struct Serve {
+    /// The address to serve on; any but loopback needs an API token
+    #[arg(long, env = "BANDIT_LISTEN", default_value = "127.0.0.1:8090", value_name = "ADDRESS", value_parser = settings::address)]
+    listen: SocketAddr,
+    #[command(flatten)]
+    db: Db,
+    /// How long an event waits for a locked store
+    #[arg(long, env = "BANDIT_DB_TIMEOUT_SECS", default_value_t = 5, value_name = "SECONDS", value_parser = value_parser!(u64).range(1..=3600))]
+    db_timeout_secs: u64,
+    /// How far back events are remembered; at least the next three added up
+    #[arg(long, env = "BANDIT_HISTORY_WINDOW_S", default_value_t = 7200, value_name = "SECONDS", value_parser = value_parser!(u64).range(1..=LONGEST_S))]
+    history_window_s: u64,
+    /// How long gateways honour a decision envelope
+    #[arg(long, env = "BANDIT_HISTORY_ENVELOPE_TTL_S", default_value_t = 900, value_name = "SECONDS", value_parser = value_parser!(u64).range(..=LONGEST_S))]
+    history_envelope_ttl_s: u64,
+    /// The longest that a gateway holds a reward
+    #[arg(long, env = "BANDIT_HISTORY_RETRY_HORIZON_S", default_value_t = 1800, value_name = "SECONDS", value_parser = value_parser!(u64).range(..=LONGEST_S))]
+    history_retry_horizon_s: u64,
+    /// The allowed difference between a gateway's clock and the learner's
+    #[arg(long, env = "BANDIT_HISTORY_SKEW_S", default_value_t = 300, value_name = "SECONDS", value_parser = value_parser!(u64).range(..=LONGEST_S))]
+    history_skew_s: u64,
+    /// The budget of retained ts2 events
+    #[arg(long, env = "BANDIT_HISTORY_MAX_EVENTS", default_value_t = 1_000_000, value_name = "EVENTS", value_parser = value_parser!(u64).range(1..=MOST_EVENTS))]
+    history_max_events: u64,
+    /// The time between maintenance runs
+    #[arg(long, env = "BANDIT_HISTORY_MAINTENANCE_INTERVAL_S", default_value_t = 60, value_name = "SECONDS", value_parser = value_parser!(u64).range(1..=LONGEST_S))]
+    history_maintenance_interval_s: u64,
+    /// The cap on ts1 events, which are kept for good
+    #[arg(long, env = "BANDIT_REWARD_EVENT_LIMIT", default_value_t = 1_000_000, value_name = "EVENTS", value_parser = value_parser!(u64).range(..=MOST_EVENTS))]
+    reward_event_limit: u64,
+    /// How much ratings count, from 0 to 1
+    #[arg(long, env = "BANDIT_RATING_WEIGHT", default_value_t = 0.5, value_name = "WEIGHT", value_parser = settings::fraction)]
+    rating_weight: f64,
+    /// The most arms over all keys
+    #[arg(long, env = "BANDIT_MAX_ARMS", default_value_t = 100_000, value_name = "ARMS", value_parser = value_parser!(u64).range(1..))]
+    max_arms: u64,
+    /// The bearer token that callers must send
+    #[arg(
+        long,
+        env = "BANDIT_API_TOKEN",
+        hide_env_values = true,
+        allow_hyphen_values = true,
+        value_name = "TOKEN"
+    )]
+    api_token: Option<String>,
+    /// The bearer token for reset and delete
+    #[arg(
+        long,
+        env = "BANDIT_ADMIN_TOKEN",
+        hide_env_values = true,
+        allow_hyphen_values = true,
+        value_name = "TOKEN"
+    )]
+    admin_token: Option<String>,
+}
+
+impl Serve {
+    pub async fn run(self) -> Result<()> {
+        let (settings, guard, location) = (self.settings()?, self.guard()?, self.db.location()?);
+        let stop = signals::stop_requested()?;
+        let prometheus = Prometheus::install()?;
+        let started = async { Engine::start(Store::open(&location).await?, settings).await };
+        let (engine, mut writer) = started.await.with_context(|| format!("cannot open {location}"))?;
+        let serving = async {
+            let server = Server::bind(self.listen, guard)
+                .with_context(|| format!("cannot listen on {} (BANDIT_LISTEN)", self.listen))?;
+            let _ = writeln!(stdout(), "listening on http://{}", server.address()?);
+            let drain = settings.store_timeout + Duration::from_secs(2);
+            server.serve(LearnerRoutes::new(engine.clone(), prometheus), stop, drain).await;
+            Ok(())
+        };
+        let (served, written) = tokio::select! {
+            served = serving => {
+                engine.stop();
+                (served, writer.await)
+            }
+            written = &mut writer => (Ok(()), written),
+        };
+        written.context("the writer died")?.context("the writer stopped")?;
+        served
+    }
+
+    fn settings(&self) -> Result<Settings, BadSetting> {
+        let (ttl_s, horizon_s, skew_s) =
+            (self.history_envelope_ttl_s, self.history_retry_horizon_s, self.history_skew_s);
+        let floor =
+            Floor { send_delay_ms: ttl_s * 1000, retry_horizon_ms: horizon_s * 1000, skew_ms: skew_s * 1000 };
+        let window = Window::new(self.history_window_s * 1000, floor).map_err(|_| {
+            BadSetting(format!(
+                "BANDIT_HISTORY_WINDOW_S is {}, below its floor: envelope TTL {ttl_s} + retry horizon {horizon_s} + \
+                 skew {skew_s} = {} s; a shorter window would refuse feedback that gateways were promised",
+                self.history_window_s,
+                floor.sum_ms() / 1000
+            ))
+        })?;
+        Ok(Settings {
+            window,
+            ts2_limit: self.history_max_events,
+            limits: Limits { ts1_events: self.reward_event_limit, arms: self.max_arms },
+            rating_weight: self.rating_weight,
+            store_timeout: Duration::from_secs(self.db_timeout_secs),
+            maintenance_interval: Duration::from_secs(self.history_maintenance_interval_s),
+        })
+    }
+
+    fn guard(&self) -> Result<Guard, BadSetting> {
+        let api_token = settings::token(self.api_token.as_deref(), "BANDIT_API_TOKEN")?;
+        settings::check_exposure(self.listen, api_token.as_ref(), ["BANDIT_LISTEN", "BANDIT_API_TOKEN"])?;
+        Ok(Guard {
+            api_token,
+            admin_token: settings::token(self.admin_token.as_deref(), "BANDIT_ADMIN_TOKEN")?,
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! What all commands' settings have in common: a bad one is named, and the exit code is 2.
+
+use std::fmt;
+use std::net::{SocketAddr, ToSocketAddrs};
+
+use clap::error::{ContextKind, ContextValue};
+use clap::{Args, Parser};
+use pointsman_http::Token;
+use pointsman_store::Location;
+
+/// A setting that clap cannot judge alone, or whose value must not be shown.
+#[derive(Debug)]
+pub struct BadSetting(pub String);
+
+impl fmt::Display for BadSetting {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for BadSetting {}
+
+/// Parses the command line. clap names only the flag of a bad value, so this adds its variable.
+pub fn parse<Cli: Parser>() -> Cli {
+    Cli::try_parse().unwrap_or_else(|mut error| {
+        let Some(flag) = error.get(ContextKind::InvalidArg).map(ToString::to_string) else { error.exit() };
+        let mut cli = Cli::command();
+        cli.build();
+        let invoked = std::env::args_os().skip(1).find_map(|word| cli.find_subcommand(word));
+        let argument = invoked.unwrap_or(&cli).get_arguments().find(|argument| argument.to_string() == flag);
+        if let Some(variable) = argument.and_then(|argument| argument.get_env()) {
+            error.insert(
+                ContextKind::InvalidArg,
+                ContextValue::String(format!("{flag} ({})", variable.display())),
+            );
+        }
+        error.exit()
+    })
+}
+
+#[derive(Args)]
+pub struct Db {
+    /// The store: a SQLite file
+    #[arg(
+        long,
+        env = "BANDIT_DB",
+        default_value = "learner.db",
+        hide_env_values = true,
+        value_name = "STORE"
+    )]
+    db: String,
+}
+
+impl Db {
+    pub fn location(&self) -> Result<Location, BadSetting> {
+        self.db.parse().map_err(|error| BadSetting(format!("--db (BANDIT_DB): {error}")))
+    }
+}
+
+/// A token, checked here since clap would show a bad value.
+pub fn token(value: Option<&str>, variable: &str) -> Result<Option<Token>, BadSetting> {
+    value.map(str::parse).transpose().map_err(|rule| BadSetting(format!("{variable} {rule}")))
+}
+
+pub fn address(text: &str) -> Result<SocketAddr, String> {
+    let first = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+    first.ok_or_else(|| "give a host and a port, such as 127.0.0.1:8090".into())
+}
+
+/// Refuses to listen beyond this machine without a token.
+pub fn check_exposure(
+    listen: SocketAddr,
+    token: Option<&Token>,
+    [address, needs]: [&str; 2],
+) -> Result<(), BadSetting> {
+    if listen.ip().to_canonical().is_loopback() || token.is_some() {
+        return Ok(());
+    }
+    Err(BadSetting(format!("{address} is {listen}, which other machines can reach; set {needs} too")))
+}
+
+pub fn fraction(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|value| (0.0..=1.0).contains(value))
+        .ok_or_else(|| "give a number from 0 to 1".into())
+}

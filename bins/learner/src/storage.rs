@@ -1,0 +1,88 @@
+//! The commands that work on a store directly.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use pointsman_store::{Location, Summary};
+
+use crate::settings::Db;
+
+/// Write a checked copy of the store, which may be in use
+#[derive(Args)]
+#[command(after_help = "Example:\n  learner backup --db learner.db learner-$(date +%F).db")]
+pub struct Backup {
+    /// The file to create
+    to: PathBuf,
+    #[command(flatten)]
+    db: Db,
+}
+
+/// Replace the store with a backup, keeping the old one aside
+#[derive(Args)]
+#[command(
+    after_help = "Example, with the learner stopped:\n  learner restore --db learner.db learner-2027-01-01.db"
+)]
+pub struct Restore {
+    /// The backup
+    from: PathBuf,
+    #[command(flatten)]
+    db: Db,
+}
+
+/// Verify every page, key and event of the store, which may be in use
+#[derive(Args)]
+#[command(after_help = "Example:\n  learner check --db learner.db")]
+pub struct Check {
+    #[command(flatten)]
+    db: Db,
+}
+
+impl Backup {
+    pub async fn run(self) -> Result<()> {
+        let from = file(self.db.location()?)?;
+        let summary = pointsman_store::backup(&from, &self.to)
+            .await
+            .with_context(|| format!("cannot back up {}", from.display()))?;
+        println!("wrote {}: {}", self.to.display(), describe(summary));
+        Ok(())
+    }
+}
+
+impl Restore {
+    pub async fn run(self) -> Result<()> {
+        let to = file(self.db.location()?)?;
+        let restored = pointsman_store::restore(&self.from, &to).await;
+        let (summary, aside) = restored
+            .with_context(|| format!("cannot restore {} from {}", to.display(), self.from.display()))?;
+        println!("restored {}: {}", to.display(), describe(summary));
+        if let Some(aside) = aside {
+            println!("the old store is kept as {}", aside.display());
+        }
+        Ok(())
+    }
+}
+
+impl Check {
+    pub async fn run(self) -> Result<()> {
+        let location = self.db.location()?;
+        let summary =
+            pointsman_store::check(&location).await.with_context(|| format!("{location} did not pass"))?;
+        println!("{location} is sound: {}", describe(summary));
+        Ok(())
+    }
+}
+
+fn file(location: Location) -> Result<PathBuf> {
+    let Location::File(path) = location;
+    Ok(path)
+}
+
+fn describe(
+    Summary { format, sequence, ts2_events, ts1_events, keys, arms, watermark_ms }: Summary,
+) -> String {
+    format!(
+        "sequence {sequence}, ts2 events {ts2_events}, ts1 events {ts1_events}, keys {keys}, arms {arms}, \
+         watermark {watermark_ms}, format {format}"
+    )
+}

@@ -1,0 +1,121 @@
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use hyper::header::{self, HeaderMap};
+use hyper::http::uri::Authority;
+use pointsman_protocol::{Reason, Refusal};
+use ring::hmac;
+use ring::rand::SystemRandom;
+
+/// Who may ask for a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Anyone, under any host name: a health check.
+    Anyone,
+    /// Whoever may reach the server, with no token: a static file.
+    NoToken,
+    /// Holders of either token, if there is an API token.
+    Api,
+    /// Holders of the admin token, if there is any token.
+    Admin,
+}
+
+/// A bearer token. Only a keyed hash of it is kept, which is compared in constant time.
+#[derive(Clone)]
+pub struct Token {
+    key: hmac::Key,
+    tag: hmac::Tag,
+}
+
+impl FromStr for Token {
+    type Err = &'static str;
+
+    fn from_str(token: &str) -> Result<Self, Self::Err> {
+        if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err("must be one or more visible ASCII characters, with no spaces");
+        }
+        let key =
+            hmac::Key::generate(hmac::HMAC_SHA256, &SystemRandom::new()).map_err(|_| "cannot be hashed")?;
+        Ok(Self { tag: hmac::sign(&key, token.as_bytes()), key })
+    }
+}
+
+impl fmt::Debug for Token {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("Token")
+    }
+}
+
+/// Decides who gets in.
+#[derive(Clone, Debug, Default)]
+pub struct Guard {
+    /// Asked of all callers. Without it, only programs that address the server as loopback get in.
+    pub api_token: Option<Token>,
+    /// Asked for [`Access::Admin`], and good for all else too.
+    pub admin_token: Option<Token>,
+}
+
+impl Guard {
+    pub(super) fn check(&self, access: Access, headers: &HeaderMap) -> Result<(), Refusal> {
+        if self.api_token.is_none() && access != Access::Anyone {
+            check_is_local(headers)?;
+        }
+        let needs_token = match access {
+            Access::Anyone | Access::NoToken => false,
+            Access::Api => self.api_token.is_some(),
+            Access::Admin => self.api_token.is_some() || self.admin_token.is_some(),
+        };
+        if !needs_token {
+            return Ok(());
+        }
+        let offered = bearer(headers).unwrap_or_default();
+        let holds = |token: &Option<Token>| {
+            token
+                .as_ref()
+                .is_some_and(|token| hmac::verify(&token.key, offered.as_bytes(), token.tag.as_ref()).is_ok())
+        };
+        let is_caller = holds(&self.api_token);
+        if (is_caller && access == Access::Api) || holds(&self.admin_token) {
+            Ok(())
+        } else if is_caller {
+            Err(Refusal::new(Reason::Forbidden, "this needs the admin token, set in BANDIT_ADMIN_TOKEN"))
+        } else {
+            Err(Refusal::new(Reason::Unauthorized, "send a valid token as `Authorization: Bearer <token>`"))
+        }
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+/// Keeps web pages out: one from another site gives its `Origin`, and one that has pointed its own name at
+/// this machine gives that name as `Host`.
+fn check_is_local(headers: &HeaderMap) -> Result<(), Refusal> {
+    let host = headers.get(header::HOST).map(|host| host.as_bytes());
+    if !host.is_none_or(is_loopback) {
+        let detail = "with no API token set, `Host` must be localhost or a loopback address; set one to use another name";
+        return Err(Refusal::new(Reason::Forbidden, detail));
+    }
+    if headers
+        .get(header::ORIGIN)
+        .is_some_and(|origin| host.is_none() || origin.as_bytes().strip_prefix(b"http://") != host)
+    {
+        return Err(Refusal::new(
+            Reason::Forbidden,
+            "`Origin` is another site; call from a program, not a web page",
+        ));
+    }
+    Ok(())
+}
+
+fn is_loopback(host: &[u8]) -> bool {
+    Authority::try_from(host).is_ok_and(|authority| {
+        let name = authority.host();
+        let address = name.trim_matches(['[', ']']).parse::<IpAddr>();
+        name.eq_ignore_ascii_case("localhost")
+            || address.is_ok_and(|address| address.to_canonical().is_loopback())
+    })
+}

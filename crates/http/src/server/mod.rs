@@ -1,0 +1,150 @@
+//! The accept loop, and the way of a request: guard, body, route, reply.
+
+mod call;
+mod guard;
+mod peers;
+mod reply;
+
+use std::io;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response};
+use hyper_util::rt::TokioIo;
+use pointsman_protocol::{Reason, Refusal};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::time::{interval, sleep, timeout};
+
+pub use self::call::Call;
+pub use self::guard::{Access, Guard, Token};
+use self::peers::{Peer, Peers};
+pub use self::reply::Reply;
+use self::reply::ReplyBody;
+
+const MAX_CONNECTIONS: u64 = 4096;
+/// File descriptors that connections must leave for the store and the logs.
+const RESERVED_FILES: u64 = 64;
+/// Bounds a request's head, and what hyper buffers in each direction.
+const BUFFER_BYTES: usize = 64 * 1024;
+
+/// What a server serves.
+pub trait Routes: Send + Sync + 'static {
+    /// Who may ask for this path.
+    fn access(&self, path: &str) -> Access;
+
+    /// Answers a request that the guard has let in.
+    fn answer(&self, call: Call) -> impl Future<Output = Result<Reply, Refusal>> + Send;
+
+    /// Hears of a request that the guard turned away.
+    fn turned_away(&self, _path: &str, _reason: Reason) {}
+}
+
+/// A bound socket that does not accept yet.
+#[derive(Debug)]
+pub struct Server {
+    listener: TcpListener,
+    guard: Guard,
+}
+
+impl Server {
+    /// Binds `address`.
+    ///
+    /// # Errors
+    /// If it is taken, or is not this machine's.
+    pub fn bind(address: SocketAddr, guard: Guard) -> io::Result<Self> {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        Ok(Self { listener: socket.listen(MAX_CONNECTIONS as u32)?, guard })
+    }
+
+    /// The address bound, with the port that the system chose if it was 0.
+    ///
+    /// # Errors
+    /// If the system does not say.
+    pub fn address(&self) -> io::Result<SocketAddr> {
+        self.listener.local_addr()
+    }
+
+    /// Serves until `stop`, then gives requests already taken in up to `drain` to be answered.
+    pub async fn serve(self, routes: impl Routes, stop: impl Future<Output = ()>, drain: Duration) {
+        let site = Arc::new(Site { routes, guard: self.guard });
+        let peers = Arc::new(Peers::new(connection_limit()));
+        let (mut stop, mut patrol) = (pin!(stop), interval(Duration::from_millis(500)));
+        loop {
+            tokio::select! {
+                () = &mut stop => break,
+                _ = patrol.tick() => peers.evict_stalled(),
+                accepted = self.listener.accept() => match accepted {
+                    Ok((stream, _)) => peers.admit(|peer| converse(stream, site.clone(), peer)),
+                    Err(error) => {
+                        tracing::warn!(%error, "cannot accept a connection");
+                        sleep(Duration::from_millis(100)).await;
+                    }
+                },
+            }
+        }
+        drop(self.listener);
+        let _ = timeout(drain, peers.drain()).await;
+    }
+}
+
+struct Site<R> {
+    routes: R,
+    guard: Guard,
+}
+
+async fn converse<R: Routes>(stream: TcpStream, site: Arc<Site<R>>, peer: Arc<Peer>) {
+    let _ = stream.set_nodelay(true);
+    let service = service_fn(|request| respond(request, &site, &peer));
+    let connection =
+        http1::Builder::new().max_buf_size(BUFFER_BYTES).serve_connection(TokioIo::new(stream), service);
+    let mut connection = pin!(connection);
+    tokio::select! {
+        biased;
+        _ = &mut connection => return,
+        () = peer.asked_to_finish() => connection.as_mut().graceful_shutdown(),
+    }
+    let _ = connection.await;
+}
+
+async fn respond<R: Routes>(
+    request: Request<Incoming>,
+    site: &Site<R>,
+    peer: &Arc<Peer>,
+) -> Result<Response<ReplyBody>, std::convert::Infallible> {
+    peer.start_work();
+    let is_read = request.method() != Method::POST;
+    let admitted = site.guard.check(site.routes.access(request.uri().path()), request.headers());
+    let answer = match admitted {
+        Ok(()) => site.routes.answer(Call::new(request, peer.clone())).await,
+        Err(refusal) => {
+            site.routes.turned_away(request.uri().path(), refusal.reason);
+            drop(Call::new(request, peer.clone()));
+            Err(refusal)
+        }
+    };
+    // The answer to a write may tell of a commit, so only a read can still be turned into a refusal.
+    let answer = answer.and_then(|reply| if is_read { reply.check_room(peer) } else { Ok(reply) });
+    Ok(answer.unwrap_or_else(Reply::from).send(peer.clone()))
+}
+
+/// Raises the limit on open files as far as is needed and allowed, and fits the connections under it.
+fn connection_limit() -> usize {
+    let (Rlimit { current, maximum }, wanted) =
+        (getrlimit(Resource::Nofile), MAX_CONNECTIONS + RESERVED_FILES);
+    if current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit { current: Some(maximum.unwrap_or(wanted).min(wanted)), maximum },
+        );
+    }
+    let allowed = getrlimit(Resource::Nofile).current.unwrap_or(wanted);
+    allowed.saturating_sub(RESERVED_FILES).clamp(1, MAX_CONNECTIONS) as usize
+}

@@ -1,0 +1,27 @@
+//! Starting learners, talking to them, and making events.
+
+mod client;
+mod events;
+mod process;
+mod site;
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+pub use client::{Client, ack, repeated};
+pub use events::*;
+pub use process::{Process, command, run};
+pub use site::Site;
+
+/// Long enough for a loaded machine; a test that passes never waits it out.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Waits until `done`.
+#[track_caller]
+pub fn eventually(what: &str, mut done: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !done() {
+        assert!(Instant::now() < deadline, "timed out waiting until {what}");
+        sleep(Duration::from_millis(20));
+    }
+}

@@ -1,0 +1,53 @@
+use std::path::PathBuf;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::{Process, command};
+
+/// A store in a scratch folder, and the settings that its learners run with.
+pub struct Site {
+    folder: TempDir,
+    /// The value of `BANDIT_DB`.
+    pub db: String,
+    settings: Vec<(String, String)>,
+}
+
+impl Site {
+    pub fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        Self { db: folder.path().join("learner.db").to_str().unwrap().into(), folder, settings: Vec::new() }
+    }
+
+    /// Sets an environment variable for every later command.
+    pub fn set(mut self, name: &str, value: impl ToString) -> Self {
+        self.settings.push((name.into(), value.to_string()));
+        self
+    }
+
+    /// A window with no floor but the skew, and maintenance every second.
+    pub fn window(self, window_s: u64, skew_s: u64) -> Self {
+        self.set("BANDIT_HISTORY_WINDOW_S", window_s)
+            .set("BANDIT_HISTORY_SKEW_S", skew_s)
+            .set("BANDIT_HISTORY_ENVELOPE_TTL_S", 0)
+            .set("BANDIT_HISTORY_RETRY_HORIZON_S", 0)
+            .set("BANDIT_HISTORY_MAINTENANCE_INTERVAL_S", 1)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// The binary with these arguments, run in the folder and on the store.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = command(arguments);
+        command.current_dir(&self.folder).env("BANDIT_DB", &self.db).env("BANDIT_LISTEN", "127.0.0.1:0");
+        command.envs(self.settings.iter().cloned());
+        command
+    }
+
+    #[track_caller]
+    pub fn serve(&self) -> Process {
+        Process::start(&mut self.command(&["serve"]))
+    }
+}
