@@ -20,6 +20,8 @@ pub(crate) trait Backend: Send {
     /// Makes all later reads see one moment, with the database's own structure verified.
     async fn begin_check(&mut self) -> Result<()>;
 
+    async fn end_check(&mut self) -> Result<()>;
+
     async fn tally(&mut self) -> Result<Tally>;
 
     async fn meta(&mut self) -> Result<Vec<(String, String)>>;

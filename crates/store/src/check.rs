@@ -62,6 +62,7 @@ pub(crate) async fn verify(backend: &mut dyn Backend, mut visit: impl FnMut(&[Ro
         }
         visit(&rows);
     }
+    backend.end_check().await?;
     head.expect_events(ts1, sequences.len() as i64 - ts1)?;
     sequences.sort_unstable();
     if let Some(pair) = sequences.windows(2).find(|pair| pair[0] == pair[1]) {

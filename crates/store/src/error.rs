@@ -37,7 +37,7 @@ pub enum StoreError {
     #[error("this is not a learner's store: {0}")]
     Foreign(String),
     /// It is a store, but not as it was written.
-    #[error("the store is damaged: {0}; restore it from a backup")]
+    #[error("the store is damaged: {0}; if `learner check` agrees, restore a backup")]
     Damaged(String),
     /// A newer learner has changed it in a way that this one cannot follow.
     #[error(

@@ -6,7 +6,7 @@ use std::time::Duration;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection};
 use sqlx::{ConnectOptions, Connection};
 
-use super::files::sibling;
+use super::files::{sibling, size};
 use crate::StoreError;
 use crate::error::Result;
 
@@ -71,7 +71,17 @@ pub async fn close(connection: SqliteConnection) -> Result<()> {
 }
 
 /// Runs `PRAGMA integrity_check` or its quick form.
-pub async fn check_structure(connection: &mut SqliteConnection, pragma: &'static str) -> Result<()> {
+pub async fn check_structure(
+    connection: &mut SqliteConnection,
+    path: &Path,
+    pragma: &'static str,
+) -> Result<()> {
+    let sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+    let bytes: i64 = sqlx::query_scalar(sql).fetch_one(&mut *connection).await.map_err(classify)?;
+    // SQLite fills a last page that was cut short with zeros, and may not notice.
+    if size(&sibling(path, "-wal")) == 0 && size(path) < bytes as u64 {
+        return Err(StoreError::Damaged("the file has been cut short".into()));
+    }
     let verdict: String = sqlx::query_scalar(pragma).fetch_one(connection).await.map_err(classify)?;
     if verdict == "ok" { Ok(()) } else { Err(StoreError::Damaged(verdict.replace('\n', " "))) }
 }
@@ -102,7 +112,8 @@ pub fn classify(error: sqlx::Error) -> StoreError {
     let code = cause.code().and_then(|code| code.parse::<i32>().ok()).unwrap_or_default();
     match code & 0xff {
         BUSY => StoreError::Locked,
-        CORRUPT => StoreError::Damaged(cause.message().into()),
+        // SQLite reports a read that failed with EIO in the same way.
+        CORRUPT => StoreError::Damaged(format!("{}, or the disk failed to read it", cause.message())),
         ERROR if cause.message().starts_with("no such") => StoreError::Damaged(cause.message().into()),
         NOT_A_DATABASE => StoreError::Foreign(cause.message().into()),
         _ if cause.message().ends_with("writer.commits") => StoreError::Moved,

@@ -35,6 +35,14 @@ pub fn sync(path: &Path) -> Result<()> {
     File::open(path).and_then(|file| file.sync_all()).map_err(StoreError::file("sync", path))
 }
 
+/// SQLite would take the store for a new one, and delete the log.
+pub fn check_log_has_database(path: &Path) -> Result<()> {
+    if size(path) == 0 && size(&sibling(path, "-wal")) > 0 {
+        return Err(StoreError::Damaged("the file is missing or empty, but its -wal is there".into()));
+    }
+    Ok(())
+}
+
 /// The sole right to write a store. Keep it until every connection is closed.
 #[derive(Debug)]
 pub struct Lock {

@@ -54,9 +54,7 @@ impl Sqlite {
     }
 
     pub async fn open_to_write(path: &Path) -> Result<Self> {
-        if files::size(path) == 0 && files::size(&sibling(path, "-wal")) > 0 {
-            return Err(StoreError::Damaged("the file is missing or empty, but its -wal is there".into()));
-        }
+        files::check_log_has_database(path)?;
         let lock = Lock::take(path)?;
         let mut store = Self::connect(lock.path.clone(), Some(lock)).await?;
         match store.prepare().await {
@@ -66,6 +64,7 @@ impl Sqlite {
     }
 
     async fn connect(path: PathBuf, lock: Option<Lock>) -> Result<Self> {
+        files::check_log_has_database(&path)?;
         let (connection, wal) = (connect::reader(&path).await?, sibling(&path, "-wal"));
         Ok(Self { connection, path, wal, stage: Stage::Reading, wal_is_large: false, _lock: lock })
     }
@@ -77,9 +76,9 @@ impl Sqlite {
 
     async fn prepare(&mut self) -> Result<()> {
         let format = schema::format(&mut self.connection).await?;
-        let mut checker = connect::reader(&self.path).await?;
+        let (mut checker, path) = (connect::reader(&self.path).await?, self.path.clone());
         self.stage = Stage::Checking(tokio::spawn(async move {
-            let verdict = connect::check_structure(&mut checker, "PRAGMA quick_check(1)").await;
+            let verdict = connect::check_structure(&mut checker, &path, "PRAGMA quick_check(1)").await;
             verdict.and(connect::close(checker).await)
         }));
         if format < FORMAT {
@@ -131,7 +130,11 @@ impl Backend for Sqlite {
 
     async fn begin_check(&mut self) -> Result<()> {
         self.execute("BEGIN").await?;
-        connect::check_structure(&mut self.connection, "PRAGMA integrity_check(1)").await
+        connect::check_structure(&mut self.connection, &self.path, "PRAGMA integrity_check(1)").await
+    }
+
+    async fn end_check(&mut self) -> Result<()> {
+        self.execute("COMMIT").await
     }
 
     async fn tally(&mut self) -> Result<Tally> {
