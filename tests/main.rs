@@ -2,4 +2,21 @@
 
 mod support;
 
+mod access;
+mod admin;
+mod backup;
+mod crashes;
 mod events;
+mod files;
+mod settings;
+mod window;
+
+// These preload a library into the learner, or read its memory from /proc.
+#[cfg(target_os = "linux")]
+mod clients;
+#[cfg(target_os = "linux")]
+mod clock;
+#[cfg(target_os = "linux")]
+mod disk;
+#[cfg(target_os = "linux")]
+mod steady;

@@ -2,14 +2,19 @@
 
 mod client;
 mod events;
+#[cfg(target_os = "linux")]
+pub mod faults;
+mod load;
 mod process;
 mod site;
+mod sql;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, ack, repeated};
 pub use events::*;
+pub use load::under_load;
 pub use process::{Process, command, run};
 pub use site::Site;
 

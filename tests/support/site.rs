@@ -3,7 +3,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{Process, command};
+use super::{Process, command, run};
 
 /// A store in a scratch folder, and the settings that its learners run with.
 pub struct Site {
@@ -15,6 +15,11 @@ pub struct Site {
 
 impl Site {
     pub fn new() -> Self {
+        Self::sqlite()
+    }
+
+    /// For tests of what only a file can suffer.
+    pub fn sqlite() -> Self {
         let folder = TempDir::new().unwrap();
         Self { db: folder.path().join("learner.db").to_str().unwrap().into(), folder, settings: Vec::new() }
     }
@@ -44,6 +49,21 @@ impl Site {
         command.current_dir(&self.folder).env("BANDIT_DB", &self.db).env("BANDIT_LISTEN", "127.0.0.1:0");
         command.envs(self.settings.iter().cloned());
         command
+    }
+
+    /// Runs a command that must succeed, and returns what it printed.
+    #[track_caller]
+    pub fn succeeds(&self, arguments: &[&str]) -> String {
+        let (code, output) = run(&mut self.command(arguments));
+        assert_eq!(code, Some(0), "{output}");
+        output
+    }
+
+    /// Runs a command that must fail with exit code 1 and these words.
+    #[track_caller]
+    pub fn fails(&self, arguments: &[&str], words: &str) {
+        let (code, output) = run(&mut self.command(arguments));
+        assert!(code == Some(1) && output.contains(words), "{code:?}: {output}");
     }
 
     #[track_caller]

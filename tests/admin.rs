@@ -1,0 +1,107 @@
+//! Reset, warm start and delete.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const RESET: &str = "/policy/admin/reset";
+const DELETE: &str = "/policy/admin/delete";
+
+#[test]
+fn a_reset_is_durable_leaves_the_history_and_makes_late_ratings_stale() {
+    let site = Site::new();
+    let (learner, now) = (site.serve(), now_ms());
+    let events = [
+        completion("d", now, "small", 1.0),
+        rating("d", now, 1, 1.0),
+        completion("e", now, "small", 1.0),
+        completion("f", now, "large", 1.0),
+    ];
+    let acks = learner.batch(&events);
+    assert_eq!(
+        learner.post(RESET, &json!({"key": "chat", "arm": "small"})).ok(),
+        json!({"key": "chat", "arms": ["small"]})
+    );
+    learner.kill();
+
+    let learner = site.serve();
+    let keys = learner.keys();
+    let fresh =
+        json!({"alpha": 1.0, "beta": 1.0, "pulls": 2, "evidence_mass": 0.0, "rating_mass": 0.0, "epoch": 1});
+    assert_eq!(keys["chat"]["arms"]["small"], fresh);
+    assert_eq!(learner.batch(&events), acks.iter().map(repeated).collect::<Vec<_>>());
+    assert_eq!(
+        learner.batch(&[rating("d", now, 2, 0.0), rating("e", now, 1, 0.0)]),
+        [ack("stale", 5), ack("stale", 6)]
+    );
+    assert_eq!(learner.keys(), keys);
+    assert_eq!(learner.send(&rating("f", now, 1, 0.0)).ok(), ack("applied", 7));
+}
+
+#[test]
+fn a_rating_is_stale_for_an_arm_that_was_deleted_and_came_back() {
+    for deletion in [json!({"key": "chat", "arm": "small"}), json!({"key": "chat"})] {
+        let site = Site::new();
+        let (learner, now) = (site.serve(), now_ms());
+        let first = completion("d", now, "small", 1.0);
+        learner.send(&first).ok();
+        learner.post(DELETE, &deletion).ok();
+        learner.kill();
+
+        let learner = site.serve();
+        assert_eq!(learner.send(&first).ok(), repeated(&ack("applied", 1)));
+        assert_eq!(learner.keys(), json!({}));
+        learner.post(DELETE, &deletion).refused(404, "not_found");
+        assert_eq!(learner.send(&rating("d", now, 1, 0.0)).ok(), ack("stale", 2));
+        learner.send(&completion("e", now, "small", 1.0)).ok();
+        assert_eq!(learner.send(&rating("d", now, 2, 0.0)).ok(), ack("stale", 4));
+        assert_eq!(learner.pulls(), 1);
+    }
+}
+
+#[test]
+fn tags_come_from_the_first_observation_and_change_only_with_the_evidence() {
+    let site = Site::new().set("BANDIT_MAX_ARMS", 1);
+    let (learner, now) = (site.serve(), now_ms());
+    let under =
+        |id, composition| learner.send(&with(completion(id, now, "small", 1.0), "composition", composition));
+    learner.post(RESET, &json!({"key": "chat"})).refused(404, "not_found");
+    learner.post(RESET, &json!({"key": "chat", "arm": "small"})).ok();
+    learner.post(RESET, &json!({"key": "chat", "arm": "large"})).refused(507, "arms_full");
+    under("a", "v1").ok();
+    learner.post(RESET, &json!({"key": "chat", "arm": "small", "composition": "v2"})).refused(422, "invalid");
+    under("b", "v2").refused(409, "composition_mismatch");
+    learner.post(RESET, &json!({"key": "chat", "composition": "v2"})).ok();
+    under("b", "v2").ok();
+    under("c", "v1").refused(409, "composition_mismatch");
+    learner.post(DELETE, &json!({"key": "chat"})).ok();
+    learner.send(&with(ts1("e", "other", 1.0), "key", "chat")).ok();
+    assert_eq!(learner.keys()["chat"]["semantics"], "ts1");
+}
+
+#[test]
+fn a_dead_arm_is_noticed_as_soon_after_a_warm_start_as_after_real_evidence() {
+    let site = Site::new();
+    let (learner, now) = (site.serve(), now_ms());
+    let earned: Vec<_> =
+        (0..1000).map(|n| completion(&format!("good-{n}"), now, "earned", f64::from(n % 10 > 0))).collect();
+    learner.batch(&earned);
+    learner.post(RESET, &json!({"key": "chat", "arm": "warm", "prior": {"alpha": 9000, "beta": 1000}})).ok();
+    let arm = |name: &str| -> Value { learner.keys()["chat"]["arms"][name].take() };
+    let [alpha, beta] = ["alpha", "beta"].map(|shape| arm("warm")[shape].as_f64().unwrap());
+    assert!((alpha / (alpha + beta) - 0.9).abs() < 0.001);
+
+    let [earned, warm] = ["earned", "warm"].map(|name| {
+        let epoch = arm(name)["epoch"].clone();
+        let noticed = (1..100).find(|n| {
+            learner.send(&failure(&format!("{name}-{n}"), now + n, name, 1)).ok();
+            arm(name)["epoch"] != epoch
+        });
+        noticed.expect("the change is noticed")
+    });
+    assert!(warm <= earned + 1 && warm <= 12, "{warm} failures against {earned}");
+    assert_eq!(learner.logged(&["INFO", "detected a change", "\"warm\""]), 1);
+    assert_eq!(learner.metric(r#"bandit_learner_changes_total{track="reward"}"#), Some(2.0));
+    let changes = learner.get("/policy/report").ok()["changes"].take();
+    assert_eq!([&changes[0]["arm"], &changes[0]["track"], &changes[1]["arm"]], ["warm", "reward", "earned"]);
+}

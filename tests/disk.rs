@@ -1,0 +1,182 @@
+//! Power cuts, full disks and I/O errors, at every step.
+
+use std::fs;
+use std::thread::sleep;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::support::faults::{DISK_FULL, FOR_GOOD, IO_ERROR, KILL};
+use crate::support::*;
+
+/// Leaves of the store only what had been synced.
+fn cut_power(site: &Site, learner: Process) {
+    learner.kill();
+    for name in ["learner.db", "learner.db-wal", "learner.db-shm"] {
+        let _ = fs::remove_file(site.path(name));
+        let _ = fs::copy(site.path(&format!("{name}.synced")), site.path(name));
+    }
+}
+
+#[test]
+fn a_power_cut_loses_nothing_that_was_acknowledged() {
+    let (site, faults) = Site::sqlite().with_faults();
+    faults.keep_synced(true);
+    let mut learner = site.serve();
+    for round in 0..8 {
+        let (client, pulls) = (learner.clone(), learner.pulls());
+        let sent = under_load(&client, round, now_ms, || {
+            eventually("events flow", || learner.pulls() > pulls + 400 * round);
+            cut_power(&site, learner);
+        });
+        learner = site.serve();
+        let (events, acks) = sent.acknowledged();
+        assert!(learner.batch(&events).into_iter().eq(acks.iter().map(repeated)));
+    }
+
+    // The control: an event whose sync is not seen is lost by this kind of cut.
+    faults.keep_synced(false);
+    let unsynced = completion("unsynced", now_ms(), "small", 1.0);
+    learner.send(&unsynced).ok();
+    cut_power(&site, learner);
+    assert_eq!(site.serve().send(&unsynced).ok()["duplicate"], false);
+}
+
+#[test]
+fn a_fault_at_any_step_of_a_commit_moves_nothing_and_needs_no_restart() {
+    for (error, calls) in [(IO_ERROR, 1), (IO_ERROR, FOR_GOOD), (DISK_FULL, FOR_GOOD)] {
+        let (site, faults) = Site::sqlite().with_faults();
+        let (mut learner, mut all) = (site.serve(), Vec::new());
+        let steps = (0..).take_while(|&step| {
+            let (before, events) = (learner.parameters(), mixed(step as u64, 30, now_ms()));
+            faults.fail(step, calls, error);
+            let reply = learner.post("/policy/rewards/batch", &json!({"events": events}));
+            let failed = reply.status != 200;
+            if failed {
+                reply.refused(503, "store_unavailable");
+                let after = learner.parameters();
+                assert_eq!([&after["keys"], &after["sequence"]], [&before["keys"], &before["sequence"]]);
+                if calls == FOR_GOOD {
+                    learner.get("/readyz").refused(503, "store_unavailable");
+                }
+            }
+            let struck = faults.heal();
+            // Every third time, a commit whose sync failed gets its chance to surface.
+            if step % 3 == 2 {
+                learner.signal(rustix::process::Signal::KILL);
+                learner.wait();
+                learner = site.serve();
+            }
+            assert!(learner.batch(&events).iter().all(|answer| answer["sequence"].is_u64()));
+            learner.get("/readyz").ok();
+            all.extend(events);
+            assert_eq!(
+                (learner.pulls(), learner.parameters()["sequence"].take()),
+                (observations(&all), json!(all.len()))
+            );
+            struck
+        });
+        assert!(steps.count() > 5);
+        site.succeeds(&["check"]);
+    }
+}
+
+#[test]
+fn a_fault_at_any_step_of_a_pass_changes_nothing_and_the_next_run_succeeds() {
+    let template = Site::sqlite();
+    let learner = template.serve();
+    let expiring_ms = now_ms();
+    learner.batch(&completions("old", 150, expiring_ms));
+    let keys = learner.keys();
+    learner.stop();
+    let struck_at = |step: i64| {
+        let (site, faults) = Site::sqlite().window(3600, 3600).with_faults();
+        fs::copy(&template.db, &site.db).unwrap();
+        // A step within the skew is believed at once, and carries the events out of the window.
+        faults.set_clock(7_000);
+        let learner = site.serve();
+        faults.fail(step, FOR_GOOD, IO_ERROR);
+        faults.set_clock(7_300);
+        let history = || -> Value { learner.history() };
+        eventually("a run ends", || {
+            history()["maintenance"]["last_error"].is_string() || history()["ts2_events"] == 0
+        });
+        if history()["ts2_events"] != 0 {
+            assert_eq!(
+                (history()["ts2_events"].take(), history()["watermark_ms"].take()),
+                (json!(150), json!(0))
+            );
+            assert_eq!((site.rows(), site.rows_below_watermark()), (150, 0));
+            assert!(learner.logged(&["ERROR", "pass failed", "disk"]) > 0, "{}", learner.log());
+        }
+        let struck = faults.heal();
+        eventually("a run succeeds", || {
+            history()["ts2_events"] == 0 && history()["maintenance"]["last_error"].is_null()
+        });
+        eventually("it is ready", || learner.get("/readyz").status == 200);
+        assert_eq!(
+            (site.rows(), learner.keys(), history()["watermark_ms"].take()),
+            (0, keys.clone(), json!(expiring_ms + 1))
+        );
+        struck
+    };
+    let struck: Vec<_> = std::thread::scope(|scope| {
+        let steps: Vec<_> = (0..32).map(|step| scope.spawn(move || struck_at(step))).collect();
+        steps.into_iter().map(|step| step.join().unwrap()).collect()
+    });
+    assert!(struck[5] && !struck[31], "the steps tried must span the whole pass: {struck:?}");
+}
+
+#[test]
+fn waiters_get_their_503_while_a_sync_hangs() {
+    let (site, faults) = Site::sqlite().set("BANDIT_DB_TIMEOUT_SECS", 1).with_faults();
+    let (learner, now) = (site.serve(), now_ms());
+    faults.slow_syncs(8_000);
+    std::thread::scope(|scope| {
+        let in_flight = scope.spawn(|| learner.send(&completion("first", now, "small", 1.0)).ok());
+        sleep(Duration::from_secs(1));
+        learner.send(&completion("second", now, "small", 1.0)).refused(503, "store_unavailable");
+        learner.get("/readyz").refused(503, "store_unavailable");
+        assert!(learner.pulls() == 0 && !in_flight.is_finished());
+        faults.slow_syncs(0);
+        assert_eq!(in_flight.join().unwrap(), ack("applied", 1));
+    });
+    assert_eq!(learner.pulls(), 1);
+}
+
+#[test]
+fn a_backup_or_restore_killed_at_any_step_leaves_the_old_state_or_the_new() {
+    let template = Site::sqlite();
+    let (learner, now) = (template.serve(), now_ms());
+    learner.batch(&completions("early", 3, now));
+    template.succeeds(&["backup", "backup.db"]);
+    learner.batch(&completions("late", 2, now));
+    // The later events are in the log alone.
+    learner.kill();
+    let backup = template.path("backup.db");
+    for (arguments, sequences) in
+        [(["backup", "new.db"], [5, 5]), (["restore", backup.to_str().unwrap()], [5, 3])]
+    {
+        for step in 0.. {
+            let (site, faults) = Site::sqlite().with_faults();
+            for name in ["learner.db", "learner.db-wal"] {
+                fs::copy(template.path(name), site.path(name)).unwrap();
+            }
+            faults.fail(step, 1, KILL);
+            let finished = run(&mut site.command(&arguments)).0 == Some(0);
+            assert_ne!(faults.heal(), finished);
+            let summary = site.succeeds(&["check"]);
+            assert!(
+                sequences.iter().any(|sequence| summary.contains(&format!("sequence {sequence},"))),
+                "{summary}"
+            );
+            if site.path("new.db").exists() {
+                assert!(site.succeeds(&["check", "--db", "new.db"]).contains("sequence 5,"));
+            }
+            if finished {
+                assert!(step > 10 && summary.contains(&format!("sequence {},", sequences[1])));
+                break;
+            }
+        }
+    }
+}
