@@ -1,5 +1,6 @@
 //! The learner's routes.
 
+mod dashboard;
 mod metrics;
 
 use bytes::Bytes;
@@ -49,6 +50,7 @@ impl LearnerRoutes {
                 metrics::update(engine);
                 self.prometheus.reply()
             }),
+            path if let Some(file) = dashboard::find(path) => get().map(|()| file.reply()),
             path => match path.strip_prefix(DECISIONS) {
                 Some(id) => {
                     get()?;
@@ -74,6 +76,7 @@ impl Routes for LearnerRoutes {
         match path {
             "/healthz" | "/readyz" => Access::Anyone,
             _ if path.starts_with("/policy/admin/") => Access::Admin,
+            _ if dashboard::find(path).is_some() => Access::NoToken,
             _ => Access::Api,
         }
     }

@@ -1,0 +1,87 @@
+// The parts of the learner's answers that the dashboard reads. `/openapi.json` describes them in full.
+
+export interface ArmParameters {
+  alpha: number;
+  beta: number;
+  pulls: number;
+  rating_mass: number;
+  epoch: number;
+}
+
+export interface ArmReport {
+  mean: number;
+  interval: [number, number];
+  probability_best: number;
+  traffic_share: number;
+}
+
+export interface Key<Arm> {
+  semantics: string;
+  composition: string;
+  arms: Record<string, Arm>;
+}
+
+export interface Parameters {
+  sequence: number;
+  keys: Record<string, Key<ArmParameters>>;
+  history: History;
+}
+
+export interface Report {
+  keys: Record<string, Key<ArmReport>>;
+  changes: Change[];
+}
+
+export interface Change {
+  key: string;
+  arm: string;
+  track: "reward" | "rating";
+  at_ms: number;
+  sequence: number;
+}
+
+export interface History {
+  window_ms: number;
+  skew_ms: number;
+  envelope_ttl_ms: number;
+  retry_horizon_ms: number;
+  watermark_ms: number;
+  ts2_events: number;
+  ts2_future_events: number;
+  ts2_limit: number;
+  utilization: number;
+  ts1_events: number;
+  ts1_limit: number;
+  maintenance: {
+    runs: number;
+    compacted_events: number;
+    inline_compacted_events: number;
+    expired_pending_ratings: number;
+    last_run_ms: number | null;
+    last_error: string | null;
+    max_lock_ms: number;
+  };
+  refused: Record<string, Record<string, number>>;
+  clock: { now_ms: number; uncertainty_ms: number };
+  storage_bytes: { database: number; wal: number; total: number };
+}
+
+export interface Decision {
+  decision_at_ms: number;
+  key: string;
+  events: DecisionEvent[];
+}
+
+export interface DecisionEvent {
+  kind: "completion" | "failed_attempt" | "rating";
+  sequence: number;
+  outcome: "applied" | "pending" | "superseded" | "stale";
+  counts: boolean;
+  arm: string | null;
+  reward?: number;
+  attempt?: number;
+  revision?: number;
+  rating: number | null;
+  draw: number | null;
+  mass: number | null;
+}

@@ -1,0 +1,54 @@
+//! The dashboard's files, built into the binary.
+
+use hyper::header;
+
+use crate::Reply;
+
+/// Only these files run, only this learner is called, and no string can become markup.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
+
+pub struct File {
+    path: &'static str,
+    content_type: &'static str,
+    text: &'static str,
+}
+
+macro_rules! files {
+    ($($content_type:literal: $($name:literal)+;)*) => {
+        &[
+            File {
+                path: "/",
+                content_type: "text/html; charset=utf-8",
+                text: include_str!("../../dashboard/index.html"),
+            },
+            $($(File {
+                path: concat!("/dashboard/", $name),
+                content_type: $content_type,
+                text: include_str!(concat!("../../dashboard/", $name)),
+            },)+)*
+        ]
+    };
+}
+
+const FILES: &[File] = files! {
+    "image/svg+xml": "icon.svg";
+    "text/css; charset=utf-8": "learning.css" "page.css";
+    "text/javascript; charset=utf-8": "api.js" "app.js" "arms.js" "chart.js" "decision.js" "dom.js"
+        "forecast.js" "format.js" "history.js" "keys.js" "series.js" "watcher.js";
+};
+
+pub fn find(path: &str) -> Option<&'static File> {
+    FILES.iter().find(|file| file.path == path)
+}
+
+impl File {
+    pub fn reply(&self) -> Reply {
+        Reply::new(self.content_type, self.text)
+            .with_header(header::CONTENT_SECURITY_POLICY, POLICY)
+            .with_header(header::X_CONTENT_TYPE_OPTIONS, "nosniff")
+            // After an upgrade, a browser must not mix old files with new.
+            .with_header(header::CACHE_CONTROL, "no-cache")
+    }
+}

@@ -1,0 +1,103 @@
+// A real learner on a scratch store, and a real browser pointed at it.
+
+/** @import { TestContext } from "node:test" */
+/** @import { BrowserContextOptions, Page } from "playwright-core" */
+import assert from "node:assert/strict";
+import { execSync, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { after } from "node:test";
+import axe from "axe-core";
+import { chromium } from "playwright-core";
+
+const TARGET = join(import.meta.dirname, "../../target");
+const PATIENCE_MS = 60_000;
+
+const browser = await chromium.launch({ executablePath: execSync("command -v chromium").toString().trim() });
+after(() => browser.close());
+
+/** @type {(t: TestContext, settings?: Record<string, string>) => Promise<Learner>} */
+export async function startLearner(t, settings = {}) {
+  const folder = mkdtempSync(join(tmpdir(), "dashboard-"));
+  const learner = new Learner({ BANDIT_DB: join(folder, "learner.db"), ...settings });
+  t.after(() => learner.stop().then(() => rmSync(folder, { recursive: true })));
+  await learner.start();
+  return learner;
+}
+
+export class Learner {
+  url = "http://127.0.0.1:0";
+  stop = async () => {};
+
+  /** @param {Record<string, string>} settings */
+  constructor(settings) {
+    this.settings = settings;
+  }
+
+  /** Starts it, on the same port as last time. */
+  async start() {
+    const env = { ...this.settings, BANDIT_LISTEN: new URL(this.url).host, BANDIT_LOG_LEVEL: "error" };
+    const child = spawn(join(TARGET, "debug/learner"), ["serve"], { env, stdio: ["ignore", "pipe", "inherit"] });
+    const exited = once(child, "exit");
+    this.stop = async () => {
+      child.kill();
+      await exited;
+    };
+    const [line] = await once(createInterface(child.stdout), "line", { signal: AbortSignal.timeout(PATIENCE_MS) });
+    this.url = line.split(" ").at(-1);
+  }
+
+  /** @param {object[]} events */
+  async send(events) {
+    const headers = { authorization: `Bearer ${this.settings.BANDIT_API_TOKEN}` };
+    const body = JSON.stringify({ events });
+    const response = await fetch(`${this.url}/policy/rewards/batch`, { method: "POST", headers, body });
+    assert.equal(response.status, 200, await response.text());
+  }
+}
+
+/** @type {(key: string, arm: string, reward: number, count?: number) => object[]} */
+export const completions = (key, arm, reward, count = 1) =>
+  Array.from({ length: count }, () => {
+    return { kind: "completion", decision_id: randomUUID(), decision_at_ms: Date.now(), key, arm, reward };
+  });
+
+/**
+ * Opens the dashboard. The test fails if the page throws, breaks its security policy or calls another host.
+ * @type {(t: TestContext, learner: Learner, options?: BrowserContextOptions) => Promise<Page>}
+ */
+export async function open(t, learner, options = {}) {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...options });
+  page.setDefaultTimeout(PATIENCE_MS);
+  /** @type {string[]} */
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (line) => /Security Policy|Trusted|attribute/.test(line.text()) && faults.push(line.text()));
+  page.on("request", (request) => request.url().startsWith(learner.url) || faults.push(request.url()));
+  t.after(async () => {
+    await page.close();
+    assert.deepEqual(faults, []);
+  });
+  await page.goto(learner.url);
+  return page;
+}
+
+/** @type {(page: Page, selector: string, text: string | RegExp) => Promise<void>} waits for that text there */
+export const shows = (page, selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
+
+/** @type {(page: Page, name: string) => Promise<void>} checks the layout and accessibility, and keeps a picture */
+export async function inspect(page, name) {
+  await page.screenshot({ path: join(TARGET, "screenshots", `${name}.png`), fullPage: true });
+  assert.equal(await page.evaluate("document.documentElement.scrollWidth"), page.viewportSize()?.width);
+  await page.evaluate(axe.source);
+  /** @type {axe.AxeResults} */
+  const { violations } = await page.evaluate("axe.run({ preload: false })");
+  assert.deepEqual(
+    violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}`)),
+    [],
+  );
+}
