@@ -1,8 +1,8 @@
 //! The history's figures as metrics. They are copied at each scrape, so the two cannot disagree.
 
-use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge};
+use metrics::{Counter, counter, describe_counter, describe_gauge, describe_histogram, gauge};
 use pointsman_engine::Engine;
-use pointsman_protocol::{History, Track};
+use pointsman_protocol::{History, Kind, Reason, Track};
 
 type Figure<T> = (&'static str, &'static str, fn(&History) -> T);
 
@@ -51,6 +51,25 @@ const COUNTERS: [Figure<u64>; 5] = [
     }),
 ];
 
+/// The reasons for which an event can be refused.
+const REFUSALS: [Reason; 15] = [
+    Reason::Unauthorized,
+    Reason::Forbidden,
+    Reason::TooLarge,
+    Reason::Invalid,
+    Reason::DecisionTimeInFuture,
+    Reason::OutsideHistoryWindow,
+    Reason::Conflict,
+    Reason::SemanticsMismatch,
+    Reason::CompositionMismatch,
+    Reason::TooManyRevisions,
+    Reason::ArmsFull,
+    Reason::HistoryFullWithinWindow,
+    Reason::HistoryFullTs1,
+    Reason::StoreUnavailable,
+    Reason::Overloaded,
+];
+
 pub fn describe() {
     GAUGES.iter().for_each(|&(name, help, _)| describe_gauge!(full(name), help));
     COUNTERS.iter().for_each(|&(name, help, _)| describe_counter!(full(name), help));
@@ -61,6 +80,10 @@ pub fn describe() {
     describe_counter!(full("changes.total"), "Detected changes of an arm, by track.");
     describe_histogram!(full("commit.seconds"), "The time to commit and sync one group.");
     describe_histogram!(full("commit.events"), "The events accepted in one group.");
+    // A series that appeared with its first count would hide that count from `increase()`.
+    for kind in [Kind::Completion, Kind::FailedAttempt, Kind::Rating, Kind::Ts1, Kind::Unknown] {
+        REFUSALS.iter().for_each(|&reason| refused(kind, reason).increment(0));
+    }
     for track in [Track::Reward, Track::Rating] {
         counter!(full("changes.total"), "track" => track.as_str()).increment(0);
     }
@@ -74,11 +97,12 @@ pub fn update(engine: &Engine) {
     gauge!(full("store.failing")).set(u8::from(engine.failing().is_some()));
     gauge!(full("queue.depth")).set(engine.queue_depth() as f64);
     for (kind, reasons) in history.refused {
-        for (reason, count) in reasons {
-            counter!(full("refused.total"), "kind" => kind.as_str(), "reason" => reason.as_str())
-                .absolute(count);
-        }
+        reasons.into_iter().for_each(|(reason, count)| refused(kind, reason).absolute(count));
     }
+}
+
+fn refused(kind: Kind, reason: Reason) -> Counter {
+    counter!(full("refused.total"), "kind" => kind.as_str(), "reason" => reason.as_str())
 }
 
 fn full(name: &str) -> String {
