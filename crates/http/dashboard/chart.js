@@ -7,11 +7,11 @@ import { labelled } from "./arms.js";
 import { html, render, svg } from "./dom.js";
 import { percent, score, time } from "./format.js";
 
-const [LEFT, RIGHT, HEIGHT] = [42, 6, 330];
+const [LEFT, RIGHT, HEIGHT] = [42, 6, 344];
 const QUALITY = { top: 28, bottom: 190 };
-const TRAFFIC = { top: 228, bottom: 306 };
-const SHORTEST_SPAN_MS = 60_000;
-const TICK_STEPS_MS = [10, 15, 30, 60, 120, 300].map((seconds) => 1000 * seconds);
+const TRAFFIC = { top: 240, bottom: 320 };
+const SHORTEST_SPAN_MS = 20_000;
+const TICK_STEPS_MS = [5, 10, 15, 30, 60, 120, 300].map((seconds) => 1000 * seconds);
 const TICK_WIDTH = 90;
 /** Samples further apart than this are not joined: the page was not looking. */
 const GAP_MS = 10_000;

@@ -1,6 +1,7 @@
 //! The pointsman learner's HTTP surface: one server with its tokens and limits, and the routes that it carries.
 
 mod learner;
+mod openapi;
 mod prometheus;
 mod server;
 

@@ -1,9 +1,10 @@
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::Refusal;
 
 /// What became of an accepted event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     /// The arm learned from it.
@@ -17,7 +18,7 @@ pub enum Outcome {
 }
 
 /// The event is on disk.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Ack {
     /// What became of it when it first arrived.
     pub outcome: Outcome,
@@ -28,7 +29,7 @@ pub struct Ack {
 }
 
 /// The answer to one event of a batch.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(untagged)]
 pub enum Answer {
     /// It was accepted, now or before.
@@ -44,7 +45,7 @@ impl From<Result<Ack, Refusal>> for Answer {
 }
 
 /// The answer to a batch.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct BatchAnswers {
     /// One for each event, in order.
     pub results: Vec<Answer>,

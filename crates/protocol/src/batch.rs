@@ -7,9 +7,11 @@ use serde_json::value::RawValue;
 use crate::{Event, MAX_BATCH_EVENTS, Reason, Refusal, Rejected, fields};
 
 /// The body of `POST /policy/rewards/batch`, for sending.
-#[derive(Clone, Copy, Debug, serde::Serialize)]
+#[derive(Clone, Copy, Debug, serde::Serialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Batch<'a> {
     /// Judged one by one, in this order.
+    #[schema(max_items = 10_000)]
     pub events: &'a [Event],
 }
 

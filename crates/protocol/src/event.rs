@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
+use utoipa::ToSchema;
 
 /// A key, an arm or a composition. Short ones need no allocation.
 pub type Name = compact_str::CompactString;
@@ -58,7 +59,7 @@ pub enum Signal {
 }
 
 /// The kind of an event's signal, as refusals are counted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// [`Signal::Completion`].
@@ -87,7 +88,7 @@ impl Kind {
 }
 
 /// Whether events carry a decision time and are compacted (ts2) or are kept for good (ts1).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Semantics {
     /// No decision time; kept for good.

@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Kind, Reason};
 
 /// The body of `GET /policy/history`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct History {
     /// The window's length.
@@ -41,7 +42,7 @@ pub struct History {
 }
 
 /// What compaction has done since the process started.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Maintenance {
     /// Finished runs, one a tick.
@@ -63,7 +64,7 @@ pub struct Maintenance {
 }
 
 /// The learner's idea of the time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct ClockStatus {
     /// The wall clock, in Unix milliseconds.
@@ -73,7 +74,7 @@ pub struct ClockStatus {
 }
 
 /// The size of the store.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct StorageBytes {
     /// The database.

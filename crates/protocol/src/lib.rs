@@ -18,6 +18,7 @@ mod history;
 mod parse;
 mod reading;
 mod refusal;
+mod schema;
 
 pub use admin::{AdminDone, Delete, Prior, Reset};
 pub use answer::{Ack, Answer, BatchAnswers, Outcome};

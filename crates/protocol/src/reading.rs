@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{History, Kind, Outcome, Semantics};
 
 /// The body of `GET /policy/parameters`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Parameters {
     /// The number of the last event accepted.
     pub sequence: u64,
@@ -16,7 +17,7 @@ pub struct Parameters {
 }
 
 /// One key's tags and posteriors.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct KeyParameters {
     /// The semantics of its events.
     pub semantics: Semantics,
@@ -27,7 +28,7 @@ pub struct KeyParameters {
 }
 
 /// One arm's posterior. Draw from Beta(`alpha`, `beta`) and take the arm with the highest draw.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ArmParameters {
     /// Finite and above 0.
     pub alpha: f64,
@@ -44,7 +45,7 @@ pub struct ArmParameters {
 }
 
 /// The body of `GET /policy/report`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Report {
     /// The number of the last event accepted.
     pub sequence: u64,
@@ -55,7 +56,7 @@ pub struct Report {
 }
 
 /// One key's tags and estimates.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct KeyReport {
     /// The semantics of its events.
     pub semantics: Semantics,
@@ -66,11 +67,12 @@ pub struct KeyReport {
 }
 
 /// What is known of one arm.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ArmReport {
     /// Its expected quality, ratings included.
     pub mean: f64,
     /// Where its quality lies with 95% probability.
+    #[schema(min_items = 2, max_items = 2)]
     pub interval: [f64; 2],
     /// The chance that it is the best of its key.
     pub probability_best: f64,
@@ -79,7 +81,7 @@ pub struct ArmReport {
 }
 
 /// The learner noticed that an arm had changed, and started one of its tracks afresh.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Change {
     /// The arm's key.
     pub key: String,
@@ -94,7 +96,7 @@ pub struct Change {
 }
 
 /// One of an arm's two bodies of evidence.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Track {
     /// Completions and failed attempts.
@@ -114,7 +116,7 @@ impl Track {
 }
 
 /// The body of `GET /policy/decisions/{decision_id}`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct DecisionHistory {
     /// The decision.
     pub decision_id: String,
@@ -129,7 +131,7 @@ pub struct DecisionHistory {
 }
 
 /// One event of a decision, and what it did.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct DecisionEvent {
     /// Which kind of event it is.
     pub kind: Kind,

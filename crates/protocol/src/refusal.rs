@@ -2,12 +2,13 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// Declares each reason once, with its wire name and usual status.
 macro_rules! reasons {
     ($($(#[$attribute:meta])* $variant:ident = ($name:literal, $status:literal),)*) => {
         /// Why a request was refused.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
         #[serde(rename_all = "snake_case")]
         pub enum Reason {
             $($(#[$attribute])* $variant,)*
@@ -83,7 +84,7 @@ impl Reason {
 }
 
 /// A request that changed nothing, as an RFC 9457 problem.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error, ToSchema)]
 #[error("{}: {detail}", reason.as_str())]
 pub struct Refusal {
     /// The HTTP status.

@@ -4,6 +4,8 @@ use metrics::{Counter, counter, describe_counter, describe_gauge, describe_histo
 use pointsman_engine::Engine;
 use pointsman_protocol::{History, Kind, Reason, Track};
 
+use super::description::EVENT_REFUSALS;
+
 type Figure<T> = (&'static str, &'static str, fn(&History) -> T);
 
 const GAUGES: [Figure<f64>; 18] = [
@@ -51,25 +53,6 @@ const COUNTERS: [Figure<u64>; 5] = [
     }),
 ];
 
-/// The reasons for which an event can be refused.
-const REFUSALS: [Reason; 15] = [
-    Reason::Unauthorized,
-    Reason::Forbidden,
-    Reason::TooLarge,
-    Reason::Invalid,
-    Reason::DecisionTimeInFuture,
-    Reason::OutsideHistoryWindow,
-    Reason::Conflict,
-    Reason::SemanticsMismatch,
-    Reason::CompositionMismatch,
-    Reason::TooManyRevisions,
-    Reason::ArmsFull,
-    Reason::HistoryFullWithinWindow,
-    Reason::HistoryFullTs1,
-    Reason::StoreUnavailable,
-    Reason::Overloaded,
-];
-
 pub fn describe() {
     GAUGES.iter().for_each(|&(name, help, _)| describe_gauge!(full(name), help));
     COUNTERS.iter().for_each(|&(name, help, _)| describe_counter!(full(name), help));
@@ -82,7 +65,7 @@ pub fn describe() {
     describe_histogram!(full("commit.events"), "The events accepted in one group.");
     // A series that appeared with its first count would hide that count from `increase()`.
     for kind in [Kind::Completion, Kind::FailedAttempt, Kind::Rating, Kind::Ts1, Kind::Unknown] {
-        REFUSALS.iter().for_each(|&reason| refused(kind, reason).increment(0));
+        EVENT_REFUSALS.iter().for_each(|&reason| refused(kind, reason).increment(0));
     }
     for track in [Track::Reward, Track::Rating] {
         counter!(full("changes.total"), "track" => track.as_str()).increment(0);

@@ -1,6 +1,7 @@
 //! The learner's routes.
 
 mod dashboard;
+mod description;
 mod metrics;
 
 use bytes::Bytes;
@@ -12,6 +13,7 @@ use pointsman_protocol::{
 };
 use serde_json::json;
 
+use crate::openapi::Description;
 use crate::{Access, Call, Prometheus, Reply, Routes};
 
 const REWARDS: &str = "/policy/rewards";
@@ -22,13 +24,14 @@ const DECISIONS: &str = "/policy/decisions/";
 pub struct LearnerRoutes {
     engine: Engine,
     prometheus: Prometheus,
+    description: Description,
 }
 
 impl LearnerRoutes {
     /// The routes of this engine.
     pub fn new(engine: Engine, prometheus: Prometheus) -> Self {
         metrics::describe();
-        Self { engine, prometheus }
+        Self { engine, prometheus, description: description::describe() }
     }
 
     async fn read(&self, call: &Call) -> Result<Reply, Refusal> {
@@ -46,6 +49,7 @@ impl LearnerRoutes {
                 get()?;
                 engine.check_ready().await.map(|()| Reply::json(&json!({"status": "ready"})))
             }
+            "/openapi.json" => get().map(|()| self.description.reply()),
             "/metrics" => get().map(|()| {
                 metrics::update(engine);
                 self.prometheus.reply()

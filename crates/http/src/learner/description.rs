@@ -1,0 +1,84 @@
+//! The learner's OpenAPI description.
+
+use pointsman_protocol::Reason::{self, *};
+use pointsman_protocol::{
+    Ack, AdminDone, Batch, BatchAnswers, DecisionHistory, Delete, Event, History, Parameters, Report, Reset,
+};
+use serde_json::json;
+
+use crate::openapi::{Description, Operation};
+
+/// Why an event can be refused, in the order of the checks.
+pub const EVENT_REFUSALS: [Reason; 15] = [
+    Unauthorized,
+    Forbidden,
+    TooLarge,
+    Invalid,
+    DecisionTimeInFuture,
+    OutsideHistoryWindow,
+    Conflict,
+    SemanticsMismatch,
+    CompositionMismatch,
+    TooManyRevisions,
+    ArmsFull,
+    HistoryFullWithinWindow,
+    HistoryFullTs1,
+    StoreUnavailable,
+    Overloaded,
+];
+
+pub fn describe() -> Description {
+    let keys = json!({
+        "name": "key",
+        "in": "query",
+        "description": "Only these keys. Unknown ones are left out.",
+        "schema": {"type": "array", "items": {"type": "string"}},
+    });
+    let decision_id = json!({"name": "decision_id", "in": "path", "required": true, "schema": {"type": "string", "minLength": 1}});
+    let operations = [
+        Operation::post::<Event>("/policy/rewards", "send_event", "Record one event, exactly once")
+            .answers::<Ack>(200)
+            .refuses(&EVENT_REFUSALS),
+        Operation::post::<Batch>(
+            "/policy/rewards/batch",
+            "send_batch",
+            "Record many events, each judged alone",
+        )
+        .answers::<BatchAnswers>(200)
+        .refuses(&[StoreUnavailable]),
+        Operation::get("/policy/parameters", "parameters", "The posteriors that gateways route by")
+            .takes(keys.clone())
+            .answers::<Parameters>(200)
+            .refuses(&[Invalid, StoreUnavailable]),
+        Operation::get("/policy/report", "report", "Estimates and detected changes, for people")
+            .takes(keys)
+            .answers::<Report>(200)
+            .refuses(&[Invalid, StoreUnavailable]),
+        Operation::get("/policy/history", "history", "The state of the window, the budget and maintenance")
+            .answers::<History>(200)
+            .refuses(&[StoreUnavailable]),
+        Operation::get("/policy/decisions/{decision_id}", "decision", "Every event of one decision")
+            .takes(decision_id)
+            .answers::<DecisionHistory>(200)
+            .refuses(&[NotFound, Invalid, StoreUnavailable]),
+        Operation::post::<Reset>(
+            "/policy/admin/reset",
+            "reset",
+            "Start an arm or a key afresh; needs the admin token",
+        )
+        .answers::<AdminDone>(200)
+        .refuses(&[NotFound, ArmsFull, StoreUnavailable]),
+        Operation::post::<Delete>(
+            "/policy/admin/delete",
+            "delete",
+            "Remove an arm or a key; needs the admin token",
+        )
+        .answers::<AdminDone>(200)
+        .refuses(&[NotFound, StoreUnavailable]),
+        Operation::check("/readyz", "ready", "Whether the store can commit")
+            .refuses(&[StoreUnavailable, Overloaded]),
+    ];
+    let summary =
+        "Takes an LLM gateway's rewards exactly once, and publishes posteriors for Thompson sampling.";
+    Description::new("pointsman learner", summary, operations)
+}

@@ -1,0 +1,109 @@
+//! JSON Schemas that cannot be derived, because their types are read by hand.
+
+use std::ops::RangeInclusive;
+
+use utoipa::openapi::schema::{AdditionalProperties, ObjectBuilder, OneOfBuilder, SchemaType, Type};
+use utoipa::openapi::{KnownFormat, Ref, RefOr, Schema, SchemaFormat};
+use utoipa::{PartialSchema, ToSchema};
+
+use crate::{Event, MAX_ATTEMPT, MAX_INTEGER, MAX_NAME_BYTES};
+
+/// Stands for a [`Name`](crate::Name) in schemas.
+pub(crate) struct Identifier;
+
+impl ToSchema for Identifier {}
+
+impl PartialSchema for Identifier {
+    fn schema() -> RefOr<Schema> {
+        let rule =
+            format!("1 to {MAX_NAME_BYTES} bytes of UTF-8 without control characters, compared exactly.");
+        let text = typed(Type::String).min_length(Some(1)).max_length(Some(MAX_NAME_BYTES));
+        text.pattern(Some(r"^[^\x00-\x1F\x7F-\x9F]+$")).description(Some(rule)).into()
+    }
+}
+
+impl ToSchema for Event {
+    fn schemas(schemas: &mut Vec<(String, RefOr<Schema>)>) {
+        schemas.push((Identifier::name().into(), Identifier::schema()));
+    }
+}
+
+impl PartialSchema for Event {
+    fn schema() -> RefOr<Schema> {
+        let arm = || ("arm", identifier("The arm that was tried."));
+        let reward = || ("reward", fraction(typed(Type::Number), "How well it went."));
+        let attempt = ("attempt", integer(1..=MAX_ATTEMPT.into(), "Which try of the request this was."));
+        let ts1 = [
+            ("semantics", word("ts1")),
+            ("event_id", identifier("A retry must repeat it.")),
+            ("key", identifier("The choice being learned.")),
+            arm(),
+            reward(),
+        ];
+        OneOfBuilder::new()
+            .description(Some("One reward. A retry with the same values counts once."))
+            .item(ts2("CompletionEvent", "completion", [arm(), reward()]))
+            .item(ts2("FailedAttemptEvent", "failed_attempt", [arm(), attempt]))
+            .item(ts2("RatingEvent", "rating", rating_fields()))
+            .item(strict("Ts1Event", ts1))
+            .into()
+    }
+}
+
+type Field = (&'static str, RefOr<Schema>);
+
+fn rating_fields() -> [Field; 2] {
+    let nullable = typed(SchemaType::from_iter([Type::Number, Type::Null]));
+    [
+        (
+            "revision",
+            integer(1..=MAX_INTEGER, "The highest wins. Mint it at the click, and keep it across retries."),
+        ),
+        ("rating", fraction(nullable, "How good the answer was; `null` withdraws the rating.")),
+    ]
+}
+
+fn ts2(title: &str, kind: &str, own: [Field; 2]) -> ObjectBuilder {
+    let shared = [
+        ("kind", word(kind)),
+        ("decision_id", identifier("The routed request.")),
+        (
+            "decision_at_ms",
+            integer(0..=MAX_INTEGER, "When its call started, in Unix milliseconds. Never restamp it."),
+        ),
+        ("key", identifier("The choice being learned.")),
+    ];
+    strict(title, shared.into_iter().chain(own))
+        .property("semantics", word("ts2"))
+        .property("composition", identifier("The recipe of the reward; `default` if left out."))
+}
+
+/// An object that has all these fields, and no unknown one.
+fn strict(title: &str, fields: impl IntoIterator<Item = Field>) -> ObjectBuilder {
+    let object = ObjectBuilder::new().title(Some(title));
+    let object = object.additional_properties(Some(AdditionalProperties::FreeForm(false)));
+    fields.into_iter().fold(object, |object, (name, schema)| object.property(name, schema).required(name))
+}
+
+fn typed(of: impl Into<SchemaType>) -> ObjectBuilder {
+    ObjectBuilder::new().schema_type(of)
+}
+
+fn word(word: &str) -> RefOr<Schema> {
+    typed(Type::String).enum_values(Some([word])).into()
+}
+
+fn identifier(meaning: &str) -> RefOr<Schema> {
+    let mut reference = Ref::from_schema_name(Identifier::name());
+    reference.description = meaning.into();
+    RefOr::Ref(reference)
+}
+
+fn fraction(number: ObjectBuilder, meaning: &str) -> RefOr<Schema> {
+    number.minimum(Some(0)).maximum(Some(1)).description(Some(meaning)).into()
+}
+
+fn integer(range: RangeInclusive<u64>, meaning: &str) -> RefOr<Schema> {
+    let integer = typed(Type::Integer).format(Some(SchemaFormat::KnownFormat(KnownFormat::Int64)));
+    integer.minimum(Some(*range.start())).maximum(Some(*range.end())).description(Some(meaning)).into()
+}

@@ -1,0 +1,61 @@
+"""Takes Schemathesis past the clock and the signatures, and holds the parsers to the schemas."""
+
+import time
+from typing import Any
+
+import requests
+import schemathesis
+from schemathesis import Case, CheckContext, HookContext, Response
+
+MAX_NAME_BYTES = 256
+
+
+@schemathesis.hook
+def before_call(context: HookContext, case: Case, kwargs: dict[str, Any]) -> None:
+    """Makes most valid requests acceptable too, or all would stop at the first check."""
+    if not is_valid(case) or not isinstance(case.body, dict):
+        return
+    body = case.body
+    for event in [body, *body.get("events", [])]:
+        if isinstance(event, dict) and event.get("decision_at_ms", 1) % 4 != 1:
+            event["decision_at_ms"] = time.time_ns() // 1_000_000
+    if body.get("ticket") or body.get("envelope"):
+        sign(case, body)
+
+
+def sign(case: Case, body: dict[str, Any]) -> None:
+    def post(path: str, **json: Any) -> Any:
+        url = f"{case.operation.schema.get_base_url().rstrip('/')}{path}"
+        return requests.post(url, json=json, timeout=60).json()
+
+    arm = body.get("arm", "small")
+    ticket = post("/v1/decide", key="chat", arms=[arm if fits(arm) else "small"])["ticket"]
+    body.update({"ticket": ticket} if "ticket" in body else post("/v1/envelope", ticket=ticket))
+
+
+@schemathesis.check
+def parser_agrees_with_schema(context: CheckContext, response: Response, case: Case) -> None:
+    """What the schema allows is not `invalid`, and what it forbids is, also inside a batch."""
+    if case.method != "POST" or case.body is None or not response.content:
+        return
+    answer = response.json()
+    faults = [item["detail"] for item in answer.get("results", [answer]) if item.get("reason") == "invalid"]
+    if is_valid(case) and fits(case.body):
+        # Whether a reset may retag depends on the key as it stands.
+        faults = [fault for fault in faults if "retag" not in fault and "ts1 key" not in fault]
+        assert not faults, f"valid by the schema, but refused: {faults}"
+    elif not is_valid(case) and "results" in answer:
+        assert faults, "invalid by the schema, but every event was read"
+
+
+def is_valid(case: Case) -> bool:
+    return case.meta is not None and case.meta.generation.mode.is_positive
+
+
+def fits(value: Any) -> bool:
+    """Whether all its text is short enough. A schema counts characters, and the servers count bytes."""
+    if isinstance(value, dict):
+        return all(fits(item) for name, item in value.items() if name not in ("ticket", "envelope"))
+    if isinstance(value, list):
+        return all(map(fits, value))
+    return not isinstance(value, str) or len(value.encode()) <= MAX_NAME_BYTES
