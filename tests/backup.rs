@@ -15,7 +15,7 @@ fn a_backup_under_load_is_one_moment_of_the_store() {
         eventually("more events flow", || learner.pulls() > pulls);
     });
     assert!(sent.unanswered.is_empty());
-    let backup = Process::start(&mut site.command(&["serve", "--db", "backup.db"]));
+    let backup = site.serve_with(&["--db", "backup.db"]);
     let last = backup.parameters()["sequence"].as_u64();
     let (events, acks): (Vec<_>, Vec<_>) =
         sent.answered.into_iter().filter(|(_, ack)| ack["sequence"].as_u64() <= last).unzip();
@@ -50,7 +50,7 @@ fn a_restore_gives_exactly_the_backup_whatever_lies_beside_the_store() {
         let compacted = completion("compacted", now - 3_600_000, "small", 1.0);
         learner.send(&compacted).ok();
         learner.stop();
-        let learner = Process::start(&mut site.command(&["serve", "--history-window-s", "3000"]));
+        let learner = site.serve_with(&["--history-window-s", "3000"]);
         eventually("it is compacted", || site.rows() == 0);
         let (early, late) = (mixed(1, 300, now), mixed(2, 300, now));
         let (acks, keys) = (learner.batch(&early), learner.keys());

@@ -142,7 +142,7 @@ fn more_than_the_queue_holds_is_overloaded_and_not_applied() {
             .chain([first])
             .map(|reply| reply.join().unwrap())
             .filter(|reply| reply.status != 200);
-        assert_eq!(refused.map(|reply| reply.refused(503, "overloaded")).count(), 3);
+        assert_eq!(refused.inspect(|reply| _ = reply.refused(503, "overloaded")).count(), 3);
         single.join().unwrap();
     });
     assert_eq!(learner.pulls(), 40_001);

@@ -97,7 +97,6 @@ fn gateways_that_share_a_wrong_clock_for_longer_than_the_window_wedge_nothing() 
         if restart {
             learner.kill();
             learner = site.serve();
-            eventually("it is the writer", || learner.get("/readyz").status == 200);
         }
         learn(&learner, &mut taken, now_ms());
         assert_none_counts_again(&learner, &taken);

@@ -47,8 +47,7 @@ fn survive_kills(kills: u64) {
         assert_eq!(site.rows_below_watermark(), 0);
 
         // Under a wide window, only the watermark can refuse a retry.
-        let wide = Process::start(&mut site.command(&["serve", "--history-window-s", "86400"]));
-        eventually("it is the writer", || wide.get("/readyz").status == 200);
+        let wide = site.serve_with(&["--history-window-s", "86400"]);
         let watermark_ms = wide.history()["watermark_ms"].as_u64().unwrap();
         let is_compacted =
             |event: &Value| event["decision_at_ms"].as_u64().is_some_and(|at_ms| at_ms < watermark_ms);
@@ -71,7 +70,6 @@ fn survive_kills(kills: u64) {
         (sequence, pulls) = (now_sequence, wide.pulls());
         wide.kill();
         learner = site.serve();
-        eventually("it is the writer", || learner.get("/readyz").status == 200);
     }
     assert!(compacted > 0 && pulls > 0);
     site.succeeds(&["check"]);

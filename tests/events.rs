@@ -63,7 +63,7 @@ fn a_withdrawal_takes_the_rating_out_and_the_weight_applies_when_publishing() {
     let rated = learner.keys();
     assert_ne!(rated, unrated);
     learner.stop();
-    let learner = Process::start(&mut site.command(&["serve", "--rating-weight", "0"]));
+    let learner = site.serve_with(&["--rating-weight", "0"]);
     assert_eq!(learner.keys()["chat"]["arms"]["small"]["alpha"], unrated["chat"]["arms"]["small"]["alpha"]);
     learner.stop();
     let learner = site.serve();

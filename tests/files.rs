@@ -131,7 +131,7 @@ fn check_finds_one_altered_event() {
 
 #[test]
 fn a_newer_store_opens_unless_it_names_a_higher_minimum_reader() {
-    let site = Site::new();
+    let site = Site::sqlite();
     let (learner, event) = (site.serve(), completion("d", now_ms(), "small", 1.0));
     learner.send(&event).ok();
     learner.stop();
@@ -213,7 +213,7 @@ fn write_fixture() {
     let (learner, compacted) = (site.serve(), completion("compacted", FIXTURE_MS - 86_400_000, "small", 1.0));
     learner.send(&compacted).ok();
     learner.stop();
-    let learner = Process::start(&mut site.command(&["serve", "--history-window-s", "1"]));
+    let learner = site.serve_with(&["--history-window-s", "1"]);
     eventually("it is compacted", || site.rows() == 0);
     learner.stop();
 

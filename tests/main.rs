@@ -8,6 +8,7 @@ mod backup;
 mod crashes;
 mod events;
 mod files;
+mod postgres;
 mod settings;
 mod window;
 

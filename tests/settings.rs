@@ -40,7 +40,7 @@ fn the_floor_is_exact_and_its_sum_is_shown() {
     let site = Site::new().set("BANDIT_HISTORY_WINDOW_S", 2999);
     let (code, output) = run(&mut site.command(&["serve"]));
     assert!(code == Some(2) && output.contains("900 + retry horizon 1800 + skew 300 = 3000"), "{output}");
-    let learner = Process::start(&mut site.command(&["serve", "--history-window-s", "3000"]));
+    let learner = site.serve_with(&["--history-window-s", "3000"]);
     assert_eq!(learner.history()["window_ms"], 3_000_000);
 }
 

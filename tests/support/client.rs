@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 use ureq::Agent;
 use ureq::http::{HeaderMap, Request};
 
-use super::PATIENCE;
+use super::{PATIENCE, eventually};
 
 /// An HTTP client for one server.
 #[derive(Clone)]
@@ -122,6 +122,11 @@ impl Client {
     #[track_caller]
     pub fn history(&self) -> Value {
         self.get("/policy/history").ok()
+    }
+
+    #[track_caller]
+    pub fn await_writer(&self) {
+        eventually("it is the writer", || self.metric("bandit_learner_writer") != Some(0.0));
     }
 
     /// The pulls of all arms together.

@@ -1,11 +1,13 @@
 //! Starting learners, talking to them, and making events.
 
 mod client;
+pub mod cluster;
 mod events;
 #[cfg(target_os = "linux")]
 pub mod faults;
 mod load;
 mod process;
+pub mod relay;
 mod site;
 mod sql;
 

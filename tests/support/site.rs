@@ -3,6 +3,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+use super::sql::Sql;
 use super::{Process, command, run};
 
 /// A store in a scratch folder, and the settings that its learners run with.
@@ -14,8 +15,17 @@ pub struct Site {
 }
 
 impl Site {
+    /// A SQLite file, or a new database on the server whose URL is in `LEARNER_TEST_POSTGRES`.
     pub fn new() -> Self {
-        Self::sqlite()
+        let Ok(server) = std::env::var("LEARNER_TEST_POSTGRES") else { return Self::sqlite() };
+        let name = format!("test_{}", rand::random::<u64>());
+        Sql::open(&format!("{server}/postgres"))
+            .execute(&format!("CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'"));
+        Self::on(format!("{server}/{name}"))
+    }
+
+    pub fn on(db: String) -> Self {
+        Self { db, ..Self::sqlite() }
     }
 
     /// For tests of what only a file can suffer.
@@ -68,6 +78,14 @@ impl Site {
 
     #[track_caller]
     pub fn serve(&self) -> Process {
-        Process::start(&mut self.command(&["serve"]))
+        self.serve_with(&[])
+    }
+
+    /// Starts a learner with these flags, and waits until it is the writer.
+    #[track_caller]
+    pub fn serve_with(&self, flags: &[&str]) -> Process {
+        let learner = Process::start(self.command(&["serve"]).args(flags));
+        learner.await_writer();
+        learner
     }
 }

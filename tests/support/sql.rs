@@ -1,47 +1,74 @@
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, SqliteConnection};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, SqliteConnection};
 use tokio::runtime::{Builder, Runtime};
 
-use super::Site;
+use super::{PATIENCE, Site};
 
 /// An outsider's connection to a store, as an operator's shell would be.
 pub struct Sql {
     runtime: Runtime,
-    connection: Option<SqliteConnection>,
+    database: Option<Database>,
+}
+
+enum Database {
+    Sqlite(SqliteConnection),
+    Postgres(PgConnection),
+}
+
+/// Runs the same words on either kind of connection.
+macro_rules! on_either {
+    ($runtime:expr, $database:expr, |$connection:ident| $work:expr) => {
+        match $database {
+            Database::Sqlite($connection) => $runtime.block_on(async { $work }),
+            Database::Postgres($connection) => $runtime.block_on(async { $work }),
+        }
+    };
 }
 
 impl Sql {
     pub fn open(db: &str) -> Self {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-        let options =
-            SqliteConnectOptions::new().filename(db).create_if_missing(true).busy_timeout(super::PATIENCE);
-        Self { connection: Some(runtime.block_on(options.connect()).unwrap()), runtime }
+        let database = if db.starts_with("postgres:") {
+            Database::Postgres(runtime.block_on(PgConnection::connect(db)).unwrap())
+        } else {
+            let options =
+                SqliteConnectOptions::new().filename(db).create_if_missing(true).busy_timeout(PATIENCE);
+            Database::Sqlite(runtime.block_on(options.connect()).unwrap())
+        };
+        Self { runtime, database: Some(database) }
     }
 
     #[track_caller]
     pub fn execute(&mut self, sql: &str) {
-        self.runtime
-            .block_on(sqlx::raw_sql(AssertSqlSafe(sql)).execute(self.connection.as_mut().unwrap()))
-            .unwrap();
+        let query = sqlx::raw_sql(AssertSqlSafe(sql));
+        on_either!(self.runtime, self.database.as_mut().unwrap(), |connection| query
+            .execute(connection)
+            .await
+            .map(drop))
+        .unwrap();
     }
 
     #[track_caller]
     pub fn number(&mut self, sql: &str) -> i64 {
-        self.runtime
-            .block_on(sqlx::query_scalar(AssertSqlSafe(sql)).fetch_one(self.connection.as_mut().unwrap()))
-            .unwrap()
+        let sql = AssertSqlSafe(sql);
+        on_either!(self.runtime, self.database.as_mut().unwrap(), |connection| sqlx::query_scalar(sql)
+            .fetch_one(connection)
+            .await)
+        .unwrap()
     }
 
     /// Keeps the learner from writing until this is dropped.
     pub fn lock(mut self) -> Self {
-        self.execute("BEGIN IMMEDIATE");
+        let is_sqlite = matches!(self.database, Some(Database::Sqlite(_)));
+        self.execute(if is_sqlite { "BEGIN IMMEDIATE" } else { "BEGIN; LOCK writer IN EXCLUSIVE MODE" });
         self
     }
 }
 
 impl Drop for Sql {
     fn drop(&mut self) {
-        let _ = self.runtime.block_on(self.connection.take().unwrap().close());
+        let _ =
+            on_either!(self.runtime, self.database.take().unwrap(), |connection| connection.close().await);
     }
 }
 

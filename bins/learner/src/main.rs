@@ -1,6 +1,7 @@
 //! The `learner` command: flags and wiring.
 
 mod logs;
+mod progress;
 mod serve;
 mod settings;
 mod signals;
@@ -26,6 +27,7 @@ enum Command {
     Backup(storage::Backup),
     Restore(storage::Restore),
     Check(storage::Check),
+    Copy(storage::Copy),
 }
 
 // On two cores, one thread beside the database's own takes more requests than a pool does.
@@ -38,6 +40,7 @@ async fn main() -> ExitCode {
         Command::Backup(command) => command.run().await,
         Command::Restore(command) => command.run().await,
         Command::Check(command) => command.run().await,
+        Command::Copy(command) => command.run().await,
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -40,7 +40,7 @@ pub fn parse<Cli: Parser>() -> Cli {
 
 #[derive(Args)]
 pub struct Db {
-    /// The store: a SQLite file
+    /// The store: a SQLite file, or a postgres:// URL
     #[arg(
         long,
         env = "BANDIT_DB",
@@ -53,8 +53,13 @@ pub struct Db {
 
 impl Db {
     pub fn location(&self) -> Result<Location, BadSetting> {
-        self.db.parse().map_err(|error| BadSetting(format!("--db (BANDIT_DB): {error}")))
+        location(&self.db, "--db (BANDIT_DB)")
     }
+}
+
+/// A store's location, checked here since clap would show a bad value, password and all.
+pub fn location(value: &str, setting: &str) -> Result<Location, BadSetting> {
+    value.parse().map_err(|error| BadSetting(format!("{setting}: {error}")))
 }
 
 /// A token, checked here since clap would show a bad value.

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use pointsman_store::{Location, Summary};
 
-use crate::settings::Db;
+use crate::progress::Progress;
+use crate::settings::{Db, location};
 
 /// Write a checked copy of the store, which may be in use
 #[derive(Args)]
@@ -38,9 +39,21 @@ pub struct Check {
     db: Db,
 }
 
+/// Move a whole store between SQLite and PostgreSQL, with no learner running on either
+#[derive(Args)]
+#[command(after_help = "Examples:
+  learner copy learner.db postgres://learner@localhost/learner
+  learner copy postgres://learner@localhost/learner learner.db")]
+pub struct Copy {
+    /// The store to read: a SQLite file or a postgres:// URL
+    from: String,
+    /// The new or empty store to fill
+    to: String,
+}
+
 impl Backup {
     pub async fn run(self) -> Result<()> {
-        let from = file(self.db.location()?)?;
+        let from = file(self.db.location()?, "pg_dump or pg_basebackup")?;
         let summary = pointsman_store::backup(&from, &self.to)
             .await
             .with_context(|| format!("cannot back up {}", from.display()))?;
@@ -51,7 +64,7 @@ impl Backup {
 
 impl Restore {
     pub async fn run(self) -> Result<()> {
-        let to = file(self.db.location()?)?;
+        let to = file(self.db.location()?, "pg_restore")?;
         let restored = pointsman_store::restore(&self.from, &to).await;
         let (summary, aside) = restored
             .with_context(|| format!("cannot restore {} from {}", to.display(), self.from.display()))?;
@@ -73,9 +86,25 @@ impl Check {
     }
 }
 
-fn file(location: Location) -> Result<PathBuf> {
-    let Location::File(path) = location;
-    Ok(path)
+impl Copy {
+    pub async fn run(self) -> Result<()> {
+        let (from, to) = (location(&self.from, "FROM")?, location(&self.to, "TO")?);
+        let mut progress = Progress::new("copying");
+        let copied = pointsman_store::copy(&from, &to, move |done, all| progress.show(done, all));
+        let summary = copied.await.with_context(|| format!("cannot copy {from} to {to}"))?;
+        println!("copied to {to}: {}", describe(summary));
+        Ok(())
+    }
+}
+
+/// The store's file. PostgreSQL has tools of its own for what is done to files.
+fn file(location: Location, tool: &str) -> Result<PathBuf> {
+    match location {
+        Location::File(path) => Ok(path),
+        Location::Postgres(_) => {
+            bail!("this store is in PostgreSQL; use {tool}, or `learner copy` to move it to or from a file")
+        }
+    }
 }
 
 fn describe(

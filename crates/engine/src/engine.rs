@@ -202,7 +202,8 @@ impl Engine {
     }
 
     async fn run(&self, work: Work) -> Result<Done, Refusal> {
-        self.check_is_writer()?;
+        // The lease is for reads alone: the store itself fences what the writer judges.
+        self.0.check_not_standing_by()?;
         let (reply, answer) = oneshot::channel();
         self.0.queue.push(Job { work, deadline: Instant::now() + self.0.settings.store_timeout, reply })?;
         answer.await.unwrap_or_else(|_| Err(unavailable("the writer has stopped")))

@@ -61,13 +61,14 @@ impl Shared {
         History { clock, storage_bytes: (self.size)(), ..history }
     }
 
+    pub fn check_not_standing_by(&self) -> Result<(), Refusal> {
+        self.status.lock().standing_by.clone().map_or(Ok(()), Err)
+    }
+
     /// Refuses unless what is published is known to be current.
     pub fn check_is_writer(&self) -> Result<(), Refusal> {
-        let status = self.status.lock();
-        if let Some(refusal) = &status.standing_by {
-            return Err(refusal.clone());
-        }
-        if status.lease_ends.is_some_and(|end| end <= Instant::now()) {
+        self.check_not_standing_by()?;
+        if self.status.lock().lease_ends.is_some_and(|end| end <= Instant::now()) {
             return Err(unavailable(
                 "this learner has not heard from its database, and may have been replaced",
             ));

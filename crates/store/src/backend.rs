@@ -92,6 +92,11 @@ pub(crate) struct Write<'a> {
 }
 
 impl Write<'_> {
+    /// Whether it only adds rows and sets keys, as nearly all do.
+    pub fn is_usual(&self) -> bool {
+        self.deleted_rows.is_empty() && self.deleted_keys.is_empty() && self.meta.is_empty()
+    }
+
     /// The columns of the new tally, then the token and commit count that must be found.
     pub fn guard(&self) -> [i64; 8] {
         let Tally { token, commits, sequence, ts1_events, ts2_events, last_arm_id } = self.tally;

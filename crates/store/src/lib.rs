@@ -4,11 +4,14 @@
 
 mod backend;
 mod check;
+mod copy;
 mod error;
 mod index;
 mod location;
 mod meta;
 mod pass;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod row;
 mod sqlite;
 mod store;
@@ -16,8 +19,11 @@ mod timeline;
 
 pub use backend::SizeProbe;
 pub use check::{Summary, check};
+pub use copy::copy;
 pub use error::{StoreError, chain};
 pub use location::Location;
 pub use pass::Extent;
+#[cfg(feature = "postgres")]
+pub use postgres::Address;
 pub use sqlite::{backup, restore};
 pub use store::{Compacted, Store, Takeover};

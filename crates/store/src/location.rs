@@ -5,6 +5,8 @@ use std::str::FromStr;
 use crate::StoreError;
 use crate::backend::Backend;
 use crate::error::Result;
+#[cfg(feature = "postgres")]
+use crate::postgres::{Address, Postgres};
 use crate::sqlite::Sqlite;
 
 /// Where a store is. It never shows a password.
@@ -12,19 +14,26 @@ use crate::sqlite::Sqlite;
 pub enum Location {
     /// A SQLite file.
     File(PathBuf),
+    /// A PostgreSQL database.
+    #[cfg(feature = "postgres")]
+    Postgres(Address),
 }
 
 impl Location {
     pub(crate) async fn open_to_write(&self) -> Result<Box<dyn Backend>> {
-        match self {
-            Self::File(path) => Ok(Box::new(Sqlite::open_to_write(path).await?)),
-        }
+        Ok(match self {
+            Self::File(path) => Box::new(Sqlite::open_to_write(path).await?),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(address) => Box::new(Postgres::open(address, false).await?),
+        })
     }
 
     pub(crate) async fn open_to_read(&self) -> Result<Box<dyn Backend>> {
-        match self {
-            Self::File(path) => Ok(Box::new(Sqlite::open_to_read(path).await?)),
-        }
+        Ok(match self {
+            Self::File(path) => Box::new(Sqlite::open_to_read(path).await?),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(address) => Box::new(Postgres::open(address, true).await?),
+        })
     }
 }
 
@@ -32,8 +41,13 @@ impl FromStr for Location {
     type Err = StoreError;
 
     fn from_str(text: &str) -> Result<Self> {
-        if text.is_empty() || text == ":memory:" || text.contains("://") {
-            return Err(StoreError::Refused("give the path of a file".into()));
+        #[cfg(feature = "postgres")]
+        if text.starts_with("postgres:") || text.starts_with("postgresql:") {
+            return text.parse().map(Self::Postgres);
+        }
+        // None of these is meant as a file name, and some would put a password in every message.
+        if text.is_empty() || [":memory:", "://", "password="].iter().any(|sign| text.contains(sign)) {
+            return Err(StoreError::Refused("give the path of a SQLite file, or a postgres:// URL".into()));
         }
         Ok(Self::File(text.into()))
     }
@@ -43,6 +57,8 @@ impl fmt::Display for Location {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::File(path) => path.display().fmt(formatter),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(address) => address.fmt(formatter),
         }
     }
 }

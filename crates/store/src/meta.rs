@@ -12,7 +12,7 @@ use crate::error::Result;
 /// The store format that this learner writes: the number of migrations that it has.
 pub(crate) const FORMAT: u64 = 1;
 
-pub(crate) const SCHEMA_VERSION: &str = "schema_version";
+const SCHEMA_VERSION: &str = "schema_version";
 const MIN_READER: &str = "min_reader_version";
 const SEED: &str = "draw_seed";
 const WATERMARK: &str = "ts2_history_watermark_ms";
@@ -21,9 +21,14 @@ pub(crate) const COPY_UNFINISHED: &str = "copy_unfinished";
 
 pub(crate) type Entries = Vec<(&'static str, String)>;
 
-/// What a new store starts with, beside the versions that its migrations set.
-pub(crate) fn initial() -> Entries {
-    [seed_entry(rand::random())].into_iter().chain(watermark_entries(&Watermark::default())).collect()
+/// What to set along with the migrations after format `from`.
+pub(crate) fn after_migration(from: u64) -> Entries {
+    let mut entries = vec![(SCHEMA_VERSION, FORMAT.to_string())];
+    if from == 0 {
+        entries.push(seed_entry(rand::random()));
+        entries.extend(watermark_entries(&Watermark::default()));
+    }
+    entries
 }
 
 pub(crate) fn seed_entry(seed: [u8; 32]) -> (&'static str, String) {

@@ -41,8 +41,7 @@ pub async fn migrate(connection: &mut SqliteConnection, from: u64) -> sqlx::Resu
     let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
     let script = format!("PRAGMA application_id = {APPLICATION_ID};{}", MIGRATIONS[from as usize..].concat());
     sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut *transaction).await?;
-    let initial = if from == 0 { meta::initial() } else { Vec::new() };
-    for (key, value) in initial.into_iter().chain([(meta::SCHEMA_VERSION, FORMAT.to_string())]) {
+    for (key, value) in meta::after_migration(from) {
         sqlx::query(SET_META).bind(key).bind(value).execute(&mut *transaction).await?;
     }
     transaction.commit().await

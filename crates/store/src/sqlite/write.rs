@@ -63,6 +63,7 @@ impl Script<'_> {
         for value in [token, commits, after_token, after_commits, sequence, ts1, ts2, last_arm_id] {
             self.bind(value)?;
         }
+        let is_usual = write.is_usual();
         let one_trip = write.rows.len() <= FEW && write.keys.len() <= FEW;
         let mut rows = write.rows.into_iter();
         let odd_rows = rows.len() % EXACT_ROWS;
@@ -80,7 +81,7 @@ impl Script<'_> {
             self.run().await?;
         }
         self.set_keys(keys)?;
-        self.cache = write.deleted_keys.is_empty() && write.deleted_rows.is_empty() && write.meta.is_empty();
+        self.cache = is_usual;
         for key in write.deleted_keys {
             self.sql += "DELETE FROM key_states WHERE key = ?;";
             self.bind(key)?;

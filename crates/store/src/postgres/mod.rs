@@ -1,0 +1,203 @@
+//! The store in a PostgreSQL database, which any number of learners may share.
+
+mod address;
+mod election;
+mod session;
+mod write;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use pointsman_protocol::StorageBytes;
+use sqlx::query_as;
+
+pub use self::address::Address;
+use self::election::Election;
+use self::session::Session;
+use self::write::column;
+use crate::backend::{Backend, SCAN_SPAN, SELECT_TALLY, Scan, Tally, TallyColumns, Write};
+use crate::error::Result;
+use crate::meta::{self, FORMAT, Meta};
+use crate::row::{BUCKET_MS, Row, RowColumns, RowId};
+use crate::{SizeProbe, StoreError};
+
+const MIGRATIONS: [&str; FORMAT as usize] = [include_str!("001_initial.sql")];
+
+/// A writer serves reads for this long after it last heard from the database, and its successor lets as long
+/// pass before a first commit. So a replaced writer never publishes what is out of date.
+const LEASE: Duration = Duration::from_secs(2);
+
+/// The token of a store that no learner is serving.
+const NO_WRITER: i64 = 0;
+
+pub(crate) struct Postgres {
+    session: Session,
+    election: Election,
+    /// When this session got the lock.
+    elected: Option<Instant>,
+    last_written: Option<Tally>,
+    bytes: Arc<AtomicU64>,
+}
+
+impl Postgres {
+    /// Connects, and checks what is there. Only a writer, once elected, creates the tables.
+    pub async fn open(address: &Address, must_exist: bool) -> Result<Self> {
+        let session = Session::open(address).await?;
+        let mut store = Self {
+            session,
+            election: Election::default(),
+            elected: None,
+            last_written: None,
+            bytes: Arc::default(),
+        };
+        if store.format().await? == 0 && must_exist {
+            return Err(StoreError::Foreign("it is empty".into()));
+        }
+        Ok(store)
+    }
+
+    async fn format(&mut self) -> Result<u64> {
+        let sql = "SELECT to_regclass('schema_meta') IS NOT NULL, to_regclass('reward_events') IS NOT NULL";
+        match self.session.one(query_as(sql)).await? {
+            (false, false) => Ok(0),
+            (true, true) => Meta(self.meta().await?).readable_format(),
+            _ => Err(StoreError::Foreign(
+                "another program's tables have the names that the learner needs".into(),
+            )),
+        }
+    }
+
+    async fn migrate(&mut self) -> Result<()> {
+        let from = self.format().await?;
+        if from >= FORMAT {
+            return Ok(());
+        }
+        let entries = meta::after_migration(from).into_iter().map(|(key, value)| {
+            format!("INSERT INTO schema_meta VALUES ('{key}', '{value}') ON CONFLICT (key) DO UPDATE SET value = excluded.value;")
+        });
+        self.session.script(MIGRATIONS[from as usize..].concat() + &entries.collect::<String>()).await
+    }
+
+    async fn read_rows(
+        &mut self,
+        query: sqlx::query::QueryAs<'_, sqlx::Postgres, RowColumns, sqlx::postgres::PgArguments>,
+    ) -> Result<Vec<Row>> {
+        Ok(self.session.all(query).await?.into_iter().map(Row::from).collect())
+    }
+}
+
+#[async_trait]
+impl Backend for Postgres {
+    async fn acquire(&mut self) -> Result<bool> {
+        if !self.session.is_connected() {
+            self.elected = None;
+            self.session.connect().await?;
+        }
+        // The lock is free only once the last holder's session is gone, and with it any commit still in doubt.
+        if self.elected.is_none() && self.election.stand(&mut self.session).await? {
+            self.elected = Some(Instant::now());
+        }
+        if self.elected.is_some() {
+            self.migrate().await?;
+            self.tend().await?;
+        }
+        Ok(self.elected.is_some())
+    }
+
+    async fn begin_check(&mut self) -> Result<()> {
+        self.session.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY".into()).await
+    }
+
+    async fn end_check(&mut self) -> Result<()> {
+        self.session.script("COMMIT".into()).await
+    }
+
+    async fn tally(&mut self) -> Result<Tally> {
+        self.session.one::<TallyColumns>(query_as(SELECT_TALLY)).await.map(Tally::from)
+    }
+
+    async fn meta(&mut self) -> Result<Vec<(String, String)>> {
+        self.session.all(query_as("SELECT key, value FROM schema_meta")).await
+    }
+
+    async fn keys(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
+        self.session.all(query_as("SELECT key, state FROM key_states")).await
+    }
+
+    async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {
+        let sql = "SELECT first, ids, places FROM (SELECT min(row_id) AS first FROM reward_events WHERE row_id >= $1) AS start,
+            LATERAL (
+                SELECT string_agg(id, chr(10)) AS ids,
+                       string_agg(((row_id - first) * 65536 + coalesce(decision_at_ms % $2, 0))::text, ',') AS places
+                FROM reward_events WHERE row_id >= first AND row_id < first + $3
+            ) AS span WHERE first IS NOT NULL";
+        let found =
+            self.session.all(query_as(sql).bind(from).bind(BUCKET_MS as i64).bind(SCAN_SPAN)).await?.pop();
+        Ok(found.map(|(first, ids, places)| Scan { first, ids, places }))
+    }
+
+    async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>> {
+        let sql = "SELECT row_id, id, decision_at_ms, pending, record FROM reward_events WHERE row_id >= $1 ORDER BY row_id LIMIT $2";
+        self.read_rows(query_as(sql).bind(from).bind(limit)).await
+    }
+
+    async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Row>> {
+        let sql =
+            "SELECT row_id, id, decision_at_ms, pending, record FROM reward_events WHERE row_id = ANY($1)";
+        self.read_rows(query_as(sql).bind(rows)).await
+    }
+
+    async fn pending(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {
+        let sql = "SELECT coalesce(sum(pending), 0) FROM unnest($1, $2) AS run (first, last)
+            JOIN reward_events ON row_id BETWEEN first AND last";
+        let query = query_as(sql).bind(column(rows, |run| *run.start())).bind(column(rows, |run| *run.end()));
+        self.session.one(query).await.map(|(sum,)| sum)
+    }
+
+    async fn write(&mut self, write: Write<'_>) -> Result<()> {
+        let tally = write.tally;
+        if let Some(elected) = self.elected.filter(|_| ![NO_WRITER, tally.token].contains(&write.after.token))
+        {
+            tokio::time::sleep_until((elected + LEASE).into()).await;
+        }
+        write::write(&mut self.session, write).await?;
+        self.last_written = Some(tally);
+        Ok(())
+    }
+
+    /// Doubles as the writer's sign of life.
+    async fn tend(&mut self) -> Result<()> {
+        let sql = "SELECT sum(pg_total_relation_size(name::regclass))::bigint
+            FROM unnest(ARRAY['schema_meta', 'writer', 'key_states', 'reward_events']) AS name";
+        let (bytes,): (i64,) = self.session.one(query_as(sql)).await?;
+        self.bytes.store(bytes as u64, Relaxed);
+        Ok(())
+    }
+
+    fn lease_ends(&self) -> Option<Instant> {
+        Some(self.session.heard_from + LEASE)
+    }
+
+    /// The write-ahead log is the whole server's, so none of it is counted.
+    fn size_probe(&self) -> SizeProbe {
+        let bytes = self.bytes.clone();
+        Arc::new(move || {
+            let database = bytes.load(Relaxed);
+            StorageBytes { database, wal: 0, total: database }
+        })
+    }
+
+    async fn close(mut self: Box<Self>) -> Result<()> {
+        // Spares the successor its wait, and frees the lock before the process ends. Nothing is lost if it fails.
+        if let Some(after) = self.last_written {
+            let tally = Tally { token: NO_WRITER, commits: after.commits + 1, ..after };
+            let _ = write::write(&mut self.session, Write { after, tally, ..Write::default() }).await;
+        }
+        let _ = self.session.script("SELECT pg_advisory_unlock_all()".into()).await;
+        self.session.close().await;
+        Ok(())
+    }
+}
