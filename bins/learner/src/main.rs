@@ -1,5 +1,6 @@
 //! The `learner` command: flags and wiring.
 
+mod bench;
 mod logs;
 mod progress;
 mod serve;
@@ -28,6 +29,7 @@ enum Command {
     Restore(storage::Restore),
     Check(storage::Check),
     Copy(storage::Copy),
+    Bench(bench::Bench),
 }
 
 // On two cores, one thread beside the database's own takes more requests than a pool does.
@@ -41,6 +43,7 @@ async fn main() -> ExitCode {
         Command::Restore(command) => command.run().await,
         Command::Check(command) => command.run().await,
         Command::Copy(command) => command.run().await,
+        Command::Bench(command) => command.run().await,
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,0 +1,99 @@
+//! The learner beside Redis and PostgreSQL, each syncing before it answers. Run it with `benches/run`.
+
+#[path = "../../tests/support/cluster.rs"]
+mod cluster;
+mod drive;
+mod learner;
+mod paths;
+mod postgres;
+mod redis;
+mod table;
+
+use std::time::Instant;
+
+use pointsman_bench::{Decisions, resident_bytes};
+
+use self::cluster::Cluster;
+use self::drive::{System, fill, rate};
+use self::learner::Learner;
+use self::postgres::Postgres;
+use self::redis::{Redis, Script};
+use self::table::Table;
+
+const MILLION: usize = 1_000_000;
+const ROUNDS: u64 = 5;
+
+const BATCHES: &str = "Batches of 1000, best of 1 and 4 connections (events/s)";
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let parts: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted = |part| parts.is_empty() || parts.iter().any(|word| word == part);
+    if wanted("peers") {
+        peers().await;
+    }
+    if wanted("large") {
+        large().await;
+    }
+    if wanted("paths") {
+        paths::measure().await;
+    }
+}
+
+/// The systems take turns within each round, so that a slow spell of the machine falls on all of them.
+async fn peers() {
+    let mut table = Table::new("With 1M events stored");
+    for round in 0..ROUNDS {
+        measure(&mut table, "learner", Learner::on_sqlite(&[]), round).await;
+        measure(&mut table, "Redis", Redis::start(Script::UpdateEach).await, round).await;
+        measure(&mut table, "Redis, sums in Lua", Redis::start(Script::SumFirst).await, round).await;
+        let cluster = Cluster::start("shared_buffers = 1GB\nmax_wal_size = 4GB");
+        measure(&mut table, "learner on PostgreSQL", Learner::on(cluster.url("postgres"), &[]), round).await;
+        measure(&mut table, "PostgreSQL", Postgres::create(cluster.url("postgres")).await, round).await;
+    }
+    table.print();
+}
+
+async fn measure(table: &mut Table, name: &'static str, mut system: impl System, round: u64) {
+    let mut decisions = Decisions::new(round, 20, 8);
+    fill(&system, &mut decisions, MILLION).await;
+    if let Some(id) = system.process_id() {
+        table.add("Resident memory (MB)", name, megabytes(id));
+        let started = Instant::now();
+        system.kill_and_restart().await;
+        table.add("Start after a kill (ms)", name, started.elapsed().as_secs_f64() * 1000.0);
+    }
+    table.add(BATCHES, name, batches(&system, &mut decisions).await);
+    table.add(
+        "64 clients, single posts (events/s)",
+        name,
+        rate(&system, &mut decisions, 100_000, 1, 64).await,
+    );
+    table.add("1 client, single posts (events/s)", name, rate(&system, &mut decisions, 10_000, 1, 1).await);
+    assert_eq!(system.pulls().await, MILLION as u64 + 710_000);
+}
+
+async fn batches(system: &impl System, decisions: &mut Decisions) -> f64 {
+    rate(system, decisions, 300_000, 1000, 1).await.max(rate(system, decisions, 300_000, 1000, 4).await)
+}
+
+async fn large() {
+    async fn grow(table: &mut Table, name: &'static str, system: impl System, round: u64) {
+        let mut decisions = Decisions::new(round, 20, 8);
+        fill(&system, &mut decisions, MILLION).await;
+        table.add("Batches at 1M (events/s)", name, batches(&system, &mut decisions).await);
+        fill(&system, &mut decisions, 9 * MILLION - 600_000).await;
+        table.add("Resident memory at 10M (MB)", name, megabytes(system.process_id().unwrap()));
+        table.add("Batches at 10M (events/s)", name, batches(&system, &mut decisions).await);
+    }
+    let mut table = Table::new("Growing to 10M events");
+    for round in 0..3 {
+        grow(&mut table, "learner", Learner::on_sqlite(&[]), round).await;
+        grow(&mut table, "Redis, sums in Lua", Redis::start(Script::SumFirst).await, round).await;
+    }
+    table.print();
+}
+
+fn megabytes(process_id: u32) -> f64 {
+    resident_bytes(process_id).unwrap() as f64 / 1e6
+}
