@@ -13,6 +13,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use serde::de::value::SeqAccessDeserializer;
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use crate::{MAX_NAME_BYTES, Reason, Refusal};
@@ -38,6 +39,7 @@ enum Value<'a> {
     Text(Cow<'a, str>),
     Number(f64),
     Null,
+    List(Vec<Value<'a>>),
     Other,
 }
 
@@ -45,6 +47,9 @@ enum Value<'a> {
 pub(crate) fn text(body: &[u8]) -> Result<&str, Refusal> {
     str::from_utf8(body).map(|text| text.strip_prefix('\u{feff}').unwrap_or(text)).map_err(Refusal::not_json)
 }
+
+/// What [`is_name`] asks for, in words.
+pub const NAME_RULE: &str = "a string of 1 to 256 bytes without control characters";
 
 /// Whether `name` may be an id, a key, an arm or a composition.
 pub fn is_name(name: &str) -> bool {
@@ -134,14 +139,35 @@ impl Field<'_> {
         if let Some(Value::Text(text)) = &self.value { Some(text) } else { None }
     }
 
+    /// A string.
+    ///
+    /// # Errors
+    /// If it is missing or anything else.
+    pub fn text(&self) -> Result<&str, Refusal> {
+        self.as_text().ok_or_else(|| self.expected("a string"))
+    }
+
+    /// An array of strings.
+    ///
+    /// # Errors
+    /// If it is missing or anything else.
+    pub fn texts(&self) -> Result<Vec<&str>, Refusal> {
+        let texts = match &self.value {
+            Some(Value::List(items)) => items
+                .iter()
+                .map(|item| if let Value::Text(text) = item { Some(&**text) } else { None })
+                .collect(),
+            _ => None,
+        };
+        texts.ok_or_else(|| self.expected("an array of strings"))
+    }
+
     /// An id, a key, an arm or a composition.
     ///
     /// # Errors
     /// If it is missing or fails [`is_name`].
     pub fn name(&self) -> Result<&str, Refusal> {
-        self.as_text()
-            .filter(|text| is_name(text))
-            .ok_or_else(|| self.expected("a string of 1 to 256 bytes without control characters"))
+        self.as_text().filter(|text| is_name(text)).ok_or_else(|| self.expected(NAME_RULE))
     }
 
     /// A number within `range`. Negative zero is read as zero.
@@ -241,7 +267,7 @@ impl<'a> Visitor<'a> for ValueVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'a>>(self, items: A) -> Result<Value<'a>, A::Error> {
-        IgnoredAny.visit_seq(items).map(|_| Value::Other)
+        Vec::deserialize(SeqAccessDeserializer::new(items)).map(Value::List)
     }
 
     fn visit_map<A: MapAccess<'a>>(self, entries: A) -> Result<Value<'a>, A::Error> {

@@ -19,6 +19,7 @@ mod parse;
 mod reading;
 mod refusal;
 mod schema;
+pub mod sidecar;
 
 pub use admin::{AdminDone, Delete, Prior, Reset};
 pub use answer::{Ack, Answer, BatchAnswers, Outcome};

@@ -1,0 +1,266 @@
+use std::error::Error;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use hyper::{Method, Request, StatusCode};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use pointsman_protocol::{
+    AdminDone, Answer, Batch, BatchAnswers, DecisionHistory, Delete, Event, History, Parameters, Reason,
+    Refusal, Report, Reset,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::ConfigError;
+use crate::endpoint::{self, Pool};
+
+/// Room for the parameters of a learner that is full of arms with the longest names.
+const MAX_ANSWER_BYTES: usize = 128 * 1024 * 1024;
+
+type Cause = Box<dyn Error + Send + Sync>;
+
+/// A typed client for the learner's API, over HTTP or HTTPS. Clones share their connections.
+///
+/// Given several learners, a call starts with the one that answered last and tries each of the others once,
+/// for as long as the error [is retryable](ClientError::is_retryable). So it finds the writer among standbys.
+///
+/// ```
+/// # use pointsman_gateway::Client;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), pointsman_gateway::ConfigError> {
+/// # let learner_url = "http://127.0.0.1:0";
+/// match Client::new(learner_url, None)?.history().await {
+///     Ok(history) => println!("{} events are retained", history.ts2_events),
+///     Err(error) => assert!(error.is_retryable(), "{error}"),
+/// }
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Client {
+    pool: Pool,
+    urls: Arc<[String]>,
+    last_answered: Arc<AtomicUsize>,
+    authorization: Option<HeaderValue>,
+    timeout: Duration,
+}
+
+/// Why a call of a [`Client`] gave no result.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ClientError {
+    /// The connection failed, or the answer did not come in time.
+    #[error("no answer from {url}")]
+    Unreachable {
+        /// The learner's address.
+        url: String,
+        /// What went wrong.
+        #[source]
+        cause: Cause,
+    },
+    /// Something answered, but not as a learner does: a proxy's error page, for one.
+    #[error("{url} answered with status {status}, but not as a learner does")]
+    Untyped {
+        /// The learner's address.
+        url: String,
+        /// The HTTP status.
+        status: u16,
+    },
+    /// The learner said no.
+    #[error("{url} refused: {refusal}")]
+    Refused {
+        /// The learner's address.
+        url: String,
+        /// Its answer.
+        refusal: Refusal,
+    },
+}
+
+impl ClientError {
+    /// The learner's reason, if it gave one.
+    pub fn reason(&self) -> Option<Reason> {
+        if let Self::Refused { refusal, .. } = self { Some(refusal.reason) } else { None }
+    }
+
+    /// Whether the same call may yet succeed: later, at another learner, or once a token is put right.
+    pub fn is_retryable(&self) -> bool {
+        self.reason().is_none_or(is_retryable)
+    }
+
+    pub(crate) fn is_denial(&self) -> bool {
+        self.reason().is_some_and(is_denial)
+    }
+}
+
+fn is_denial(reason: Reason) -> bool {
+    matches!(reason, Reason::Unauthorized | Reason::Forbidden)
+}
+
+pub(crate) fn is_retryable(reason: Reason) -> bool {
+    reason.is_transient() || is_denial(reason)
+}
+
+impl Client {
+    /// A client of the learners at `urls`, separated by commas, that sends `token` as a bearer token.
+    ///
+    /// HTTPS trusts the system's certificate authorities, or those in the file that `SSL_CERT_FILE` names.
+    ///
+    /// # Errors
+    /// If an address or the token cannot be used, or HTTPS is asked for and no authority is found.
+    pub fn new(urls: &str, token: Option<&str>) -> Result<Self, ConfigError> {
+        let urls = endpoint::parse_urls(urls)?;
+        Ok(Self {
+            pool: endpoint::pool(&urls)?,
+            urls: urls.into(),
+            last_answered: Arc::default(),
+            authorization: token.map(bearer).transpose()?,
+            timeout: Duration::from_secs(10),
+        })
+    }
+
+    /// Sets how long each learner has to answer. The default of 10 s outlasts its wait for a locked store.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// The posteriors of `keys`, or of every key if that is empty.
+    ///
+    /// # Errors
+    /// Like every call: a final refusal, or else a denied token, or else the failure of the first learner tried.
+    pub async fn parameters(&self, keys: &[&str]) -> Result<Parameters, ClientError> {
+        self.get(&narrowed("/policy/parameters", keys)).await
+    }
+
+    /// Estimates for people to read, of `keys` or of every key if that is empty.
+    ///
+    /// # Errors
+    /// As [`parameters`](Self::parameters).
+    pub async fn report(&self, keys: &[&str]) -> Result<Report, ClientError> {
+        self.get(&narrowed("/policy/report", keys)).await
+    }
+
+    /// The state of the window, the budget and maintenance.
+    ///
+    /// # Errors
+    /// As [`parameters`](Self::parameters).
+    pub async fn history(&self) -> Result<History, ClientError> {
+        self.get("/policy/history").await
+    }
+
+    /// What the history holds of one decision.
+    ///
+    /// # Errors
+    /// As [`parameters`](Self::parameters); the reason is `not_found` if it holds nothing.
+    pub async fn decision(&self, id: &str) -> Result<DecisionHistory, ClientError> {
+        self.get(&format!("/policy/decisions/{}", utf8_percent_encode(id, NON_ALPHANUMERIC))).await
+    }
+
+    /// Sends a batch, and returns one answer for each event, in order.
+    ///
+    /// # Errors
+    /// As [`parameters`](Self::parameters), if the batch fails as a whole.
+    pub async fn send(&self, events: &[Event]) -> Result<Vec<Answer>, ClientError> {
+        let is_whole = |answers: &BatchAnswers| answers.results.len() == events.len();
+        Ok(self.call("/policy/rewards/batch", Some(json(&Batch { events })), is_whole).await?.results)
+    }
+
+    /// Starts a new epoch for an arm or a key. Needs the admin token, if the learner has one.
+    ///
+    /// # Errors
+    /// As [`parameters`](Self::parameters).
+    pub async fn reset(&self, reset: &Reset) -> Result<AdminDone, ClientError> {
+        self.call("/policy/admin/reset", Some(json(reset)), |_| true).await
+    }
+
+    /// Removes an arm or a key. Needs the admin token, if the learner has one.
+    ///
+    /// # Errors
+    /// As [`parameters`](Self::parameters).
+    pub async fn delete(&self, delete: &Delete) -> Result<AdminDone, ClientError> {
+        self.call("/policy/admin/delete", Some(json(delete)), |_| true).await
+    }
+
+    async fn get<T: DeserializeOwned + Send + 'static>(&self, path: &str) -> Result<T, ClientError> {
+        self.call(path, None, |_| true).await
+    }
+
+    async fn call<T: DeserializeOwned + Send + 'static>(
+        &self,
+        path: &str,
+        body: Option<Bytes>,
+        is_sound: impl Fn(&T) -> bool,
+    ) -> Result<T, ClientError> {
+        let first = self.last_answered.load(Relaxed);
+        let mut errors = Vec::new();
+        for index in (first..self.urls.len()).chain(0..first) {
+            match self.call_one(&self.urls[index], path, body.clone(), &is_sound).await {
+                Err(error) if error.is_retryable() => errors.push(error),
+                settled => {
+                    self.last_answered.store(index, Relaxed);
+                    return settled;
+                }
+            }
+        }
+        // A standby's 503 must not hide that the writer turns the token down.
+        let telling = errors.iter().position(ClientError::is_denial).unwrap_or(0);
+        Err(errors.swap_remove(telling))
+    }
+
+    async fn call_one<T: DeserializeOwned + Send + 'static>(
+        &self,
+        url: &str,
+        path: &str,
+        body: Option<Bytes>,
+        is_sound: &impl Fn(&T) -> bool,
+    ) -> Result<T, ClientError> {
+        let unreachable = |cause| ClientError::Unreachable { url: url.into(), cause };
+        let (status, answer) =
+            tokio::time::timeout(self.timeout, self.exchange(format!("{url}{path}"), body))
+                .await
+                .unwrap_or_else(|_| Err(format!("timed out after {:?}", self.timeout).into()))
+                .map_err(unreachable)?;
+        let untyped = || ClientError::Untyped { url: url.into(), status: status.as_u16() };
+        if status != StatusCode::OK {
+            let refused = |refusal| ClientError::Refused { url: url.into(), refusal };
+            return Err(serde_json::from_slice(&answer).map_or_else(|_| untyped(), refused));
+        }
+        // Parameters can run to many megabytes, and the caller's runtime may have one thread.
+        let parsed = tokio::task::spawn_blocking(move || serde_json::from_slice(&answer).ok()).await;
+        parsed.map_err(|cause| unreachable(cause.into()))?.filter(is_sound).ok_or_else(untyped)
+    }
+
+    async fn exchange(&self, uri: String, body: Option<Bytes>) -> Result<(StatusCode, Bytes), Cause> {
+        let mut request = Request::builder().uri(uri);
+        if body.is_some() {
+            request = request.method(Method::POST).header(CONTENT_TYPE, "application/json");
+        }
+        if let Some(authorization) = &self.authorization {
+            request = request.header(AUTHORIZATION, authorization);
+        }
+        let response = self.pool.request(request.body(Full::new(body.unwrap_or_default()))?).await?;
+        let status = response.status();
+        Ok((status, Limited::new(response.into_body(), MAX_ANSWER_BYTES).collect().await?.to_bytes()))
+    }
+}
+
+fn bearer(token: &str) -> Result<HeaderValue, ConfigError> {
+    let mut value = HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| ConfigError::Token)?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+fn narrowed(path: &str, keys: &[&str]) -> String {
+    keys.iter().enumerate().fold(path.into(), |path, (index, key)| {
+        let separator = if index == 0 { '?' } else { '&' };
+        format!("{path}{separator}key={}", utf8_percent_encode(key, NON_ALPHANUMERIC))
+    })
+}
+
+pub(crate) fn json(value: &impl Serialize) -> Bytes {
+    serde_json::to_vec(value).expect("wire types have only string keys").into()
+}

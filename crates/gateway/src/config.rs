@@ -1,0 +1,101 @@
+use std::time::Duration;
+
+use crate::{Client, Recipe, Secrets};
+
+/// How a [`Gateway`](crate::Gateway) is set up.
+///
+/// ```
+/// # use pointsman_gateway::{Client, Config, Recipe, Secrets};
+/// let learners = Client::new("http://learner-a:8090,http://learner-b:8090", Some("api-token"))?;
+/// let secrets = Secrets::new(["thirty-two bytes or more, and random"])?;
+/// let thrifty = Recipe { cost_weight: 0.6, ..Recipe::default() };
+/// let config = Config { recipe: thrifty, ..Config::new(learners, secrets) };
+/// assert_eq!(config.decision_memory_ttl.as_secs(), 15 * 60);
+/// # Ok::<(), pointsman_gateway::ConfigError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// Where parameters come from and rewards go.
+    pub learner: Client,
+    /// Sign tickets and envelopes. Gateways that share traffic need the same ones.
+    pub secrets: Secrets,
+    /// Turns quality, latency and cost into a reward.
+    pub recipe: Recipe,
+    /// How long an answer can be rated, by envelope or by decision id. 15 minutes by default.
+    pub decision_memory_ttl: Duration,
+    /// The most decisions that can be rated by id; the oldest make room. 200,000 by default.
+    pub memo_capacity: usize,
+    /// The most rewards that wait for the learner, beside the batch being sent. 250,000 by default.
+    pub queue_capacity: usize,
+    /// How long a reward is retried, unless the learner publishes a shorter horizon. 30 minutes by default.
+    pub retry_horizon: Duration,
+    /// The time between fetches of the parameters. 1 second by default.
+    pub poll_interval: Duration,
+}
+
+impl Config {
+    /// The defaults.
+    pub fn new(learner: Client, secrets: Secrets) -> Self {
+        Self {
+            learner,
+            secrets,
+            recipe: Recipe::default(),
+            decision_memory_ttl: Duration::from_secs(15 * 60),
+            memo_capacity: 200_000,
+            // A whole retry horizon, at the rate that a learner's default budget carries.
+            queue_capacity: 250_000,
+            retry_horizon: Duration::from_secs(30 * 60),
+            poll_interval: Duration::from_secs(1),
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), ConfigError> {
+        self.recipe.check()?;
+        let is_count = |count| (1..=100_000_000).contains(&count);
+        let is_span = |span| (Duration::from_millis(1)..=Duration::from_secs(365 * 86_400)).contains(&span);
+        let (count, span) = ("from 1 to 100,000,000", "from a millisecond to a year");
+        require(is_count(self.memo_capacity), "memo_capacity", count)?;
+        require(is_count(self.queue_capacity), "queue_capacity", count)?;
+        require(is_span(self.decision_memory_ttl), "decision_memory_ttl", span)?;
+        require(is_span(self.retry_horizon), "retry_horizon", span)?;
+        require(is_span(self.poll_interval), "poll_interval", span)
+    }
+}
+
+pub(crate) fn require(holds: bool, setting: &'static str, range: &'static str) -> Result<(), ConfigError> {
+    if holds { Ok(()) } else { Err(ConfigError::OutOfRange { setting, range }) }
+}
+
+/// A setting that cannot be used. The message never repeats its value, which may be secret.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConfigError {
+    /// One of the learners' addresses.
+    #[error(
+        "address {position} must be an http:// or https:// URL with a host, and no user, password or query"
+    )]
+    Url {
+        /// Its place in the list, from 1.
+        position: usize,
+    },
+    /// The bearer token.
+    #[error("the token must not hold control characters")]
+    Token,
+    /// An address is `https`, and there is no authority to check its certificate against.
+    #[error("no certificate authorities found; install the system's, or name a PEM file in SSL_CERT_FILE")]
+    Roots(#[source] std::io::Error),
+    /// A secret is too short, or there is none.
+    #[error("secret {position} must be 32 bytes or longer")]
+    Secret {
+        /// Its place in the list, from 1.
+        position: usize,
+    },
+    /// A field of [`Config`] or [`Recipe`].
+    #[error("{setting} must be {range}")]
+    OutOfRange {
+        /// The field's name.
+        setting: &'static str,
+        /// What it may be.
+        range: &'static str,
+    },
+}

@@ -1,0 +1,217 @@
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
+use pointsman_protocol::{MAX_ATTEMPT, MAX_INTEGER, Name, Reason, Refusal, Signal};
+use rand::RngExt;
+use tokio::task::JoinSet;
+
+use crate::decision::{Subject, Terms};
+use crate::delivery::Queue;
+use crate::memo::Memo;
+use crate::polling::{self, Published};
+use crate::recipe::{fraction, learning_key};
+use crate::routing::check_offer;
+use crate::{About, Config, ConfigError, Decision, Fault, Recipe, Secrets, Served, Totals, envelope};
+
+const TICKET_FORMAT: &str = "t1";
+
+/// Routes requests and reports on them. Make one for the process and clone it; the [crate's page](crate) shows it in use.
+#[derive(Clone)]
+pub struct Gateway(Arc<Shared>);
+
+struct Shared {
+    secrets: Secrets,
+    recipe: Recipe,
+    composition: Name,
+    ttl: Duration,
+    published: Arc<Published>,
+    memo: Mutex<Memo>,
+    queue: Queue,
+    /// Ends with the last clone.
+    polling: Mutex<JoinSet<()>>,
+}
+
+impl Gateway {
+    /// Starts polling and delivering, and returns at once. Until the first poll is answered, all arms are equal.
+    ///
+    /// # Errors
+    /// If a setting is out of range.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime. The other calls may come from any thread.
+    pub fn start(config: Config) -> Result<Self, ConfigError> {
+        config.check()?;
+        let ttl = config.decision_memory_ttl;
+        let published = Arc::new(Published::new(ttl));
+        let queue = Queue::start(&config, published.clone());
+        let mut polling = JoinSet::new();
+        polling.spawn(polling::poll(published.clone(), config.learner, config.poll_interval));
+        polling.spawn(polling::publish_age(published.clone()));
+        Ok(Self(Arc::new(Shared {
+            secrets: config.secrets,
+            recipe: config.recipe,
+            composition: config.recipe.name(),
+            ttl,
+            published,
+            memo: Mutex::new(Memo::new(config.memo_capacity, ttl)),
+            queue,
+            polling: Mutex::new(polling),
+        })))
+    }
+
+    /// Ranks `arms` for one request, and fixes the decision's id and time. Call it as the request starts.
+    ///
+    /// # Errors
+    /// `invalid`, if a name breaks the learner's rules, or `arms` is empty, repeats one or holds over 256.
+    pub fn decide(&self, key: &str, arms: &[impl AsRef<str>]) -> Result<Decision, Refusal> {
+        check_offer(key, arms)?;
+        let mut rng = rand::rng();
+        let subject = Subject {
+            decision_id: format!("{:032x}", rng.random::<u128>()).into(),
+            decision_at_ms: now_ms(),
+            key: learning_key(key, &self.0.composition),
+            composition: self.0.composition.clone(),
+        };
+        let ranking = self.0.published.routes.read().rank(&subject.key, arms, &mut rng);
+        self.remember(&subject);
+        Ok(Decision::new(Terms { subject, ranking, recipe: self.0.recipe }))
+    }
+
+    /// Tells of a failed attempt, numbered from 1 within the request. `fault` settles whether and when it counts.
+    ///
+    /// # Errors
+    /// `invalid`, if `arm` was not offered or `attempt` is not from 1 to 64; `overloaded`, if the queue is full.
+    pub fn fail(&self, decision: &mut Decision, arm: &str, attempt: u8, fault: Fault) -> Result<(), Refusal> {
+        let arm = decision.offered(arm)?;
+        if !(1..=MAX_ATTEMPT).contains(&attempt) {
+            return Err(Refusal::invalid("attempt", &format!("must be from 1 to {MAX_ATTEMPT}")));
+        }
+        match fault {
+            Fault::Provider => self.0.queue.push(decision.event(Signal::FailedAttempt { arm, attempt }))?,
+            Fault::Rejection if decision.rejections.iter().all(|(_, held)| *held != attempt) => {
+                decision.rejections.push((arm, attempt));
+            }
+            Fault::Rejection | Fault::Caller => {}
+        }
+        Ok(())
+    }
+
+    /// Tells that `arm` served the request, and returns the envelope with which its answer can be rated.
+    ///
+    /// The learner keeps a decision's first completion. Other arms' [rejections](Fault::Rejection) now count.
+    ///
+    /// # Errors
+    /// `invalid`, if `arm` was not offered or a value is out of range; `overloaded`, if the queue is full.
+    /// [`seal`](Self::seal) gives an envelope even then.
+    pub fn complete(&self, decision: &Decision, arm: &str, served: Served) -> Result<String, Refusal> {
+        let (served_by, reward) = (decision.offered(arm)?, decision.terms.recipe.reward(served)?);
+        for (arm, attempt) in decision.rejections.iter().filter(|(rejecting, _)| rejecting != arm).cloned() {
+            // A full queue counts the drop, and the completion is about to meet it too.
+            let _ = self.0.queue.push(decision.event(Signal::FailedAttempt { arm, attempt }));
+        }
+        self.0.queue.push(decision.event(Signal::Completion { arm: served_by, reward }))?;
+        self.0.published.completed_after(Duration::from_millis(now_ms().saturating_sub(decision.at_ms())));
+        self.seal(decision, arm)
+    }
+
+    /// An envelope for an answer that is still on its way, such as a stream's. It reports nothing.
+    ///
+    /// The envelope is URL-safe text, signed but not encrypted. It can be rated from now until the
+    /// [time to live](Config::decision_memory_ttl) has passed.
+    ///
+    /// # Errors
+    /// `invalid`, if `arm` was not offered.
+    pub fn seal(&self, decision: &Decision, arm: &str) -> Result<String, Refusal> {
+        let (arm, subject) = (decision.offered(arm)?, &decision.terms.subject);
+        self.remember(subject);
+        Ok(envelope::seal(&self.0.secrets, subject.clone(), arm, now_ms()))
+    }
+
+    /// Rates an answer from 0 to 1, or withdraws its rating with `None`.
+    ///
+    /// The highest `revision` wins. Mint it when the user clicks, from a counter or the time in milliseconds,
+    /// and keep it across retries.
+    ///
+    /// # Errors
+    /// `bad_envelope`, `envelope_expired` or `unknown_decision`; `invalid`, if a number is out of range;
+    /// `overloaded`, if the queue is full.
+    pub fn rate(&self, about: &About, rating: Option<f64>, revision: u64) -> Result<(), Refusal> {
+        let rating = rating.map(|rating| fraction("rating", rating)).transpose()?;
+        if !(1..=MAX_INTEGER).contains(&revision) {
+            return Err(Refusal::invalid("revision", &format!("must be from 1 to {MAX_INTEGER}")));
+        }
+        let subject = match about {
+            About::Envelope(text) => envelope::open(&self.0.secrets, text, self.0.ttl, now_ms())?,
+            About::DecisionId(id) => self.0.memo.lock().recall(id, Instant::now()).ok_or_else(|| {
+                let detail =
+                    "this gateway never saw `decision_id`, or has forgotten it; send the envelope instead";
+                Refusal::new(Reason::UnknownDecision, detail)
+            })?,
+        };
+        self.0.queue.push(subject.event(Signal::Rating { revision, rating }))
+    }
+
+    /// The decision as signed text, for another process to go on with. It does not expire.
+    ///
+    /// Whoever holds it can report on the decision, so keep it from clients. Rejections held so far stay behind.
+    ///
+    /// ```
+    /// # use pointsman_gateway::{Client, Config, Gateway, Secrets};
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let config = Config::new(Client::new("http://127.0.0.1:0", None)?, Secrets::random());
+    /// let (here, there) = (Gateway::start(config.clone())?, Gateway::start(config)?);
+    /// let decision = here.decide("chat", &["small", "large"])?;
+    /// assert_eq!(there.redeem(&here.ticket(&decision))?, decision);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn ticket(&self, decision: &Decision) -> String {
+        self.0.secrets.sign(TICKET_FORMAT, &decision.terms)
+    }
+
+    /// The decision behind a [`ticket`](Self::ticket), with the recipe of the gateway that made it.
+    ///
+    /// # Errors
+    /// `bad_ticket`.
+    pub fn redeem(&self, ticket: &str) -> Result<Decision, Refusal> {
+        self.0.secrets.open(TICKET_FORMAT, ticket).map(Decision::new).ok_or_else(|| {
+            let detail = "`ticket` is not one signed with any of this gateway's secrets; send it unaltered";
+            Refusal::new(Reason::BadTicket, detail)
+        })
+    }
+
+    /// The time since the parameters were fetched; `None` before the first time.
+    pub fn parameters_age(&self) -> Option<Duration> {
+        self.0.published.age()
+    }
+
+    /// What has become of the rewards so far.
+    pub fn totals(&self) -> Totals {
+        self.0.queue.totals()
+    }
+
+    /// Stops polling and taking rewards, and delivers those that wait. What is left at `deadline` counts as dropped.
+    pub async fn shutdown(&self, deadline: Duration) -> Totals {
+        self.0.polling.lock().abort_all();
+        self.0.queue.drain(deadline).await;
+        self.totals()
+    }
+
+    fn remember(&self, subject: &Subject) {
+        let (subject, now) = (subject.clone(), Instant::now());
+        self.0.memo.lock().note(subject, now);
+    }
+}
+
+impl std::fmt::Debug for Gateway {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_struct("Gateway").field("totals", &self.totals()).finish_non_exhaustive()
+    }
+}
+
+#[expect(clippy::disallowed_methods, reason = "the learner judges decision times against its own clock")]
+fn now_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+}

@@ -1,0 +1,71 @@
+//! The gateway's side of a pointsman learner: route each request by what has been learned, and report how it went.
+//!
+//! No call on a [`Gateway`] waits for the network. Parameters are polled, and rewards delivered, by
+//! background tasks, so routing goes on at full speed while the learner is down.
+//!
+//! ```
+//! use std::time::Duration;
+//! use pointsman_gateway::{About, Client, Config, Fault, Gateway, Secrets, Served};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let learner_url = "http://127.0.0.1:0";
+//! let learner = Client::new(learner_url, None)?;
+//! let gateway = Gateway::start(Config::new(learner, Secrets::random()))?;
+//!
+//! let mut decision = gateway.decide("chat", &["small", "large"])?;
+//! let [first, second] = decision.ranking().to_vec().try_into().unwrap();
+//!
+//! // The first choice answers 503, and the second serves the request.
+//! gateway.fail(&mut decision, &first, 1, Fault::of_status(503))?;
+//! let served = Served { latency_ms: Some(420.0), cost_usd: Some(0.002), ..Served::default() };
+//! let envelope = gateway.complete(&decision, &second, served)?;
+//!
+//! // The client got the envelope with its answer, and sends it back with a thumbs-up.
+//! gateway.rate(&About::Envelope(envelope), Some(1.0), 1)?;
+//!
+//! let totals = gateway.shutdown(Duration::from_millis(100)).await;
+//! assert_eq!(totals.delivered + totals.dropped.values().sum::<u64>(), 3);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`Client`] is useful alone too, as a typed client for the learner's HTTP API.
+//!
+//! # Why are retries safe?
+//!
+//! A decision gets its id and time once, in [`Gateway::decide`], and every later event copies them, whether
+//! from the [`Decision`], a ticket, an envelope or the memo. The learner therefore knows a repeat for what
+//! it is, whichever gateway sends it.
+//!
+//! # Where do the metrics go?
+//!
+//! To the [`metrics`] recorder, under `gateway.bandit.`; install one before [`Gateway::start`]. Warnings go
+//! to [`tracing`].
+
+mod breaker;
+mod client;
+mod config;
+mod decision;
+mod delivery;
+mod endpoint;
+mod envelope;
+mod gateway;
+mod memo;
+mod polling;
+mod recipe;
+mod routing;
+mod secrets;
+mod tally;
+mod trouble;
+
+pub use client::{Client, ClientError};
+pub use config::{Config, ConfigError};
+pub use decision::{Decision, Fault};
+pub use gateway::Gateway;
+pub use pointsman_protocol as protocol;
+pub use pointsman_protocol::sidecar::About;
+pub use pointsman_protocol::{Reason, Refusal};
+pub use recipe::{Recipe, Served};
+pub use secrets::Secrets;
+pub use tally::{Dropped, Totals};
