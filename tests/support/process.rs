@@ -33,12 +33,16 @@ pub struct Process {
 }
 
 impl Process {
+    /// Starts a command, with its standard error as the log.
+    pub fn spawn(command: &mut Command) -> Self {
+        let log = NamedTempFile::new().unwrap();
+        Self { child: command.stderr(log.reopen().unwrap()).spawn().unwrap(), log, client: Client::new("") }
+    }
+
     /// Starts a server whose first line of output ends with its URL.
     #[track_caller]
     pub fn start(command: &mut Command) -> Self {
-        let log = NamedTempFile::new().unwrap();
-        let child = command.stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
-        let mut process = Self { child, log, client: Client::new("") };
+        let mut process = Self::spawn(command.stdout(Stdio::piped()));
         let mut line = String::new();
         BufReader::new(process.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
         let url =

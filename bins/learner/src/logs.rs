@@ -9,9 +9,9 @@ pub struct Logs {
     /// How log lines are written to standard error
     #[arg(long, env = "BANDIT_LOG_FORMAT", global = true, default_value = "text", value_name = "FORMAT")]
     log_format: Format,
-    /// The least severe lines to write: error, warn, info or debug
-    #[arg(long, env = "BANDIT_LOG_LEVEL", global = true, default_value = "info", value_name = "LEVEL")]
-    log_level: LevelFilter,
+    /// The least severe lines to write: error, warn, info or debug [default: info; in the demo, warn]
+    #[arg(long, env = "BANDIT_LOG_LEVEL", global = true, value_name = "LEVEL")]
+    log_level: Option<LevelFilter>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -21,10 +21,13 @@ enum Format {
 }
 
 impl Logs {
-    pub fn install(&self) {
+    pub fn install(&self, default_level: LevelFilter) {
         // Otherwise a closed or full standard error would make logging panic.
         let logs = tracing_subscriber::fmt().log_internal_errors(false);
-        let logs = logs.with_writer(stderr).with_max_level(self.log_level).with_target(false);
+        let logs = logs
+            .with_writer(stderr)
+            .with_max_level(self.log_level.unwrap_or(default_level))
+            .with_target(false);
         match self.log_format {
             Format::Text if stderr().is_terminal() => logs.init(),
             Format::Text => logs.with_ansi(false).init(),

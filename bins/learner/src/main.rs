@@ -1,20 +1,32 @@
 //! The `learner` command: flags and wiring.
 
 mod bench;
+mod demo;
 mod logs;
 mod progress;
+mod remote;
 mod serve;
 mod settings;
 mod signals;
+mod status;
 mod storage;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
 
 /// Takes an LLM gateway's rewards exactly once, and publishes posteriors for Thompson sampling.
 #[derive(Parser)]
-#[command(name = "learner", version)]
+#[command(
+    name = "learner",
+    version,
+    after_help = "Examples:
+  learner demo           watch it learn, with nothing to set up
+  learner serve          run it on learner.db, with a dashboard at http://127.0.0.1:8090
+  learner status         see what it has learned
+  learner help COMMAND   a command's settings and examples"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -24,7 +36,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Demo),
     Serve(serve::Serve),
+    Status(remote::Status),
+    Reset(remote::Reset),
+    Delete(remote::Delete),
     Backup(storage::Backup),
     Restore(storage::Restore),
     Check(storage::Check),
@@ -36,9 +52,18 @@ enum Command {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let cli: Cli = settings::parse();
-    cli.logs.install();
+    // The demo tells its own story, which routine log lines would break up.
+    cli.logs.install(if matches!(cli.command, Command::Demo(_)) {
+        LevelFilter::WARN
+    } else {
+        LevelFilter::INFO
+    });
     let result = match cli.command {
+        Command::Demo(command) => command.run().await,
         Command::Serve(command) => command.run().await,
+        Command::Status(command) => command.run().await,
+        Command::Reset(command) => command.run().await,
+        Command::Delete(command) => command.run().await,
         Command::Backup(command) => command.run().await,
         Command::Restore(command) => command.run().await,
         Command::Check(command) => command.run().await,

@@ -8,7 +8,7 @@ use pointsman_engine::{Engine, Settings};
 use pointsman_fence::{Floor, Window};
 use pointsman_http::{Guard, LearnerRoutes, Prometheus, Server};
 use pointsman_registry::Limits;
-use pointsman_store::Store;
+use pointsman_store::{Location, Store};
 
 use crate::settings::{self, BadSetting, Db};
 use crate::signals;
@@ -86,26 +86,12 @@ impl Serve {
     pub async fn run(self) -> Result<()> {
         let (settings, guard, location) = (self.settings()?, self.guard()?, self.db.location()?);
         let stop = signals::stop_requested()?;
-        let prometheus = Prometheus::install()?;
-        let started = async { Engine::start(Store::open(&location).await?, settings).await };
-        let (engine, mut writer) = started.await.with_context(|| format!("cannot open {location}"))?;
-        let serving = async {
-            let server = Server::bind(self.listen, guard)
-                .with_context(|| format!("cannot listen on {} (BANDIT_LISTEN)", self.listen))?;
-            let _ = writeln!(stdout(), "listening on http://{}", server.address()?);
-            let drain = settings.store_timeout + Duration::from_secs(2);
-            server.serve(LearnerRoutes::new(engine.clone(), prometheus), stop, drain).await;
+        learner(&location, settings, (self.listen, "BANDIT_LISTEN"), guard, async |address| {
+            let _ = writeln!(stdout(), "listening on http://{address}");
+            stop.await;
             Ok(())
-        };
-        let (served, written) = tokio::select! {
-            served = serving => {
-                engine.stop();
-                (served, writer.await)
-            }
-            written = &mut writer => (Ok(()), written),
-        };
-        written.context("the writer died")?.context("the writer stopped")?;
-        served
+        })
+        .await
     }
 
     fn settings(&self) -> Result<Settings, BadSetting> {
@@ -139,4 +125,35 @@ impl Serve {
             admin_token: settings::token(self.admin_token.as_deref(), "BANDIT_ADMIN_TOKEN")?,
         })
     }
+}
+
+/// Runs a learner for as long as `work` does, which is told the address bound.
+pub async fn learner(
+    location: &Location,
+    settings: Settings,
+    (listen, listen_setting): (SocketAddr, &str),
+    guard: Guard,
+    work: impl AsyncFnOnce(SocketAddr) -> Result<()>,
+) -> Result<()> {
+    let prometheus = Prometheus::install()?;
+    let started = async { Engine::start(Store::open(location).await?, settings).await };
+    let (engine, mut writer) = started.await.with_context(|| format!("cannot open {location}"))?;
+    let serving = async {
+        let server = Server::bind(listen, guard)
+            .with_context(|| format!("cannot listen on {listen} ({listen_setting})"))?;
+        let (address, mut outcome) = (server.address()?, Ok(()));
+        let stop = async { outcome = work(address).await };
+        let drain = settings.store_timeout + Duration::from_secs(2);
+        server.serve(LearnerRoutes::new(engine.clone(), prometheus), stop, drain).await;
+        outcome
+    };
+    let (served, written) = tokio::select! {
+        served = serving => {
+            engine.stop();
+            (served, writer.await)
+        }
+        written = &mut writer => (Ok(()), written),
+    };
+    written.context("the writer died")?.context("the writer stopped")?;
+    served
 }

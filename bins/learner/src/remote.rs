@@ -1,0 +1,167 @@
+//! The commands that call a running learner.
+
+use std::io::{ErrorKind, Write, stdout};
+
+use anyhow::{Result, bail};
+use clap::Args;
+use pointsman_gateway::{Client, ClientError};
+use pointsman_protocol::{self as protocol, AdminDone, Name, Prior, Reason};
+
+use crate::settings::{self, BadSetting};
+use crate::status::{Overview, printable};
+
+#[derive(Args)]
+#[command(next_help_heading = "Connection")]
+struct Remote {
+    /// The learner's address; of several, separated by commas, the writer is found
+    #[arg(long, env = "BANDIT_URL", default_value = "http://127.0.0.1:8090", hide_env_values = true)]
+    url: String,
+    /// The token for reading
+    #[arg(
+        long,
+        env = "BANDIT_API_TOKEN",
+        hide_env_values = true,
+        allow_hyphen_values = true,
+        value_name = "TOKEN"
+    )]
+    api_token: Option<String>,
+    /// The token for reset and delete, which also reads
+    #[arg(
+        long,
+        env = "BANDIT_ADMIN_TOKEN",
+        hide_env_values = true,
+        allow_hyphen_values = true,
+        value_name = "TOKEN"
+    )]
+    admin_token: Option<String>,
+}
+
+/// Show a running learner's arms and history
+#[derive(Args)]
+#[command(after_help = "Examples:
+  learner status
+  learner status chat code --url http://127.0.0.1:8090
+  learner status --json | jq .history.utilization")]
+pub struct Status {
+    /// Only these keys
+    #[arg(value_name = "KEY")]
+    keys: Vec<String>,
+    /// List every key, not just the 20 busiest
+    #[arg(long)]
+    all: bool,
+    /// Print every figure of every key as one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+/// Make a running learner forget what it knows of a key's arms, or of one
+#[derive(Args)]
+#[command(after_help = "Examples:
+  learner reset chat
+  learner reset chat --arm new-model --prior 9,2
+  learner reset chat --composition v2")]
+pub struct Reset {
+    /// The key to start afresh
+    key: Name,
+    /// Only this arm, which is created if it is new
+    #[arg(long)]
+    arm: Option<Name>,
+    /// Start as if ALPHA-1 successes and BETA-1 failures had been seen; each from 1 to 10000
+    #[arg(long, value_name = "ALPHA,BETA", value_parser = prior)]
+    prior: Option<Prior>,
+    /// From now on, take rewards of this composition
+    #[arg(long, value_name = "NAME")]
+    composition: Option<Name>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+/// Remove a key, or one of its arms, from a running learner
+#[derive(Args)]
+#[command(after_help = "An arm comes back with its next reward, so stop offering it first.
+
+Examples:
+  learner delete chat --arm retired-model
+  learner delete old-chat")]
+pub struct Delete {
+    /// The key to remove, with all its arms
+    key: Name,
+    /// Remove only this arm
+    #[arg(long)]
+    arm: Option<Name>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl Status {
+    pub async fn run(self) -> Result<()> {
+        let learner = self.remote.client()?;
+        let keys: Vec<_> = self.keys.iter().map(String::as_str).collect();
+        let (parameters, report) =
+            tokio::try_join!(learner.parameters(&keys), learner.report(&keys)).map_err(advise)?;
+        if let Some(key) = keys.iter().find(|key| !parameters.keys.contains_key(**key)) {
+            bail!("the learner has no key {key:?}; `learner status --all` lists those that it has");
+        }
+        let overview = Overview::new(parameters, report);
+        let most_keys = if self.all || !keys.is_empty() { usize::MAX } else { 20 };
+        let text =
+            if self.json { serde_json::to_string_pretty(&overview)? } else { overview.text(most_keys) };
+        match writeln!(stdout(), "{text}") {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+            written => Ok(written?),
+        }
+    }
+}
+
+impl Reset {
+    pub async fn run(self) -> Result<()> {
+        let Self { key, arm, prior, composition, remote } = self;
+        tell("reset", remote.client()?.reset(&protocol::Reset { key, arm, composition, prior }).await)
+    }
+}
+
+impl Delete {
+    pub async fn run(self) -> Result<()> {
+        let Self { key, arm, remote } = self;
+        tell("deleted", remote.client()?.delete(&protocol::Delete { key, arm }).await)
+    }
+}
+
+impl Remote {
+    fn client(&self) -> Result<Client, BadSetting> {
+        settings::token(self.api_token.as_deref(), "BANDIT_API_TOKEN")?;
+        settings::token(self.admin_token.as_deref(), "BANDIT_ADMIN_TOKEN")?;
+        Client::new(&self.url, self.admin_token.as_deref().or(self.api_token.as_deref()))
+            .map_err(|error| BadSetting(format!("--url (BANDIT_URL): {error}")))
+    }
+}
+
+fn tell(verb: &str, done: Result<AdminDone, ClientError>) -> Result<()> {
+    let AdminDone { key, arms } = done.map_err(advise)?;
+    Ok(writeln!(stdout(), "{}", printable(&format!("{key}: {verb} {}", arms.join(", "))))?)
+}
+
+/// The learner's own advice is for HTTP callers; this is for someone at a terminal.
+fn advise(error: ClientError) -> anyhow::Error {
+    if error.reason() == Some(Reason::Unauthorized) {
+        return anyhow::anyhow!(
+            "the learner wants a valid token: set BANDIT_API_TOKEN to read, or BANDIT_ADMIN_TOKEN"
+        );
+    }
+    let is_refusal = error.reason().is_some();
+    let error = anyhow::Error::new(error);
+    if is_refusal {
+        error
+    } else {
+        error.context("cannot reach a learner (--url or BANDIT_URL says where it is)")
+    }
+}
+
+fn prior(text: &str) -> Result<Prior, &'static str> {
+    let number = |text: &str| text.trim().parse().ok();
+    text.split_once(',')
+        .and_then(|(alpha, beta)| Some(Prior { alpha: number(alpha)?, beta: number(beta)? }))
+        .ok_or("give two numbers and a comma, such as 9,2")
+}

@@ -1,0 +1,172 @@
+//! What `learner status` prints.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use comfy_table::{CellAlignment, Table, presets};
+use indicatif::{DecimalBytes, HumanCount, HumanDuration};
+use pointsman_protocol::{ArmParameters, ArmReport, Change, History, Parameters, Report, Semantics};
+use serde::Serialize;
+
+const CHANGES_LISTED: usize = 5;
+
+/// The parameters and the report, joined arm by arm.
+#[derive(Serialize)]
+pub struct Overview {
+    sequence: u64,
+    keys: BTreeMap<String, Key>,
+    changes: Vec<Change>,
+    history: History,
+}
+
+#[derive(Serialize)]
+struct Key {
+    semantics: Semantics,
+    composition: String,
+    arms: BTreeMap<String, Arm>,
+}
+
+#[derive(Serialize)]
+struct Arm {
+    #[serde(flatten)]
+    held: ArmParameters,
+    #[serde(flatten)]
+    estimate: ArmReport,
+}
+
+impl Overview {
+    /// An arm that came or went between the two answers is left out.
+    pub fn new(Parameters { sequence, keys, history }: Parameters, report: Report) -> Self {
+        let keys = keys.into_iter().filter_map(|(name, key)| {
+            let estimates = &report.keys.get(&name)?.arms;
+            let join =
+                |(name, held)| Some((estimates.get(&name).map(|&estimate| Arm { held, estimate })?, name));
+            let arms = key.arms.into_iter().filter_map(join).map(|(arm, name)| (name, arm)).collect();
+            Some((name, Key { semantics: key.semantics, composition: key.composition, arms }))
+        });
+        Self { sequence, keys: keys.collect(), changes: report.changes, history }
+    }
+
+    pub fn text(&self, most_keys: usize) -> String {
+        format!("{}\n\n{}", self.arms(most_keys), self.facts())
+    }
+
+    fn arms(&self, most_keys: usize) -> String {
+        if self.keys.is_empty() {
+            return "No keys yet. One appears with its first reward.".into();
+        }
+        let mut keys: Vec<_> = self.keys.iter().collect();
+        keys.sort_by_cached_key(|(_, key)| Reverse(key.arms.values().map(|arm| arm.held.pulls).sum::<u64>()));
+        let mut table = Table::new();
+        table.set_header([
+            "KEY",
+            "ARM",
+            "QUALITY",
+            "95% INTERVAL",
+            "TRAFFIC",
+            "P(BEST)",
+            "PULLS",
+            "RATINGS",
+            "EPOCH",
+        ]);
+        for (key_name, key) in keys.iter().take(most_keys) {
+            let mut arms: Vec<_> = key.arms.iter().collect();
+            arms.sort_by(|(_, one), (_, other)| other.estimate.mean.total_cmp(&one.estimate.mean));
+            table.add_rows(arms.into_iter().map(|(name, arm)| arm.row(key_name, name)));
+        }
+        table.column_iter_mut().skip(2).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+        match keys.len().saturating_sub(most_keys) {
+            0 => plain(table),
+            left_out => format!(
+                "{}\n… and {} more; --all lists every key.",
+                plain(table),
+                HumanCount(left_out as u64)
+            ),
+        }
+    }
+
+    fn facts(&self) -> String {
+        let History { maintenance, clock, storage_bytes: storage, .. } = &self.history;
+        let (history, count) = (&self.history, HumanCount);
+        let ago = |at_ms: u64| format!("{} ago", span(clock.now_ms.saturating_sub(at_ms)));
+        let (held, limit, used) =
+            (count(history.ts2_events), count(history.ts2_limit), percent(history.utilization));
+        let carried = 1000.0 * history.ts2_limit as f64 / (history.window_ms + history.skew_ms) as f64;
+        let watermark = if history.watermark_ms == 0 { "none yet".into() } else { ago(history.watermark_ms) };
+        let last_run = maintenance.last_run_ms.map_or("not yet".into(), ago);
+        let compacted = count(maintenance.compacted_events + maintenance.inline_compacted_events);
+        let mut facts = vec![
+            ("Accepted", format!("{} events", count(self.sequence))),
+            ("Budget", format!("{held} of {limit} ts2 events ({used}); it carries {carried:.1} a second")),
+            ("ts1", format!("{} of {} events", count(history.ts1_events), count(history.ts1_limit))),
+            (
+                "Window",
+                format!(
+                    "{} s, skew {} s; watermark {watermark}",
+                    history.window_ms / 1000,
+                    history.skew_ms / 1000
+                ),
+            ),
+            ("Maintenance", format!("last run {last_run}; {compacted} events compacted")),
+            (
+                "Storage",
+                format!("{}, of which {} is WAL", DecimalBytes(storage.total), DecimalBytes(storage.wal)),
+            ),
+        ];
+        facts.extend(self.changes.iter().take(CHANGES_LISTED).map(
+            |Change { key, arm, track, at_ms, .. }| {
+                ("Change", format!("{key}: {}s of {arm}, {}", track.as_str(), ago(*at_ms)))
+            },
+        ));
+        for (kind, reasons) in &history.refused {
+            facts.extend(reasons.iter().map(|(reason, &times)| {
+                ("Refused", format!("{} × {} ({})", count(times), reason.as_str(), kind.as_str()))
+            }));
+        }
+        facts.extend(
+            maintenance.last_error.iter().map(|error| ("WARNING", format!("maintenance failed: {error}"))),
+        );
+        if clock.uncertainty_ms > 0 {
+            facts.push(("WARNING", format!("the clock stepped by {}", span(clock.uncertainty_ms))));
+        }
+        let mut table = Table::new();
+        table.add_rows(facts.into_iter().map(|(label, fact)| [label.into(), printable(&fact)]));
+        plain(table)
+    }
+}
+
+impl Arm {
+    fn row(&self, key: &str, name: &str) -> [String; 9] {
+        let Self { held, estimate } = self;
+        [
+            printable(key),
+            printable(name),
+            format!("{:.3}", estimate.mean),
+            format!("{:.3}-{:.3}", estimate.interval[0], estimate.interval[1]),
+            percent(estimate.traffic_share),
+            percent(estimate.probability_best),
+            HumanCount(held.pulls).to_string(),
+            format!("{:.0}", held.rating_mass),
+            held.epoch.to_string(),
+        ]
+    }
+}
+
+/// Spells out what a terminal would act on, such as a mark that reverses the rest of the line.
+pub fn printable(text: &str) -> String {
+    text.escape_debug().to_string().replace("\\'", "'").replace("\\\"", "\"")
+}
+
+fn plain(mut table: Table) -> String {
+    table.load_style(presets::NOTHING).column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
+}
+
+fn percent(fraction: f64) -> String {
+    format!("{:.1}%", 100.0 * fraction)
+}
+
+fn span(ms: u64) -> HumanDuration {
+    HumanDuration(Duration::from_millis(ms))
+}
