@@ -26,7 +26,7 @@ pub struct Task {
 pub const TASKS: [Task; 3] = [
     Task { key: "chat", requests_per_s: 200, skill: [0.97, 0.96, 0.78, 0.62] },
     Task { key: "code", requests_per_s: 60, skill: [0.97, 0.66, 0.50, 0.30] },
-    Task { key: "summarise", requests_per_s: 40, skill: [0.98, 0.96, 0.95, 0.80] },
+    Task { key: "summarise", requests_per_s: 40, skill: [0.98, 0.92, 0.98, 0.78] },
 ];
 
 /// The model to which things happen: the best for `chat`.

@@ -6,7 +6,7 @@ import { renderArms, renderChanges } from "./arms.js";
 import { Chart } from "./chart.js";
 import { enableLookup } from "./decision.js";
 import { byId, html, input, render } from "./dom.js";
-import { time } from "./format.js";
+import { counted, time } from "./format.js";
 import { historyNotices, renderHistory, renderSummary } from "./history.js";
 import { enableKeyboard, renderKeys } from "./keys.js";
 import { Watcher } from "./watcher.js";
@@ -46,7 +46,11 @@ function showBoard() {
   if (!latest) return;
   const notices = historyNotices(latest.history, perSecond);
   if (storeTrouble) notices.unshift({ level: "bad", title: "The store cannot commit.", text: storeTrouble });
-  showState("good", "Live", notices);
+  showState(
+    notices.length ? "warn" : "good",
+    notices.length ? `Live, ${counted(notices.length, "warning")}` : "Live",
+    notices,
+  );
   byId("board").hidden = false;
   byId("board").classList.remove("stale");
   renderSummary(latest.history, perSecond, latest.sequence, keys);
@@ -110,7 +114,9 @@ addEventListener("hashchange", () => {
 
 for (;;) {
   try {
-    await watcher.poll().then(showBoard);
+    await watcher.poll();
+    // Outside this `try`, so that a fault in drawing is not blamed on the learner.
+    queueMicrotask(showBoard);
   } catch (error) {
     if (api.isRefusal(error, "unauthorized")) {
       await signIn();
