@@ -30,6 +30,12 @@ impl Learner {
         self.process = Some(Scratch::start(env!("CARGO_BIN_EXE_learner").as_ref(), &self.db, flags).unwrap());
     }
 
+    pub async fn await_writer(&self) {
+        while self.connect().await.get::<History>("/policy/history").await.is_err() {
+            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+        }
+    }
+
     pub async fn history(&self) -> History {
         self.connect().await.get("/policy/history").await.unwrap()
     }
@@ -64,8 +70,6 @@ impl System for Learner {
     async fn kill_and_restart(&mut self) {
         self.restart(&[]);
         // On PostgreSQL it may find its predecessor's session still there, and start as a standby.
-        while self.connect().await.get::<History>("/policy/history").await.is_err() {
-            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
-        }
+        self.await_writer().await;
     }
 }

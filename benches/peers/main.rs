@@ -3,6 +3,7 @@
 #[path = "../../tests/support/cluster.rs"]
 mod cluster;
 mod drive;
+mod failover;
 mod learner;
 mod paths;
 mod postgres;
@@ -21,35 +22,44 @@ use self::redis::{Redis, Script};
 use self::table::Table;
 
 const MILLION: usize = 1_000_000;
-const ROUNDS: u64 = 5;
 
 const BATCHES: &str = "Batches of 1000, best of 1 and 4 connections (events/s)";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let parts: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let wanted = |part| parts.is_empty() || parts.iter().any(|word| word == part);
-    if wanted("peers") {
-        peers().await;
+    let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let rounds = words.iter().find_map(|word| word.parse().ok()).unwrap_or(5);
+    let all = words.iter().all(|word| word.parse::<u64>().is_ok());
+    let wanted = |part| all || words.iter().any(|word| word == part);
+    if wanted("redis") || wanted("postgres") {
+        peers(rounds, wanted("redis"), wanted("postgres")).await;
     }
     if wanted("large") {
-        large().await;
+        large(rounds).await;
     }
     if wanted("paths") {
-        paths::measure().await;
+        paths::measure(rounds).await;
+    }
+    if wanted("failover") {
+        failover::measure(rounds).await;
     }
 }
 
 /// The systems take turns within each round, so that a slow spell of the machine falls on all of them.
-async fn peers() {
+async fn peers(rounds: u64, redis: bool, postgres: bool) {
     let mut table = Table::new("With 1M events stored");
-    for round in 0..ROUNDS {
+    for round in 0..rounds {
         measure(&mut table, "learner", Learner::on_sqlite(&[]), round).await;
-        measure(&mut table, "Redis", Redis::start(Script::UpdateEach).await, round).await;
-        measure(&mut table, "Redis, sums in Lua", Redis::start(Script::SumFirst).await, round).await;
-        let cluster = Cluster::start("shared_buffers = 1GB\nmax_wal_size = 4GB");
-        measure(&mut table, "learner on PostgreSQL", Learner::on(cluster.url("postgres"), &[]), round).await;
-        measure(&mut table, "PostgreSQL", Postgres::create(cluster.url("postgres")).await, round).await;
+        if redis {
+            measure(&mut table, "Redis", Redis::start(Script::UpdateEach).await, round).await;
+            measure(&mut table, "Redis, sums in Lua", Redis::start(Script::SumFirst).await, round).await;
+        }
+        if postgres {
+            let cluster = Cluster::start("shared_buffers = 1GB\nmax_wal_size = 4GB");
+            measure(&mut table, "learner on PostgreSQL", Learner::on(cluster.url("postgres"), &[]), round)
+                .await;
+            measure(&mut table, "PostgreSQL", Postgres::create(cluster.url("postgres")).await, round).await;
+        }
     }
     table.print();
 }
@@ -77,7 +87,7 @@ async fn batches(system: &impl System, decisions: &mut Decisions) -> f64 {
     rate(system, decisions, 300_000, 1000, 1).await.max(rate(system, decisions, 300_000, 1000, 4).await)
 }
 
-async fn large() {
+async fn large(rounds: u64) {
     async fn grow(table: &mut Table, name: &'static str, system: impl System, round: u64) {
         let mut decisions = Decisions::new(round, 20, 8);
         fill(&system, &mut decisions, MILLION).await;
@@ -87,7 +97,7 @@ async fn large() {
         table.add("Batches at 10M (events/s)", name, batches(&system, &mut decisions).await);
     }
     let mut table = Table::new("Growing to 10M events");
-    for round in 0..3 {
+    for round in 0..rounds {
         grow(&mut table, "learner", Learner::on_sqlite(&[]), round).await;
         grow(&mut table, "Redis, sums in Lua", Redis::start(Script::SumFirst).await, round).await;
     }

@@ -18,9 +18,9 @@ use crate::table::Table;
 const SHAPES: [(&str, usize, usize, usize); 3] =
     [("Batches of 1000", 200_000, 1000, 4), ("64 clients", 50_000, 1, 64), ("1 client", 5_000, 1, 1)];
 
-pub async fn measure() {
+pub async fn measure(rounds: u64) {
     let (mut rates, mut times) = (Table::new("Events/s"), Table::new("Milliseconds"));
-    for round in 100..103 {
+    for round in 100..100 + rounds {
         usual_keys(&mut rates, &mut times, round).await;
         for (row, keys, arms) in [("1 key of 256 arms", 1, 256), ("100,000 arms in 12,500 keys", 12_500, 8)] {
             let (learner, mut decisions) = (Learner::on_sqlite(&[]), Decisions::new(round, keys, arms));
