@@ -9,6 +9,7 @@ mod commands;
 mod crashes;
 mod events;
 mod files;
+mod gateway;
 mod postgres;
 mod settings;
 mod window;

@@ -5,8 +5,10 @@ mod demo;
 mod logs;
 mod progress;
 mod remote;
+mod secret_file;
 mod serve;
 mod settings;
+mod sidecar;
 mod signals;
 mod status;
 mod storage;
@@ -41,6 +43,7 @@ enum Command {
     Status(remote::Status),
     Reset(remote::Reset),
     Delete(remote::Delete),
+    Sidecar(sidecar::Sidecar),
     Backup(storage::Backup),
     Restore(storage::Restore),
     Check(storage::Check),
@@ -64,6 +67,7 @@ async fn main() -> ExitCode {
         Command::Status(command) => command.run().await,
         Command::Reset(command) => command.run().await,
         Command::Delete(command) => command.run().await,
+        Command::Sidecar(command) => command.run().await,
         Command::Backup(command) => command.run().await,
         Command::Restore(command) => command.run().await,
         Command::Check(command) => command.run().await,

@@ -1,3 +1,4 @@
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use crate::{Client, Recipe, Secrets};
@@ -34,6 +35,13 @@ pub struct Config {
 }
 
 impl Config {
+    /// The default of `memo_capacity`.
+    pub const DEFAULT_MEMO_CAPACITY: usize = 200_000;
+    /// The default of `queue_capacity`: a whole retry horizon, at the rate that a learner's default budget carries.
+    pub const DEFAULT_QUEUE_CAPACITY: usize = 250_000;
+    /// What each of the durations may be.
+    pub const SPANS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_secs(365 * 86_400);
+
     /// The defaults.
     pub fn new(learner: Client, secrets: Secrets) -> Self {
         Self {
@@ -41,9 +49,8 @@ impl Config {
             secrets,
             recipe: Recipe::default(),
             decision_memory_ttl: Duration::from_secs(15 * 60),
-            memo_capacity: 200_000,
-            // A whole retry horizon, at the rate that a learner's default budget carries.
-            queue_capacity: 250_000,
+            memo_capacity: Self::DEFAULT_MEMO_CAPACITY,
+            queue_capacity: Self::DEFAULT_QUEUE_CAPACITY,
             retry_horizon: Duration::from_secs(30 * 60),
             poll_interval: Duration::from_secs(1),
         }
@@ -52,7 +59,7 @@ impl Config {
     pub(crate) fn check(&self) -> Result<(), ConfigError> {
         self.recipe.check()?;
         let is_count = |count| (1..=100_000_000).contains(&count);
-        let is_span = |span| (Duration::from_millis(1)..=Duration::from_secs(365 * 86_400)).contains(&span);
+        let is_span = |span| Self::SPANS.contains(&span);
         let (count, span) = ("from 1 to 100,000,000", "from a millisecond to a year");
         require(is_count(self.memo_capacity), "memo_capacity", count)?;
         require(is_count(self.queue_capacity), "queue_capacity", count)?;

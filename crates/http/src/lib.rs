@@ -4,7 +4,9 @@ mod learner;
 mod openapi;
 mod prometheus;
 mod server;
+mod sidecar;
 
 pub use learner::LearnerRoutes;
 pub use prometheus::Prometheus;
 pub use server::{Access, Call, Guard, Reply, Routes, Server, Token};
+pub use sidecar::SidecarRoutes;

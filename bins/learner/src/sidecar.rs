@@ -1,0 +1,173 @@
+use std::io::{Write, stdout};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use pointsman_gateway::{Client, Config, ConfigError, Gateway, Recipe, Secrets};
+use pointsman_http::{Guard, Prometheus, Server, SidecarRoutes};
+
+use crate::settings::{self, BadSetting};
+use crate::{secret_file, signals};
+
+/// No call waits for anything but its own bytes.
+const CALLS_DRAIN: Duration = Duration::from_secs(2);
+
+/// Route and report for a gateway in any language, over HTTP
+#[derive(Args)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "Examples:
+  learner sidecar
+  learner sidecar --learner-url https://learner-a:8090,https://learner-b:8090
+  GATEWAY_ENVELOPE_SECRET=$(cat new),$(cat old) learner sidecar --cost-weight 0.5"
+)]
+pub struct Sidecar {
+    /// The address to serve on; any but loopback needs an API token
+    #[arg(long, env = "GATEWAY_LISTEN", default_value = "127.0.0.1:8091", value_name = "ADDRESS", value_parser = settings::address)]
+    listen: SocketAddr,
+    /// The bearer token that callers must send
+    #[arg(
+        long,
+        env = "GATEWAY_API_TOKEN",
+        hide_env_values = true,
+        allow_hyphen_values = true,
+        value_name = "TOKEN"
+    )]
+    api_token: Option<String>,
+    /// The learner, or several with commas between; the sidecar follows the one that writes
+    #[arg(
+        long,
+        env = "GATEWAY_LEARNER_URL",
+        default_value = "http://127.0.0.1:8090",
+        hide_env_values = true,
+        value_name = "URLS"
+    )]
+    learner_url: String,
+    /// The bearer token to send to the learner
+    #[arg(
+        long,
+        env = "BANDIT_API_TOKEN",
+        hide_env_values = true,
+        allow_hyphen_values = true,
+        value_name = "TOKEN"
+    )]
+    learner_token: Option<String>,
+    /// How long each learner has to answer, before the next is tried
+    #[arg(long, env = "GATEWAY_LEARNER_TIMEOUT_S", default_value = "10", value_name = "SECONDS", value_parser = span::<1>)]
+    learner_timeout_s: Duration,
+    /// Secrets of 32 bytes or more, with commas between; the first signs, and any opens
+    #[arg(
+        long,
+        env = "GATEWAY_ENVELOPE_SECRET",
+        hide_env_values = true,
+        allow_hyphen_values = true,
+        value_name = "SECRETS"
+    )]
+    envelope_secret: Option<String>,
+    /// Holds the secrets if none are given; created with a new one when missing
+    #[arg(long, env = "GATEWAY_ENVELOPE_SECRET_FILE", default_value = "gateway.secret", value_name = "FILE")]
+    envelope_secret_file: PathBuf,
+    /// How long an answer can be rated
+    #[arg(long, env = "GATEWAY_DECISION_MEMORY_TTL_MIN", default_value = "15", value_name = "MINUTES", value_parser = span::<60>)]
+    decision_memory_ttl_min: Duration,
+    /// The most decisions that can be rated by id
+    #[arg(long, env = "GATEWAY_MEMO_CAPACITY", default_value_t = Config::DEFAULT_MEMO_CAPACITY, value_name = "DECISIONS")]
+    memo_capacity: usize,
+    /// The most rewards that wait for the learner
+    #[arg(long, env = "GATEWAY_QUEUE_CAPACITY", default_value_t = Config::DEFAULT_QUEUE_CAPACITY, value_name = "REWARDS")]
+    queue_capacity: usize,
+    /// How long a reward is retried, unless the learner allows for less
+    #[arg(long, env = "GATEWAY_RETRY_HORIZON_S", default_value = "1800", value_name = "SECONDS", value_parser = span::<1>)]
+    retry_horizon_s: Duration,
+    /// How long waiting rewards are still sent after SIGTERM
+    #[arg(long, env = "GATEWAY_DRAIN_S", default_value = "5", value_name = "SECONDS", value_parser = span::<1>)]
+    drain_s: Duration,
+    /// The most that slowness takes off a reward of 1
+    #[arg(long, env = "GATEWAY_LATENCY_WEIGHT", default_value_t = Recipe::default().latency_weight, value_name = "WEIGHT")]
+    latency_weight: f64,
+    /// The latency that counts as middling
+    #[arg(long, env = "GATEWAY_LATENCY_SCALE_MS", default_value_t = Recipe::default().latency_scale_ms, value_name = "MILLISECONDS")]
+    latency_scale_ms: f64,
+    /// The most that cost takes off a reward of 1
+    #[arg(long, env = "GATEWAY_COST_WEIGHT", default_value_t = Recipe::default().cost_weight, value_name = "WEIGHT")]
+    cost_weight: f64,
+    /// The cost that counts as middling
+    #[arg(long, env = "GATEWAY_COST_SCALE_USD", default_value_t = Recipe::default().cost_scale_usd, value_name = "DOLLARS")]
+    cost_scale_usd: f64,
+}
+
+impl Sidecar {
+    pub async fn run(self) -> Result<()> {
+        let (guard, config) = (self.guard()?, self.config()?);
+        let stop = signals::stop_requested()?;
+        let prometheus = Prometheus::install()?;
+        let composition = config.recipe.name();
+        let gateway = Gateway::start(config).map_err(|error| blame("", &error))?;
+        let server = Server::bind(self.listen, guard)
+            .with_context(|| format!("cannot listen on {} (GATEWAY_LISTEN)", self.listen))?;
+        let _ = writeln!(stdout(), "listening on http://{}", server.address()?);
+        tracing::info!(learners = self.learner_url, %composition, "routing");
+        server.serve(SidecarRoutes::new(gateway.clone(), prometheus), stop, CALLS_DRAIN).await;
+        let totals = gateway.shutdown(self.drain_s).await;
+        tracing::info!(
+            delivered = totals.delivered,
+            dropped = totals.dropped.values().sum::<u64>(),
+            "stopped"
+        );
+        Ok(())
+    }
+
+    fn guard(&self) -> Result<Guard, BadSetting> {
+        let api_token = settings::token(self.api_token.as_deref(), "GATEWAY_API_TOKEN")?;
+        settings::check_exposure(self.listen, api_token.as_ref(), ["GATEWAY_LISTEN", "GATEWAY_API_TOKEN"])?;
+        Ok(Guard { api_token, admin_token: None })
+    }
+
+    fn config(&self) -> Result<Config, BadSetting> {
+        settings::token(self.learner_token.as_deref(), "BANDIT_API_TOKEN")?;
+        let learner = Client::new(&self.learner_url, self.learner_token.as_deref())
+            .map_err(|error| blame("GATEWAY_LEARNER_URL", &error))?;
+        let Self { latency_weight, latency_scale_ms, cost_weight, cost_scale_usd, .. } = *self;
+        Ok(Config {
+            recipe: Recipe { latency_weight, latency_scale_ms, cost_weight, cost_scale_usd },
+            decision_memory_ttl: self.decision_memory_ttl_min,
+            memo_capacity: self.memo_capacity,
+            queue_capacity: self.queue_capacity,
+            retry_horizon: self.retry_horizon_s,
+            ..Config::new(learner.with_timeout(self.learner_timeout_s), self.secrets()?)
+        })
+    }
+
+    fn secrets(&self) -> Result<Secrets, BadSetting> {
+        let parse = |list: &str, setting| {
+            Secrets::new(list.split(',').map(str::trim)).map_err(|error| blame(setting, &error))
+        };
+        if let Some(list) = &self.envelope_secret {
+            return parse(list, "GATEWAY_ENVELOPE_SECRET");
+        }
+        let file = format!("GATEWAY_ENVELOPE_SECRET_FILE ({})", self.envelope_secret_file.display());
+        let list = secret_file::read_or_create(&self.envelope_secret_file).map_err(|error| {
+            BadSetting(format!("{file}: {error}; name another file, or set GATEWAY_ENVELOPE_SECRET"))
+        })?;
+        parse(&list, &file)
+    }
+}
+
+/// Puts the library's complaint in terms of variables. Those that it range-checks are named after its fields.
+fn blame(variable: &str, error: &ConfigError) -> BadSetting {
+    BadSetting(match error {
+        ConfigError::OutOfRange { setting, range } => {
+            format!("GATEWAY_{} must be {range}", setting.to_uppercase())
+        }
+        _ => format!("{variable}: {error}"),
+    })
+}
+
+fn span<const UNIT_S: u32>(text: &str) -> Result<Duration, &'static str> {
+    let span =
+        text.parse().ok().and_then(|units: f64| Duration::try_from_secs_f64(units * f64::from(UNIT_S)).ok());
+    span.filter(|span| Config::SPANS.contains(span))
+        .ok_or("give a number that comes to between a millisecond and a year")
+}

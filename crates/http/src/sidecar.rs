@@ -1,0 +1,84 @@
+//! The sidecar's routes: the gateway library, for gateways in other languages.
+
+use hyper::{Method, StatusCode};
+use pointsman_gateway::{Fault, Gateway, Served};
+use pointsman_protocol::sidecar::{
+    Completion, Decide, Decided, Failure, Feedback, MAX_DECIDE_BYTES, MAX_TICKETED_BYTES, Queued, Seal,
+    Sealed,
+};
+use pointsman_protocol::{MAX_EVENT_BYTES, Reason, Refusal};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{Access, Call, Prometheus, Reply, Routes};
+
+/// The sidecar's API.
+pub struct SidecarRoutes {
+    gateway: Gateway,
+    prometheus: Prometheus,
+}
+
+impl SidecarRoutes {
+    /// The routes of this gateway.
+    pub fn new(gateway: Gateway, prometheus: Prometheus) -> Self {
+        Self { gateway, prometheus }
+    }
+
+    fn decide(&self, Decide { key, arms }: Decide) -> Result<Reply, Refusal> {
+        let decision = self.gateway.decide(&key, &arms)?;
+        Ok(Reply::json(&Decided {
+            decision_id: decision.id().into(),
+            arm: decision.arm().into(),
+            ranking: decision.ranking().into(),
+            ticket: self.gateway.ticket(&decision),
+        }))
+    }
+
+    /// The caller has already judged whose fault it was.
+    fn fail(&self, Failure { ticket, arm, attempt }: Failure) -> Result<Reply, Refusal> {
+        self.gateway.fail(&mut self.gateway.redeem(&ticket)?, &arm, attempt, Fault::Provider)?;
+        Ok(accepted(&Queued {}))
+    }
+
+    fn complete(&self, completion: Completion) -> Result<Reply, Refusal> {
+        let Completion { ticket, arm, quality, latency_ms, cost_usd } = completion;
+        let decision = self.gateway.redeem(&ticket)?;
+        let arm = arm.as_deref().unwrap_or(decision.arm());
+        let envelope = self.gateway.complete(&decision, arm, Served { quality, latency_ms, cost_usd })?;
+        Ok(accepted(&Sealed { envelope }))
+    }
+
+    fn seal(&self, Seal { ticket, arm }: Seal) -> Result<Reply, Refusal> {
+        let decision = self.gateway.redeem(&ticket)?;
+        let envelope = self.gateway.seal(&decision, arm.as_deref().unwrap_or(decision.arm()))?;
+        Ok(Reply::json(&Sealed { envelope }))
+    }
+
+    fn rate(&self, Feedback { about, rating, revision }: Feedback) -> Result<Reply, Refusal> {
+        self.gateway.rate(&about, rating, revision)?;
+        Ok(accepted(&Queued {}))
+    }
+}
+
+fn accepted(body: &impl Serialize) -> Reply {
+    Reply::json(body).with_status(StatusCode::ACCEPTED)
+}
+
+impl Routes for SidecarRoutes {
+    fn access(&self, path: &str) -> Access {
+        if path == "/healthz" { Access::Anyone } else { Access::Api }
+    }
+
+    async fn answer(&self, mut call: Call) -> Result<Reply, Refusal> {
+        match call.path() {
+            "/v1/decide" => self.decide(Decide::parse(&call.post_body(MAX_DECIDE_BYTES).await?)?),
+            "/v1/failure" => self.fail(Failure::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
+            "/v1/completion" => self.complete(Completion::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
+            "/v1/envelope" => self.seal(Seal::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
+            "/v1/feedback" => self.rate(Feedback::parse(&call.post_body(MAX_EVENT_BYTES).await?)?),
+            "/healthz" => call.expect(Method::GET).map(|()| Reply::json(&json!({"status": "alive"}))),
+            "/metrics" => call.expect(Method::GET).map(|()| self.prometheus.reply()),
+            _ => Err(Refusal::new(Reason::NotFound, "there is no such path; start with POST /v1/decide")),
+        }
+    }
+}
