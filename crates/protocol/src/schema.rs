@@ -2,11 +2,14 @@
 
 use std::ops::RangeInclusive;
 
-use utoipa::openapi::schema::{AdditionalProperties, ObjectBuilder, OneOfBuilder, SchemaType, Type};
+use utoipa::openapi::schema::{
+    AdditionalProperties, ArrayBuilder, ObjectBuilder, OneOfBuilder, SchemaType, Type,
+};
 use utoipa::openapi::{KnownFormat, Ref, RefOr, Schema, SchemaFormat};
 use utoipa::{PartialSchema, ToSchema};
 
-use crate::{Event, MAX_ATTEMPT, MAX_INTEGER, MAX_NAME_BYTES};
+use crate::sidecar::Feedback;
+use crate::{Event, MAX_ARMS_PER_KEY, MAX_ATTEMPT, MAX_INTEGER, MAX_NAME_BYTES};
 
 /// Stands for a [`Name`](crate::Name) in schemas.
 pub(crate) struct Identifier;
@@ -48,6 +51,26 @@ impl PartialSchema for Event {
             .item(strict("Ts1Event", ts1))
             .into()
     }
+}
+
+impl ToSchema for Feedback {}
+
+impl PartialSchema for Feedback {
+    fn schema() -> RefOr<Schema> {
+        let envelope = typed(Type::String).description(Some("Good at any sidecar with the same secret."));
+        let decision_id = identifier("Good at a sidecar that made, sealed or completed the decision.");
+        let about = |title, field| strict(title, [field].into_iter().chain(rating_fields()));
+        OneOfBuilder::new()
+            .description(Some("A rating of one answer."))
+            .item(about("FeedbackByEnvelope", ("envelope", envelope.into())))
+            .item(about("FeedbackByDecisionId", ("decision_id", decision_id)))
+            .into()
+    }
+}
+
+pub(crate) fn offered_arms() -> ArrayBuilder {
+    let arms = ArrayBuilder::new().items(identifier("One option.")).unique_items(true);
+    arms.min_items(Some(1)).max_items(Some(MAX_ARMS_PER_KEY))
 }
 
 type Field = (&'static str, RefOr<Schema>);

@@ -4,8 +4,10 @@
 //! the decision, such as whether an arm was offered, is the gateway library's to check.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::fields::{Field, Object};
+use crate::schema::Identifier;
 use crate::{MAX_ATTEMPT, MAX_INTEGER, Name, Refusal};
 
 /// The most bytes in a [`Decide`]: enough for as many arms as a key holds, each with the longest name.
@@ -14,69 +16,84 @@ pub const MAX_DECIDE_BYTES: usize = 80 * 1024;
 pub const MAX_TICKETED_BYTES: usize = 128 * 1024;
 
 /// The body of `POST /v1/decide`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Decide {
     /// The choice being made.
+    #[schema(value_type = Identifier)]
     pub key: Name,
     /// The options: from 1 to 256, none twice.
+    #[schema(schema_with = crate::schema::offered_arms)]
     pub arms: Vec<Name>,
 }
 
 /// The answer to `POST /v1/decide`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Decided {
     /// Names the decision at the learner, and for feedback at this sidecar.
     pub decision_id: String,
     /// The arm to try first.
+    #[schema(value_type = Identifier)]
     pub arm: Name,
     /// Every arm offered, in the order to try them.
+    #[schema(value_type = Vec<Identifier>)]
     pub ranking: Vec<Name>,
     /// Stands for the decision in later calls, at any sidecar with the same secret.
     pub ticket: String,
 }
 
 /// The body of `POST /v1/failure`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Failure {
     /// From `POST /v1/decide`.
     pub ticket: String,
     /// The arm that failed through its own fault.
+    #[schema(value_type = Identifier)]
     pub arm: Name,
     /// Which try of the request this was, from 1 to 64.
+    #[schema(minimum = 1, maximum = 64)]
     pub attempt: u8,
 }
 
 /// The body of `POST /v1/completion`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Completion {
     /// From `POST /v1/decide`.
     pub ticket: String,
     /// The arm that served the request; the first of the ranking if left out.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Identifier)]
     pub arm: Option<Name>,
     /// From 0 to 1; 1 if left out.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, minimum = 0, maximum = 1)]
     pub quality: Option<f64>,
     /// How long the successful attempt took; for a stream, until its first token.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, minimum = 0)]
     pub latency_ms: Option<f64>,
     /// What the successful attempt cost.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, minimum = 0)]
     pub cost_usd: Option<f64>,
 }
 
 /// The body of `POST /v1/envelope`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Seal {
     /// From `POST /v1/decide`.
     pub ticket: String,
     /// The arm that is answering; the first of the ranking if left out.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Identifier)]
     pub arm: Option<Name>,
 }
 
 /// The answer to `POST /v1/completion` and `POST /v1/envelope`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Sealed {
     /// Lets whoever holds it rate the answer.
     pub envelope: String,
@@ -105,7 +122,7 @@ pub enum About {
 }
 
 /// The answer to `POST /v1/failure` and `POST /v1/feedback`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Queued {}
 
 impl Decide {

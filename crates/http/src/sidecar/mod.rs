@@ -1,5 +1,7 @@
 //! The sidecar's routes: the gateway library, for gateways in other languages.
 
+mod description;
+
 use hyper::{Method, StatusCode};
 use pointsman_gateway::{Fault, Gateway, Served};
 use pointsman_protocol::sidecar::{
@@ -10,18 +12,20 @@ use pointsman_protocol::{MAX_EVENT_BYTES, Reason, Refusal};
 use serde::Serialize;
 use serde_json::json;
 
+use crate::openapi::Description;
 use crate::{Access, Call, Prometheus, Reply, Routes};
 
 /// The sidecar's API.
 pub struct SidecarRoutes {
     gateway: Gateway,
     prometheus: Prometheus,
+    description: Description,
 }
 
 impl SidecarRoutes {
     /// The routes of this gateway.
     pub fn new(gateway: Gateway, prometheus: Prometheus) -> Self {
-        Self { gateway, prometheus }
+        Self { gateway, prometheus, description: description::describe() }
     }
 
     fn decide(&self, Decide { key, arms }: Decide) -> Result<Reply, Refusal> {
@@ -77,6 +81,7 @@ impl Routes for SidecarRoutes {
             "/v1/envelope" => self.seal(Seal::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
             "/v1/feedback" => self.rate(Feedback::parse(&call.post_body(MAX_EVENT_BYTES).await?)?),
             "/healthz" => call.expect(Method::GET).map(|()| Reply::json(&json!({"status": "alive"}))),
+            "/openapi.json" => call.expect(Method::GET).map(|()| self.description.reply()),
             "/metrics" => call.expect(Method::GET).map(|()| self.prometheus.reply()),
             _ => Err(Refusal::new(Reason::NotFound, "there is no such path; start with POST /v1/decide")),
         }
