@@ -15,8 +15,9 @@ const BATCH_LIMIT: usize = 4 * MAX_BATCH_EVENTS;
 /// Single events may go on a little further, so that a flood of batches does not shut them out.
 const SINGLE_LIMIT: usize = BATCH_LIMIT + 4096;
 const LOOKUP_LIMIT: usize = 1024;
-/// A group takes no further job once it has this many events.
-const GROUP_EVENTS: usize = 4096;
+/// Up to this many waiting events go in one group. Of more it takes half, so that some clients' next batches
+/// are being read while the others' are committed.
+const GROUP_EVENTS: usize = 1024;
 
 #[derive(Debug)]
 pub(crate) enum Work {
@@ -95,11 +96,10 @@ impl Queue {
     }
 
     pub fn take_group(&self) -> Vec<Job> {
-        let mut taken = 0;
+        let (mut taken, limit) = (0, (self.depth() / 2).clamp(GROUP_EVENTS, MAX_BATCH_EVENTS));
         self.take_while(|job| {
-            let fits = taken < GROUP_EVENTS;
             taken += job.weight();
-            fits
+            taken == job.weight() || taken <= limit
         })
     }
 

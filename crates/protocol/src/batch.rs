@@ -1,9 +1,8 @@
-use std::cell::Cell;
-use std::fmt;
-
-use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
+use crate::parse::Fields;
 use crate::{Event, MAX_BATCH_EVENTS, Reason, Refusal, Rejected, fields};
 
 /// The body of `POST /policy/rewards/batch`, for sending.
@@ -21,73 +20,67 @@ pub struct Batch<'a> {
 /// If the body is not `{"events":[…]}`, or holds too many.
 pub fn parse_batch(body: &[u8]) -> Result<Vec<Result<Event, Rejected>>, Refusal> {
     let json = fields::text(body)?;
-    let too_many = Cell::new(false);
-    let mut parser = serde_json::Deserializer::from_str(json);
-    match parser.deserialize_map(Envelope(Items(&too_many))).and_then(|items| parser.end().map(|()| items)) {
-        Ok(items) => Ok(items.into_iter().map(|item| Event::parse_text(item.get())).collect()),
-        Err(_) if too_many.get() => Err(Refusal::new(
-            Reason::TooLarge,
-            format!("`events` holds more than {MAX_BATCH_EVENTS} events; split the batch"),
-        )),
-        Err(error) => {
+    Cursor(json).batch().or_else(|refusal| {
+        if refusal.reason == Reason::Invalid {
             serde_json::from_str::<IgnoredAny>(json).map_err(Refusal::not_json)?;
-            let cause: String = error.to_string().chars().take(200).collect();
-            Err(Refusal::new(Reason::Invalid, format!("send an object whose one field is `events`: {cause}")))
         }
-    }
+        Err(refusal)
+    })
 }
 
-struct Envelope<'c>(Items<'c>);
+/// Steps over the batch's own punctuation, and leaves each value to serde_json. That tells each event's size,
+/// and lets one fail alone, without reading the rest twice.
+struct Cursor<'a>(&'a str);
 
-impl<'a> Visitor<'a> for Envelope<'_> {
-    type Value = Vec<&'a RawValue>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut items = None;
-        while let Some(name) = map.next_key::<String>()? {
-            if name != "events" {
-                return Err(Error::unknown_field(&name, &["events"]));
-            }
-            if items.replace(map.next_value_seed(self.0)?).is_some() {
-                return Err(Error::duplicate_field("events"));
-            }
+impl<'a> Cursor<'a> {
+    fn batch(&mut self) -> Result<Vec<Result<Event, Rejected>>, Refusal> {
+        let shape = || Refusal::invalid("events", "must be an array, and the one field of an object");
+        if !self.skip('{') {
+            return Err(shape());
         }
-        items.ok_or_else(|| Error::missing_field("events"))
-    }
-}
-
-/// Stops at the limit, so that millions of tiny items cost no memory.
-#[derive(Clone, Copy)]
-struct Items<'c>(&'c Cell<bool>);
-
-impl<'a> DeserializeSeed<'a> for Items<'_> {
-    type Value = Vec<&'a RawValue>;
-
-    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        deserializer.deserialize_seq(self)
-    }
-}
-
-impl<'a> Visitor<'a> for Items<'_> {
-    type Value = Vec<&'a RawValue>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an array of events")
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(self, mut sequence: A) -> Result<Self::Value, A::Error> {
-        let mut items = Vec::new();
-        while let Some(item) = sequence.next_element()? {
-            if items.len() == MAX_BATCH_EVENTS {
-                self.0.set(true);
-                return Err(Error::custom("too many events"));
-            }
-            items.push(item);
+        match self.value::<String>() {
+            Some((name, _)) if name != "events" => return Err(fields::unknown(&name)),
+            Some(_) if self.skip(':') && self.skip('[') => {}
+            _ => return Err(shape()),
         }
-        Ok(items)
+        let mut events = Vec::new();
+        while !self.skip(']') {
+            if !events.is_empty() && !self.skip(',') {
+                return Err(shape());
+            }
+            if events.len() == MAX_BATCH_EVENTS {
+                let detail = format!("`events` holds more than {MAX_BATCH_EVENTS} events; split the batch");
+                return Err(Refusal::new(Reason::TooLarge, detail));
+            }
+            events.push(self.event().ok_or_else(shape)?);
+        }
+        if self.skip('}') && self.0.is_empty() {
+            return Ok(events);
+        }
+        let extra =
+            self.skip(',').then(|| self.value::<String>()).flatten().filter(|(name, _)| name != "events");
+        Err(extra.map_or_else(shape, |(name, _)| fields::unknown(&name)))
+    }
+
+    fn event(&mut self) -> Option<Result<Event, Rejected>> {
+        match self.value::<Fields>() {
+            Some((fields, bytes)) => Some(Event::check_size(bytes).and_then(|()| Event::from_fields(fields))),
+            None => self.value::<&RawValue>().map(|(item, _)| Event::parse_text(item.get())),
+        }
+    }
+
+    /// The next value and its size, if it is a `T`.
+    fn value<T: Deserialize<'a>>(&mut self) -> Option<(T, usize)> {
+        let mut values = serde_json::Deserializer::from_str(self.0).into_iter();
+        let value = values.next()?.ok()?;
+        self.0 = &self.0[values.byte_offset()..];
+        Some((value, values.byte_offset()))
+    }
+
+    /// Steps over `mark` and the white space around it, if it is next.
+    fn skip(&mut self, mark: char) -> bool {
+        const SPACE: [char; 4] = [' ', '\t', '\n', '\r'];
+        self.0 = self.0.trim_start_matches(SPACE);
+        self.0.strip_prefix(mark).map(|rest| self.0 = rest.trim_start_matches(SPACE)).is_some()
     }
 }

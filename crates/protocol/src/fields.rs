@@ -66,8 +66,13 @@ impl<'a, const N: usize> Object<'a, N> {
         Self::parse_text(text(body)?, names)
     }
 
+    /// An object for a deserialiser to fill, through `Visitor`.
+    pub(crate) fn empty(names: &[&'static str; N]) -> Self {
+        Self { fields: names.map(|name| Field { name, value: None }), fault: None }
+    }
+
     pub(crate) fn parse_text(json: &'a str, names: &[&'static str; N]) -> Result<Self, Refusal> {
-        let mut object = Self { fields: names.map(|name| Field { name, value: None }), fault: None };
+        let mut object = Self::empty(names);
         let mut parser = serde_json::Deserializer::from_str(json);
         if parser.deserialize_map(&mut object).and_then(|()| parser.end()).is_err() {
             // Well-formed JSON can fail too: a number out of range, half a surrogate pair, not an object.
@@ -87,10 +92,18 @@ impl<'a, const N: usize> Object<'a, N> {
         self.fault.map_or(Ok(self.fields), Err)
     }
 
-    fn note(&mut self, name: &str, complaint: &str) {
-        let shown: String = name.chars().take(64).flat_map(char::escape_debug).collect();
-        self.fault.get_or_insert_with(|| Refusal::invalid(&shown, complaint));
+    fn note(&mut self, refusal: impl FnOnce() -> Refusal) {
+        self.fault.get_or_insert_with(refusal);
     }
+}
+
+/// A refusal that quotes a name of the sender's choosing.
+fn quoting(name: &str, complaint: &str) -> Refusal {
+    Refusal::invalid(&name.chars().take(64).flat_map(char::escape_debug).collect::<String>(), complaint)
+}
+
+pub(crate) fn unknown(name: &str) -> Refusal {
+    quoting(name, "is not a known field; remove it")
 }
 
 impl<'a, const N: usize> Visitor<'a> for &mut Object<'a, N> {
@@ -102,12 +115,13 @@ impl<'a, const N: usize> Visitor<'a> for &mut Object<'a, N> {
 
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(Value::Text(name)) = map.next_key()? {
-            let value =
-                map.next_value().inspect_err(|_| self.note(&name, "is out of range or not Unicode"))?;
+            let value = map
+                .next_value()
+                .inspect_err(|_| self.note(|| quoting(&name, "is out of range or not Unicode")))?;
             match self.fields.iter_mut().find(|field| field.name == name) {
                 Some(Field { value: slot @ None, .. }) => *slot = Some(value),
-                Some(_) => self.note(&name, "is repeated; send it once"),
-                None => self.note(&name, "is not a known field; remove it"),
+                Some(_) => self.note(|| quoting(&name, "is repeated; send it once")),
+                None => self.note(|| unknown(&name)),
             }
         }
         Ok(())

@@ -1,3 +1,5 @@
+use serde::{Deserialize, Deserializer};
+
 use crate::fields::{self, Field, Object};
 use crate::{
     DEFAULT_COMPOSITION, Event, Kind, MAX_ATTEMPT, MAX_EVENT_BYTES, MAX_INTEGER, Name, Refusal, Signal,
@@ -33,6 +35,16 @@ impl From<Refusal> for Rejected {
     }
 }
 
+/// An event's fields, not yet checked.
+pub(crate) struct Fields<'a>(Object<'a, 12>);
+
+impl<'a> Deserialize<'a> for Fields<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut object = Object::empty(&FIELDS);
+        deserializer.deserialize_map(&mut object).map(|()| Self(object))
+    }
+}
+
 impl Event {
     /// Reads and validates one event.
     ///
@@ -43,10 +55,15 @@ impl Event {
     }
 
     pub(crate) fn parse_text(json: &str) -> Result<Self, Rejected> {
-        if json.len() > MAX_EVENT_BYTES {
-            return Err(Refusal::too_large(MAX_EVENT_BYTES).into());
-        }
-        let Object { fields, fault } = Object::parse_text(json, &FIELDS)?;
+        Self::check_size(json.len())?;
+        Self::from_fields(Fields(Object::parse_text(json, &FIELDS)?))
+    }
+
+    pub(crate) fn check_size(bytes: usize) -> Result<(), Rejected> {
+        if bytes > MAX_EVENT_BYTES { Err(Refusal::too_large(MAX_EVENT_BYTES).into()) } else { Ok(()) }
+    }
+
+    pub(crate) fn from_fields(Fields(Object { fields, fault }): Fields) -> Result<Self, Rejected> {
         let kind = kind_of(&fields);
         let seeming = kind.as_ref().copied().unwrap_or(Kind::Unknown);
         fault

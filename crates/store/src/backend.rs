@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 use pointsman_protocol::StorageBytes;
+use pointsman_registry::Record;
 
 use crate::error::Result;
 use crate::row::{Row, RowId};
@@ -34,7 +35,8 @@ pub(crate) trait Backend: Send {
     /// The next `limit` rows at or after `from`, in order.
     async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>>;
 
-    async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Row>>;
+    /// The records of those of these rows that exist.
+    async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>>;
 
     /// The sum of the `pending` column over these rows.
     async fn pending(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64>;

@@ -72,8 +72,8 @@ pub(crate) async fn verify(backend: &mut dyn Backend, mut visit: impl FnMut(&[Ro
 }
 
 fn verify_row(row: &Row, head: &Head, earlier_ts1: i64) -> Result<u64> {
-    let record = row.decode()?;
-    record.verify().map_err(|cause| row.damaged(cause))?;
+    let record = row::decode(row.id.clone(), row.decision_at_ms, &row.record)?;
+    record.verify().map_err(row::damaged)?;
     let watermark = &head.watermark;
     let fault = match record.event.decision_at_ms {
         None if row.row_id != row::ts1_row_id(earlier_ts1) => "is out of place",

@@ -12,8 +12,9 @@ const SHARDS: usize = 512;
 /// How many entries are swept for each row deleted; about one entry in this many is dead at any time.
 const SWEEP_RATIO: u64 = 6;
 
-/// A hit is only a candidate: the fingerprint is short, and entries outlive their rows until swept.
-#[derive(Debug)]
+/// A hit is only a candidate: the fingerprint is short, and entries are made before their rows are
+/// committed and outlive them until swept.
+#[derive(Debug, Default)]
 pub(crate) struct Index {
     /// Keyed at random, so that no sender can aim ids at one place.
     hasher: RandomState,
@@ -40,14 +41,20 @@ impl Index {
         }
     }
 
-    pub fn insert(&mut self, id: &str, row: RowId) {
-        let (shard, tag) = self.fingerprint(id);
-        self.shards[shard].insert_unique(spread(tag), Entry { tag, row }, |entry| spread(entry.tag));
+    pub fn insert<'a>(&mut self, rows: impl Iterator<Item = (&'a str, RowId)>) {
+        // Hashing first leaves a loop short enough for the processor to wait on several cache misses at once.
+        let entries: Vec<_> = rows.map(|(id, row)| (self.fingerprint(id), row)).collect();
+        for ((shard, tag), row) in entries {
+            self.shards[shard].insert_unique(spread(tag), Entry { tag, row }, |entry| spread(entry.tag));
+        }
     }
 
-    pub fn candidates(&self, id: &str) -> impl Iterator<Item = RowId> {
-        let (shard, tag) = self.fingerprint(id);
-        self.shards[shard].iter_hash(spread(tag)).filter(move |entry| entry.tag == tag).map(|entry| entry.row)
+    pub fn candidates(&self, ids: &[&str]) -> Vec<RowId> {
+        let fingerprints: Vec<_> = ids.iter().map(|id| self.fingerprint(id)).collect();
+        let matches = |(shard, tag): (usize, u32)| {
+            self.shards[shard].iter_hash(spread(tag)).filter(move |entry| entry.tag == tag)
+        };
+        fingerprints.into_iter().flat_map(matches).map(|entry| entry.row).collect()
     }
 
     /// Drops dead entries, with work in proportion to the rows just `deleted`.

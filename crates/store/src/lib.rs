@@ -7,6 +7,7 @@ mod check;
 mod copy;
 mod error;
 mod index;
+mod load;
 mod location;
 mod meta;
 mod pass;

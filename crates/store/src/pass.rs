@@ -129,8 +129,9 @@ mod tests {
             let (mut timeline, mut stored) = (Timeline::default(), BTreeMap::new());
             for time in times {
                 let counter = timeline.next_counter(time / BUCKET_MS);
-                timeline.insert(time / BUCKET_MS, counter, (time % BUCKET_MS) as u16);
-                stored.insert(ts2_row_id(time / BUCKET_MS, counter).unwrap(), time);
+                let row = ts2_row_id(time / BUCKET_MS, counter).unwrap();
+                timeline.insert(row, (time % BUCKET_MS) as u16);
+                stored.insert(row, time);
             }
             loop {
                 prop_assert_eq!(timeline.oldest_ms(), stored.values().copied().min());
@@ -157,7 +158,7 @@ mod tests {
     #[test]
     fn one_millisecond_goes_whole() {
         let mut timeline = Timeline::default();
-        (0..50_000).for_each(|counter| timeline.insert(1, counter, if counter < 40_000 { 7 } else { 8 }));
+        (0..50_000).for_each(|counter| timeline.insert(counter, if counter < 40_000 { 7 } else { 8 }));
         assert_eq!(Pass::plan(&timeline, u64::MAX, Extent::Short).rows, 40_000);
         assert_eq!(Pass::plan(&timeline, u64::MAX, Extent::Everything).rows, 50_000);
     }

@@ -55,13 +55,12 @@ impl Row {
             record: record.encode(),
         }
     }
+}
 
-    pub fn decode(&self) -> Result<Record, StoreError> {
-        Record::decode(self.id.clone(), self.decision_at_ms.map(|ms| ms as u64), &self.record)
-            .map_err(|cause| self.damaged(cause))
-    }
+pub(crate) fn decode(id: Arc<str>, decision_at_ms: Option<i64>, bytes: &[u8]) -> Result<Record, StoreError> {
+    Record::decode(id, decision_at_ms.map(|ms| ms as u64), bytes).map_err(damaged)
+}
 
-    pub fn damaged(&self, cause: Damaged) -> StoreError {
-        StoreError::Damaged(format!("event row {}: {cause}", self.row_id))
-    }
+pub(crate) fn damaged(cause: Damaged) -> StoreError {
+    StoreError::Damaged(format!("an event is not as it was written: {cause}"))
 }

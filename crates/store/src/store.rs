@@ -3,14 +3,14 @@ use std::time::{Duration, Instant};
 use pointsman_fence::{Watermark, Window};
 use pointsman_registry::{Changes, Record, Registry};
 
-use crate::backend::{Backend, SCAN_SPAN, Scan, Tally, Write};
+use crate::backend::{Backend, Tally, Write};
 use crate::error::Result;
 use crate::index::Index;
 use crate::meta::{self, Head};
 use crate::pass::Pass;
 use crate::row::{self, BUCKET_MS, Row, RowId};
 use crate::timeline::Timeline;
-use crate::{Extent, Location, SizeProbe, StoreError};
+use crate::{Extent, Location, SizeProbe, StoreError, load};
 
 /// More than the free space that a full database is likely to have left in its pages.
 const BALLAST_BYTES: usize = 128 * 1024;
@@ -63,7 +63,7 @@ impl Store {
             tally: Tally::default(),
             in_doubt: false,
             watermark: Watermark::default(),
-            index: Index::with_capacity(0),
+            index: Index::default(),
             timeline: Timeline::default(),
         })
     }
@@ -82,7 +82,8 @@ impl Store {
         }
         let head = Head::read(self.backend.as_mut()).await?;
         self.tally = Tally::default();
-        self.load_events(&head).await?;
+        (self.index, self.timeline) = Default::default();
+        (self.index, self.timeline) = load::events(self.backend.as_mut(), &head).await?;
         let tally = Tally { token: self.token, commits: head.tally.commits + 1, ..head.tally };
         self.backend.write(Write { after: head.tally, tally, ..Write::default() }).await?;
         (self.tally, self.watermark, self.in_doubt) = (tally, head.watermark, false);
@@ -94,22 +95,19 @@ impl Store {
     /// # Errors
     /// If they cannot all be read.
     pub async fn fetch(&mut self, ids: &[&str]) -> Result<Vec<Record>> {
-        let mut wanted: Vec<_> = ids
-            .iter()
-            .flat_map(|id| self.index.candidates(id))
-            .filter(|&row| self.timeline.is_live(row))
-            .collect();
+        let mut wanted = self.index.candidates(ids);
+        wanted.retain(|&row| self.timeline.is_live(row) || row < row::ts1_row_id(self.tally.ts1_events));
         if wanted.is_empty() {
             return Ok(Vec::new());
         }
         wanted.sort_unstable();
         wanted.dedup();
-        let rows = self.backend.fetch(&wanted).await?;
-        if rows.len() != wanted.len() {
+        let records = self.backend.fetch(&wanted).await?;
+        if records.len() != wanted.len() {
             self.confirm().await?;
             return Err(StoreError::Damaged("event rows have gone missing".into()));
         }
-        rows.iter().map(Row::decode).collect()
+        Ok(records)
     }
 
     /// Commits and syncs `changes`. If there are none, it still confirms that they were judged on current data.
@@ -140,9 +138,14 @@ impl Store {
                 _ => write.keys.push((name, key.encode())),
             }
         }
-        self.write(write).await?;
-        for (row, Record { event, .. }) in placed {
-            self.remember(row, &event.id, (event.decision_at_ms.unwrap_or_default() % BUCKET_MS) as u16);
+        // The index is filled while the database works.
+        let mut index = std::mem::take(&mut self.index);
+        let indexing = async { index.insert(placed.iter().map(|(row, record)| (&*record.event.id, *row))) };
+        let (written, ()) = tokio::join!(biased; self.write(write), indexing);
+        self.index = index;
+        written?;
+        for (row, record) in placed {
+            self.timeline.insert(row, (record.event.decision_at_ms.unwrap_or_default() % BUCKET_MS) as u16);
         }
         Ok(())
     }
@@ -174,7 +177,7 @@ impl Store {
         let lock = started.elapsed();
         self.watermark = watermark;
         self.timeline.delete_before(newest_ms + 1);
-        self.index.sweep(pass.rows, |row| self.timeline.is_live(row));
+        self.index.sweep(pass.rows, |row| row < 0 || self.timeline.is_live(row));
         Ok(Some(Compacted { events: pass.rows, pending_ratings, lock }))
     }
 
@@ -283,37 +286,5 @@ impl Store {
             placed.extend((first..).zip(neighbours.iter().map(|&(_, record)| record)));
         }
         Ok(placed)
-    }
-
-    fn remember(&mut self, row: RowId, id: &str, offset: u16) {
-        self.index.insert(id, row);
-        if let Some((bucket, counter)) = row::split(row) {
-            self.timeline.insert(bucket, counter, offset);
-        }
-    }
-
-    async fn load_events(&mut self, head: &Head) -> Result<()> {
-        self.timeline = Timeline::default();
-        self.index =
-            Index::with_capacity((head.tally.ts1_events + head.tally.ts2_events).clamp(0, 1 << 27) as usize);
-        let (mut from, mut rows) = (RowId::MIN, 0);
-        while let Some(Scan { first, ids, places }) = self.backend.scan(from).await? {
-            let unreadable = || StoreError::Damaged(format!("the event rows from {first} on cannot be read"));
-            if row::split(first).is_some_and(|(_, counter)| counter as i64 > head.tally.sequence) {
-                return Err(unreadable());
-            }
-            let mut ids = ids.split('\n');
-            for place in places.split(',') {
-                let (place, id) = place.parse::<u32>().ok().zip(ids.next()).ok_or_else(unreadable)?;
-                self.remember(first + RowId::from(place >> 16), id, place as u16);
-                rows += 1;
-            }
-            if ids.next().is_some() {
-                return Err(unreadable());
-            }
-            from = first.checked_add(SCAN_SPAN).ok_or_else(unreadable)?;
-        }
-        let ts2 = self.timeline.len() as i64;
-        head.expect_events(rows - ts2, ts2)
     }
 }

@@ -33,7 +33,9 @@ impl Timeline {
         self.buckets.get(&bucket).map_or(0, |bucket| bucket.offsets.len())
     }
 
-    pub fn insert(&mut self, bucket: u64, counter: usize, offset: u16) {
+    /// Passes over a ts1 row.
+    pub fn insert(&mut self, row: RowId, offset: u16) {
+        let Some((bucket, counter)) = row::split(row) else { return };
         let empty = || Bucket { offsets: Vec::new(), len: 0, oldest: offset, newest: offset };
         let bucket = self.buckets.entry(bucket).or_insert_with(empty);
         if counter >= bucket.offsets.len() {
@@ -46,9 +48,9 @@ impl Timeline {
         self.len += 1;
     }
 
-    /// ts1 rows, which are never deleted, count as live.
+    /// Whether this ts2 row is stored.
     pub fn is_live(&self, row: RowId) -> bool {
-        row::split(row).is_none_or(|(bucket, counter)| {
+        row::split(row).is_some_and(|(bucket, counter)| {
             self.buckets
                 .get(&bucket)
                 .and_then(|bucket| bucket.offsets.get(counter))

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use pointsman_protocol::StorageBytes;
+use pointsman_registry::Record;
 use sqlx::query_as;
 
 pub use self::address::Address;
@@ -21,7 +22,7 @@ use self::write::column;
 use crate::backend::{Backend, SCAN_SPAN, SELECT_TALLY, Scan, Tally, TallyColumns, Write};
 use crate::error::Result;
 use crate::meta::{self, FORMAT, Meta};
-use crate::row::{BUCKET_MS, Row, RowColumns, RowId};
+use crate::row::{self, BUCKET_MS, Row, RowColumns, RowId};
 use crate::{SizeProbe, StoreError};
 
 const MIGRATIONS: [&str; FORMAT as usize] = [include_str!("001_initial.sql")];
@@ -80,13 +81,6 @@ impl Postgres {
         });
         self.session.script(MIGRATIONS[from as usize..].concat() + &entries.collect::<String>()).await
     }
-
-    async fn read_rows(
-        &mut self,
-        query: sqlx::query::QueryAs<'_, sqlx::Postgres, RowColumns, sqlx::postgres::PgArguments>,
-    ) -> Result<Vec<Row>> {
-        Ok(self.session.all(query).await?.into_iter().map(Row::from).collect())
-    }
 }
 
 #[async_trait]
@@ -141,13 +135,14 @@ impl Backend for Postgres {
 
     async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>> {
         let sql = "SELECT row_id, id, decision_at_ms, pending, record FROM reward_events WHERE row_id >= $1 ORDER BY row_id LIMIT $2";
-        self.read_rows(query_as(sql).bind(from).bind(limit)).await
+        let rows = self.session.all::<RowColumns>(query_as(sql).bind(from).bind(limit)).await?;
+        Ok(rows.into_iter().map(Row::from).collect())
     }
 
-    async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Row>> {
-        let sql =
-            "SELECT row_id, id, decision_at_ms, pending, record FROM reward_events WHERE row_id = ANY($1)";
-        self.read_rows(query_as(sql).bind(rows)).await
+    async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>> {
+        let sql = "SELECT id, decision_at_ms, record FROM reward_events WHERE row_id = ANY($1)";
+        let found = self.session.all::<(Arc<str>, Option<i64>, Vec<u8>)>(query_as(sql).bind(rows)).await?;
+        found.into_iter().map(|(id, at_ms, record)| row::decode(id, at_ms, &record)).collect()
     }
 
     async fn pending(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {

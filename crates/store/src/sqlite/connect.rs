@@ -29,15 +29,19 @@ fn options(path: &Path) -> SqliteConnectOptions {
         .pragma("temp_store", "MEMORY")
         // On macOS, a plain fsync stops at the drive's cache.
         .pragma("fullfsync", "ON")
-        .statement_cache_capacity(256)
-        .row_buffer_size(4096)
+        .row_buffer_size(1024)
         .disable_statement_logging()
 }
 
 /// A connection that leaves the files as it found them. Closing a writable one would fold a log into the
 /// database; a read-only one would leave an empty log behind where there was none.
 pub async fn reader(path: &Path) -> Result<SqliteConnection> {
-    options(path).read_only(sibling(path, "-wal").exists()).connect().await.map_err(classify)
+    options(path)
+        .pragma("cell_size_check", "ON")
+        .read_only(sibling(path, "-wal").exists())
+        .connect()
+        .await
+        .map_err(classify)
 }
 
 pub async fn writer(path: &Path) -> Result<SqliteConnection> {
@@ -82,8 +86,9 @@ pub async fn check_structure(
     if size(&sibling(path, "-wal")) == 0 && size(path) < bytes as u64 {
         return Err(StoreError::Damaged("the file has been cut short".into()));
     }
-    let verdict: String = sqlx::query_scalar(pragma).fetch_one(connection).await.map_err(classify)?;
-    if verdict == "ok" { Ok(()) } else { Err(StoreError::Damaged(verdict.replace('\n', " "))) }
+    let verdicts: Vec<String> = sqlx::query_scalar(pragma).fetch_all(connection).await.map_err(classify)?;
+    let fault = verdicts.into_iter().find(|verdict| verdict != "ok");
+    fault.map_or(Ok(()), |fault| Err(StoreError::Damaged(fault.replace('\n', " "))))
 }
 
 /// Moves the log into the database. Says whether all of it went.

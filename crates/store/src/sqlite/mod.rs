@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use pointsman_protocol::StorageBytes;
+use pointsman_registry::Record;
 use sqlx::{AssertSqlSafe, Row as _, SqliteConnection};
-use tokio::task::JoinHandle;
 
 pub use self::backup::{backup, restore};
 use self::connect::{WAL_LIMIT_BYTES, classify};
@@ -22,25 +22,21 @@ use self::files::{Lock, sibling};
 use crate::backend::{Backend, SCAN_SPAN, SELECT_TALLY, Scan, Tally, TallyColumns, Write};
 use crate::error::Result;
 use crate::meta::FORMAT;
-use crate::row::{BUCKET_MS, Row, RowColumns, RowId};
+use crate::row::{self, BUCKET_MS, Row, RowColumns, RowId};
 use crate::{SizeProbe, StoreError};
 
 pub(crate) struct Sqlite {
     connection: SqliteConnection,
     path: PathBuf,
     wal: PathBuf,
-    stage: Stage,
+    /// Unset until the first write: a store that is refused must be left as it was.
+    writing: Option<Opened>,
     wal_is_large: bool,
     _lock: Option<Lock>,
 }
 
-enum Stage {
-    Reading,
-    /// The file's structure is being checked on another thread. Nothing is written until it has passed.
-    Checking(JoinHandle<Result<()>>),
-    /// With the identities that the database and its log had when they were opened.
-    Writing([Option<(u64, u64)>; 2]),
-}
+/// What the database's and the log's names pointed to when they were opened.
+type Opened = [Option<(u64, u64)>; 2];
 
 impl Sqlite {
     pub async fn open_to_read(path: &Path) -> Result<Self> {
@@ -66,7 +62,7 @@ impl Sqlite {
     async fn connect(path: PathBuf, lock: Option<Lock>) -> Result<Self> {
         files::check_log_has_database(&path)?;
         let (connection, wal) = (connect::reader(&path).await?, sibling(&path, "-wal"));
-        Ok(Self { connection, path, wal, stage: Stage::Reading, wal_is_large: false, _lock: lock })
+        Ok(Self { connection, path, wal, writing: None, wal_is_large: false, _lock: lock })
     }
 
     async fn give_up(self, error: StoreError) -> Result<Self> {
@@ -76,11 +72,11 @@ impl Sqlite {
 
     async fn prepare(&mut self) -> Result<()> {
         let format = schema::format(&mut self.connection).await?;
-        let (mut checker, path) = (connect::reader(&self.path).await?, self.path.clone());
-        self.stage = Stage::Checking(tokio::spawn(async move {
-            let verdict = connect::check_structure(&mut checker, &path, "PRAGMA quick_check(1)").await;
-            verdict.and(connect::close(checker).await)
-        }));
+        // Loading reads every page of the events and the keys. This covers the rest, and the free list.
+        if format > 0 {
+            let pragmas = "PRAGMA quick_check(sqlite_schema); PRAGMA quick_check(key_states)";
+            connect::check_structure(&mut self.connection, &self.path, pragmas).await?;
+        }
         if format < FORMAT {
             self.start_writing().await?;
             schema::migrate(&mut self.connection, format).await.map_err(classify)?;
@@ -88,33 +84,24 @@ impl Sqlite {
         Ok(())
     }
 
-    async fn finish_check(&mut self) -> Result<()> {
-        match mem::replace(&mut self.stage, Stage::Reading) {
-            Stage::Checking(check) => check.await.expect("the check does not panic"),
-            _ => Ok(()),
-        }
-    }
-
     async fn start_writing(&mut self) -> Result<()> {
-        self.finish_check().await?;
         let reader = mem::replace(&mut self.connection, connect::writer(&self.path).await?);
         // The first read after a change of journal mode is what opens the log.
         schema::format(&mut self.connection).await?;
         connect::close(reader).await?;
-        self.stage = Stage::Writing(self.identities());
+        self.writing = Some([&self.path, &self.wal].map(|path| files::identity(path)));
         self.execute(connect::IMPATIENT).await
     }
 
-    fn identities(&self) -> [Option<(u64, u64)>; 2] {
-        [&self.path, &self.wal].map(|path| files::identity(path))
-    }
-
     /// SQLite would go on writing to a file that no longer has the name, and a restart would lose it all.
-    fn check_not_swapped(&self) -> Result<()> {
-        match self.stage {
-            Stage::Writing(opened) if opened != self.identities() => Err(StoreError::Swapped),
-            _ => Ok(()),
+    /// The log is looked at only now and then: on Linux, a `stat` makes its next sync slower. If it has gone,
+    /// closing still folds it into the database.
+    fn check_not_swapped(&self, log_too: bool) -> Result<()> {
+        let Some([database, log]) = self.writing else { return Ok(()) };
+        if files::identity(&self.path) != database || (log_too && files::identity(&self.wal) != log) {
+            return Err(StoreError::Swapped);
         }
+        Ok(())
     }
 
     async fn execute(&mut self, sql: &'static str) -> Result<()> {
@@ -138,7 +125,7 @@ impl Backend for Sqlite {
     }
 
     async fn tally(&mut self) -> Result<Tally> {
-        self.check_not_swapped()?;
+        self.check_not_swapped(false)?;
         let columns = sqlx::query_as::<_, TallyColumns>(SELECT_TALLY).fetch_one(&mut self.connection).await;
         columns.map(Tally::from).map_err(classify)
     }
@@ -176,16 +163,21 @@ impl Backend for Sqlite {
         Ok(rows.map_err(classify)?.into_iter().map(Row::from).collect())
     }
 
-    async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Row>> {
-        let sql = "SELECT row_id, e.id, decision_at_ms, pending, record FROM json_each(?) CROSS JOIN reward_events e ON row_id = value";
-        let query = sqlx::query_as::<_, RowColumns>(sql).bind(serde_json::json!(rows).to_string());
-        Ok(query
-            .fetch_all(&mut self.connection)
-            .await
-            .map_err(classify)?
-            .into_iter()
-            .map(Row::from)
-            .collect())
+    /// As one row: handing over each row by itself costs more than finding it.
+    async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>> {
+        let sql = "SELECT group_concat(e.id, x'0a'), group_concat(ifnull(decision_at_ms, '')),
+                   group_concat(length(record)), CAST(group_concat(record, '') AS BLOB)
+            FROM json_each(?) CROSS JOIN reward_events e ON row_id = value HAVING count(*) > 0";
+        let query = sqlx::query_as(sql).bind(serde_json::json!(rows).to_string());
+        let found: Option<(String, String, String, Vec<u8>)> =
+            query.fetch_optional(&mut self.connection).await.map_err(classify)?;
+        let Some((ids, times, lengths, records)) = found else { return Ok(Vec::new()) };
+        let mut rest = records.as_slice();
+        let decode = |((id, at_ms), length): ((&str, &str), &str)| {
+            let bytes = length.parse().ok().and_then(|length: usize| rest.split_off(..length));
+            row::decode(id.into(), at_ms.parse().ok(), bytes.unwrap_or_default())
+        };
+        ids.split('\n').zip(times.split(',')).zip(lengths.split(',')).map(decode).collect()
     }
 
     async fn pending(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {
@@ -196,15 +188,15 @@ impl Backend for Sqlite {
     }
 
     async fn write(&mut self, write: Write<'_>) -> Result<()> {
-        if !matches!(self.stage, Stage::Writing(_)) {
+        if self.writing.is_none() {
             self.start_writing().await?;
         }
-        self.check_not_swapped()?;
+        self.check_not_swapped(false)?;
         write::write(&mut self.connection, write).await.map_err(classify)
     }
 
     async fn tend(&mut self) -> Result<()> {
-        self.check_not_swapped()?;
+        self.check_not_swapped(true)?;
         let wal_bytes = files::size(&self.wal);
         let held = wal_bytes > WAL_LIMIT_BYTES
             && !(connect::checkpoint(&mut self.connection, connect::PASSIVE).await?
@@ -228,7 +220,7 @@ impl Backend for Sqlite {
     }
 
     async fn close(mut self: Box<Self>) -> Result<()> {
-        if let Stage::Writing(_) = self.stage {
+        if self.writing.is_some() {
             self.execute(connect::PATIENT).await?;
             let whole = connect::checkpoint(&mut self.connection, connect::PASSIVE).await?
                 || connect::checkpoint(&mut self.connection, connect::TRUNCATE).await?;
@@ -236,12 +228,11 @@ impl Backend for Sqlite {
                 tracing::warn!(
                     "another reader holds a snapshot, so the -wal file is still part of the store"
                 );
-            } else if self.check_not_swapped().is_err() {
+            } else if self.check_not_swapped(false).is_err() {
                 // Left as it is, the log would be replayed into whatever file has the name now.
                 connect::checkpoint(&mut self.connection, connect::TRUNCATE).await?;
             }
         }
-        let _ = self.finish_check().await;
         connect::close(self.connection).await
     }
 }

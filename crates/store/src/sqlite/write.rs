@@ -1,8 +1,9 @@
-//! One transaction, in as few trips to sqlx's worker thread as a small cache of statements allows.
+//! One transaction, and as a rule one trip to sqlx's worker thread.
 
 use std::fmt::Write as _;
 use std::mem::take;
 use std::ops::RangeInclusive;
+use std::vec::IntoIter;
 
 use sqlx::sqlite::{Sqlite, SqliteArguments, SqliteConnection};
 use sqlx::{Arguments, AssertSqlSafe, Encode, Type};
@@ -15,12 +16,9 @@ use crate::row::{Row, RowId};
 const BEGIN: &str = "BEGIN IMMEDIATE; UPDATE OR FAIL writer SET token = ?, commits = ? * (SELECT 1 WHERE token = ? AND commits = ?), \
     sequence = ?, ts1_events = ?, ts2_events = ?, last_arm_id = ?;";
 
-/// Each count of rows or keys up to this has a statement of its own; above it, each power of two.
-const EXACT_ROWS: usize = 64;
-const MOST_ROWS: usize = 1024;
-const MOST_KEYS: usize = 32;
-/// With no more rows and keys than this, the whole transaction is one trip.
-const FEW: usize = 4;
+/// Statements come in these few sizes, so that they stay cached. Their spare tuples are NULL, and left out.
+const ROW_SIZES: [usize; 5] = [1, 16, 64, 256, 1024];
+const KEY_SIZES: [usize; 2] = [1, 32];
 
 pub async fn write(connection: &mut SqliteConnection, write: Write<'_>) -> sqlx::Result<()> {
     let mut script =
@@ -64,23 +62,14 @@ impl Script<'_> {
             self.bind(value)?;
         }
         let is_usual = write.is_usual();
-        let one_trip = write.rows.len() <= FEW && write.keys.len() <= FEW;
-        let mut rows = write.rows.into_iter();
-        let odd_rows = rows.len() % EXACT_ROWS;
-        self.insert_rows(rows.by_ref().take(odd_rows))?;
-        if !one_trip {
-            self.run().await?;
-        }
-        while let Some(magnitude) = rows.len().min(MOST_ROWS).checked_ilog2() {
-            self.insert_rows(rows.by_ref().take(1 << magnitude))?;
-            self.run().await?;
-        }
         let mut keys = write.keys.into_iter();
-        while keys.len() > MOST_KEYS {
-            self.set_keys(keys.by_ref().take(MOST_KEYS))?;
+        loop {
+            self.set_keys(&mut keys)?;
+            if keys.len() == 0 {
+                break;
+            }
             self.run().await?;
         }
-        self.set_keys(keys)?;
         self.cache = is_usual;
         for key in write.deleted_keys {
             self.sql += "DELETE FROM key_states WHERE key = ?;";
@@ -92,16 +81,30 @@ impl Script<'_> {
             self.bind(key)?;
             self.bind(value)?;
         }
+        let mut rows = write.rows.into_iter();
+        loop {
+            self.insert_rows(&mut rows)?;
+            if rows.len() == 0 {
+                break;
+            }
+            self.run().await?;
+        }
         self.sql += "COMMIT";
         self.run().await
     }
 
-    /// `OR FAIL` spares SQLite a statement journal; any failure rolls back the whole transaction anyway.
-    fn insert_rows(&mut self, rows: impl ExactSizeIterator<Item = Row>) -> sqlx::Result<()> {
-        let head = "INSERT OR FAIL INTO reward_events (row_id, id, decision_at_ms, pending, record) VALUES ";
-        self.values(head, "(?,?,?,?,?)", rows.len(), ";");
-        self.arguments.reserve(5 * rows.len(), 0);
-        for row in rows {
+    /// Adds a statement for as many rows as one takes. It must be the last of its trip to have parameters, since
+    /// the spare ones are left unbound.
+    fn insert_rows(&mut self, rows: &mut IntoIter<Row>) -> sqlx::Result<()> {
+        let size = self.insert(
+            "reward_events (row_id, id, decision_at_ms, pending, record)",
+            "(?,?,?,?,?)",
+            rows.len(),
+            &ROW_SIZES,
+            ";",
+        );
+        self.arguments.reserve(5 * rows.len().min(size), 0);
+        for row in rows.take(size) {
             self.bind(row.row_id)?;
             self.bind(&*row.id)?;
             self.bind(row.decision_at_ms)?;
@@ -111,19 +114,34 @@ impl Script<'_> {
         Ok(())
     }
 
-    fn set_keys<'k>(
-        &mut self,
-        mut keys: impl ExactSizeIterator<Item = (&'k str, Vec<u8>)>,
-    ) -> sqlx::Result<()> {
-        let tail = " ON CONFLICT (key) DO UPDATE SET state = excluded.state;";
-        self.values("INSERT OR FAIL INTO key_states (key, state) VALUES ", "(?,?)", keys.len(), tail);
-        keys.try_for_each(|(key, state)| self.bind(key).and_then(|()| self.bind(state)))
+    fn set_keys(&mut self, keys: &mut IntoIter<(&str, Vec<u8>)>) -> sqlx::Result<()> {
+        let upsert = " ON CONFLICT (key) DO UPDATE SET state = excluded.state;";
+        for _ in 0..self.insert("key_states (key, state)", "(?,?)", keys.len(), &KEY_SIZES, upsert) {
+            let (key, state) = keys.next().unzip();
+            self.bind(key)?;
+            self.bind(state)?;
+        }
+        Ok(())
     }
 
-    fn values(&mut self, head: &str, tuple: &str, count: usize, tail: &str) {
-        if count > 0 {
-            self.sql.extend([head, &format!("{tuple},").repeat(count - 1), tuple, tail]);
-        }
+    /// Adds the smallest statement that holds `count` tuples, or else the largest, and returns its size.
+    /// `OR FAIL` spares SQLite a statement journal; any failure rolls back the whole transaction anyway.
+    fn insert(&mut self, table: &str, tuple: &str, count: usize, sizes: &[usize], ending: &str) -> usize {
+        let Some(&size) = sizes.iter().find(|&&size| size >= count).or(sizes.last()).filter(|_| count > 0)
+        else {
+            return 0;
+        };
+        let tuples = format!("{tuple},").repeat(size - 1);
+        self.sql.extend([
+            "INSERT OR FAIL INTO ",
+            table,
+            " SELECT * FROM (VALUES ",
+            &tuples,
+            tuple,
+            ") WHERE column1 NOTNULL",
+            ending,
+        ]);
+        size
     }
 
     fn bind<'v>(&mut self, value: impl Encode<'v, Sqlite> + Type<Sqlite>) -> sqlx::Result<()> {
