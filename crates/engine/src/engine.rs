@@ -80,7 +80,7 @@ impl Engine {
         let judged = if events.is_empty() {
             Ok(Done::Events(Vec::new()))
         } else {
-            self.run(Work::Events(events)).await
+            self.run(Work::Events(events), kinds.len()).await
         };
         let judged = judged
             .inspect_err(|refusal| self.count(kinds.iter().map(|&(kind, _)| (kind, refusal.reason))))?;
@@ -177,7 +177,7 @@ impl Engine {
         if self.0.status.lock().last_commit.is_some_and(|at| at.elapsed() < FRESH_COMMIT) {
             return Ok(());
         }
-        let probed = timeout(READINESS_TIMEOUT, self.run(Work::Probe)).await;
+        let probed = timeout(READINESS_TIMEOUT, self.run(Work::Probe, 1)).await;
         probed.unwrap_or_else(|_| Err(unavailable("the store is locked or slow"))).map(drop)
     }
 
@@ -197,15 +197,22 @@ impl Engine {
     }
 
     async fn administer(&self, verb: &str, work: Work) -> Result<AdminDone, Refusal> {
-        let Done::Admin(done) = self.run(work).await? else { unreachable!("admin work is answered as such") };
+        let Done::Admin(done) = self.run(work, 1).await? else {
+            unreachable!("admin work is answered as such")
+        };
         done.inspect(|done| tracing::info!(key = ?done.key, arms = ?done.arms, "{verb}"))
     }
 
-    async fn run(&self, work: Work) -> Result<Done, Refusal> {
+    async fn run(&self, work: Work, weight: usize) -> Result<Done, Refusal> {
         // The lease is for reads alone: the store itself fences what the writer judges.
         self.0.check_not_standing_by()?;
         let (reply, answer) = oneshot::channel();
-        self.0.queue.push(Job { work, deadline: Instant::now() + self.0.settings.store_timeout, reply })?;
+        self.0.queue.push(Job {
+            work,
+            weight,
+            deadline: Instant::now() + self.0.settings.store_timeout,
+            reply,
+        })?;
         answer.await.unwrap_or_else(|_| Err(unavailable("the writer has stopped")))
     }
 

@@ -38,6 +38,8 @@ pub(crate) enum Done {
 #[derive(Debug)]
 pub(crate) struct Job {
     pub work: Work,
+    /// Its events, counting those that were unreadable, whose refusals wait with it; at least 1.
+    pub weight: usize,
     pub deadline: Instant,
     pub reply: oneshot::Sender<Result<Done, Refusal>>,
 }
@@ -67,10 +69,6 @@ impl Job {
         if let Work::Events(events) = &self.work { events } else { &[] }
     }
 
-    fn weight(&self) -> usize {
-        self.events().len().max(1)
-    }
-
     pub fn refuse(self, refusal: Refusal) {
         let _ = self.reply.send(Err(refusal));
     }
@@ -79,9 +77,9 @@ impl Job {
 impl Queue {
     pub fn push(&self, job: Job) -> Result<(), Refusal> {
         let mut waiting = self.waiting.lock();
-        let limit = if job.weight() == 1 { SINGLE_LIMIT } else { BATCH_LIMIT };
-        waiting.admit(waiting.weight + job.weight() <= limit)?;
-        waiting.weight += job.weight();
+        let limit = if job.weight == 1 { SINGLE_LIMIT } else { BATCH_LIMIT };
+        waiting.admit(waiting.weight + job.weight <= limit)?;
+        waiting.weight += job.weight;
         waiting.jobs.push_back(job);
         self.arrival.notify_one();
         Ok(())
@@ -98,8 +96,8 @@ impl Queue {
     pub fn take_group(&self) -> Vec<Job> {
         let (mut taken, limit) = (0, (self.depth() / 2).clamp(GROUP_EVENTS, MAX_BATCH_EVENTS));
         self.take_while(|job| {
-            taken += job.weight();
-            taken == job.weight() || taken <= limit
+            taken += job.weight;
+            taken == job.weight || taken <= limit
         })
     }
 
@@ -117,7 +115,7 @@ impl Queue {
     pub fn put_back(&self, group: Vec<Job>) {
         let mut waiting = self.waiting.lock();
         for job in group.into_iter().rev() {
-            waiting.weight += job.weight();
+            waiting.weight += job.weight;
             waiting.jobs.push_front(job);
         }
     }
@@ -145,7 +143,7 @@ impl Queue {
         let mut waiting = self.waiting.lock();
         let count = waiting.jobs.iter().take_while(|job| wanted(job)).count();
         let jobs: Vec<_> = waiting.jobs.drain(..count).collect();
-        waiting.weight -= jobs.iter().map(Job::weight).sum::<usize>();
+        waiting.weight -= jobs.iter().map(|job| job.weight).sum::<usize>();
         jobs
     }
 }

@@ -16,6 +16,9 @@ use serde_json::json;
 use crate::openapi::Description;
 use crate::{Access, Call, Prometheus, Reply, Routes};
 
+/// The answers to this many events are never a large reply.
+const SMALL_BATCH: usize = 128;
+
 const REWARDS: &str = "/policy/rewards";
 const BATCH: &str = "/policy/rewards/batch";
 const DECISIONS: &str = "/policy/decisions/";
@@ -101,6 +104,12 @@ impl Routes for LearnerRoutes {
                 call.expect(Method::POST)?;
                 let events = call.post_body(MAX_BATCH_BYTES).await.and_then(|body| parse_batch(&body));
                 let events = events.inspect_err(|refusal| engine.count_unread(refusal.reason))?;
+                // A few kilobytes of nonsense can earn megabytes of refusals.
+                if events.len() > SMALL_BATCH {
+                    call.expect_large_reply()
+                        .await
+                        .inspect_err(|refusal| engine.count_unread(refusal.reason))?;
+                }
                 Ok(Reply::json(&BatchAnswers { results: engine.submit_batch(events).await? }))
             }
             "/policy/admin/reset" => {

@@ -69,6 +69,14 @@ impl Call {
         body
     }
 
+    /// Checks, before anything is changed, that there is memory for a large reply.
+    ///
+    /// # Errors
+    /// If there is none now.
+    pub async fn expect_large_reply(&self) -> Result<(), Refusal> {
+        self.peer.make_room().await
+    }
+
     async fn read(&mut self, limit_bytes: usize) -> Result<Bytes, Refusal> {
         let Some(body) = &mut self.body else { return Ok(Bytes::new()) };
         let declared = body.size_hint().lower();
