@@ -3,6 +3,7 @@
 mod calls;
 mod delivery;
 mod envelopes;
+mod failover;
 mod front;
 mod library;
 mod settings;

@@ -14,6 +14,15 @@ pub struct Sent {
     pub unanswered: Vec<Value>,
 }
 
+/// Raises a flag when dropped, so that threads which watch it end even if the test panics.
+pub struct StopOnDrop<'a>(pub &'a AtomicBool);
+
+impl Drop for StopOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
 /// Sends new events, singly and in batches, while `meanwhile` runs. `at_ms` dates them.
 pub fn under_load(
     learner: &Client,
@@ -21,12 +30,6 @@ pub fn under_load(
     at_ms: impl Fn() -> u64 + Sync,
     meanwhile: impl FnOnce(),
 ) -> Sent {
-    struct StopOnDrop<'a>(&'a AtomicBool);
-    impl Drop for StopOnDrop<'_> {
-        fn drop(&mut self) {
-            self.0.store(true, Relaxed);
-        }
-    }
     let stop = AtomicBool::new(false);
     let send = |size: u64| {
         let mut sent = Sent::default();

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, ack, repeated};
 pub use events::*;
-pub use load::under_load;
+pub use load::{StopOnDrop, under_load};
 pub use process::{Process, command, run};
 pub use site::Site;
 

@@ -58,6 +58,10 @@ impl Relay {
         self.state.lock().unwrap().silent = silent;
     }
 
+    pub fn has_trap(&self) -> bool {
+        self.state.lock().unwrap().trap.is_some()
+    }
+
     pub fn set_trap(&self, bytes: &'static str, trap: Trap) {
         self.state.lock().unwrap().trap = Some((bytes.as_bytes(), trap));
     }
