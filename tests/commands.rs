@@ -58,7 +58,9 @@ fn status_cuts_a_long_list_short_and_keeps_names_as_text() {
     let in_own_key =
         |n| with(completion(&format!("d-{n}"), now_ms(), "a\u{202e}b", 1.0), "key", format!("key-{n}"));
     learner.batch(&(0..25).map(in_own_key).collect::<Vec<_>>());
+    learner.send(&with(in_own_key(25), "key", "key-9")).ok();
     let text = succeeds(&mut against(&learner, &["status"]));
+    assert!(text.contains("key-9"), "the busiest is listed: {text}");
     assert!(text.contains("and 5 more") && text.contains(r"a\u{202e}b"), "{text}");
     assert_eq!(text.matches("key-").count(), 20);
     assert_eq!(succeeds(&mut against(&learner, &["status", "--all"])).matches("key-").count(), 25);

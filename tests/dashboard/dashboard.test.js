@@ -28,7 +28,7 @@ test("arms show the learner's figures, and a change is marked on the chart", asy
   await learner.send(completions("chat", "large", 0, 40));
   await shows(page, "#changes", "large rewards shifted");
   await shows(page, "#arms tbody tr:first-child", "small");
-  assert.equal(await page.locator("#chart .change").count(), 1);
+  await page.locator("#chart .change").waitFor();
 
   await page.locator("#chart").focus();
   for (let step = 120; step > 0; step--) await page.keyboard.press("ArrowLeft");
@@ -156,7 +156,7 @@ test("it warns of a budget that will fill, and counts the refusals once it has",
   await shows(page, "#refusals li", "history_full_within_window7completion");
 });
 
-test("it shows clock doubt and failing maintenance", async (t) => {
+test("it shows clock doubt, failing maintenance and a failing store", async (t) => {
   const page = await open(t, await startLearner(t));
   await page.route("**/policy/parameters*", async (route) => {
     const json = await (await route.fetch()).json();
@@ -165,7 +165,12 @@ test("it shows clock doubt and failing maintenance", async (t) => {
     await route.fulfill({ json });
   });
   await shows(page, "#notices", "clock stepped by 10 min");
-  await shows(page, "#notices", "Maintenance is failing. the disk is full");
+  await shows(page, "#notices", "Maintenance is failing: the disk is full");
+  const problem = { status: 503, reason: "store_unavailable", detail: "it is locked" };
+  await page.route("**/readyz", (route) =>
+    route.fulfill({ status: 503, contentType: "application/problem+json", json: problem }),
+  );
+  await shows(page, "#notices", "The store cannot commit: it is locked");
   await inspect(page, "trouble");
   await page.unrouteAll({ behavior: "wait" });
 });

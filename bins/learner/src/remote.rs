@@ -1,14 +1,18 @@
 //! The commands that call a running learner.
 
 use std::io::{ErrorKind, Write, stdout};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::Args;
 use pointsman_gateway::{Client, ClientError};
 use pointsman_protocol::{self as protocol, AdminDone, Name, Prior, Reason};
 
-use crate::settings::{self, BadSetting};
-use crate::status::{Overview, printable};
+use crate::settings::{BadSetting, Tokens};
+use crate::status::{Overview, busiest, printable};
+
+/// Enough for a busy learner to report on as many arms as it may hold.
+const REPORT_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
@@ -16,24 +20,8 @@ struct Remote {
     /// The learner's address; of several, separated by commas, the writer is found
     #[arg(long, env = "BANDIT_URL", default_value = "http://127.0.0.1:8090", hide_env_values = true)]
     url: String,
-    /// The token for reading
-    #[arg(
-        long,
-        env = "BANDIT_API_TOKEN",
-        hide_env_values = true,
-        allow_hyphen_values = true,
-        value_name = "TOKEN"
-    )]
-    api_token: Option<String>,
-    /// The token for reset and delete, which also reads
-    #[arg(
-        long,
-        env = "BANDIT_ADMIN_TOKEN",
-        hide_env_values = true,
-        allow_hyphen_values = true,
-        value_name = "TOKEN"
-    )]
-    admin_token: Option<String>,
+    #[command(flatten)]
+    tokens: Tokens,
 }
 
 /// Show a running learner's arms and history
@@ -98,16 +86,16 @@ pub struct Delete {
 impl Status {
     pub async fn run(self) -> Result<()> {
         let learner = self.remote.client()?;
-        let keys: Vec<_> = self.keys.iter().map(String::as_str).collect();
-        let (parameters, report) =
-            tokio::try_join!(learner.parameters(&keys), learner.report(&keys)).map_err(advise)?;
-        if let Some(key) = keys.iter().find(|key| !parameters.keys.contains_key(**key)) {
+        let named: Vec<_> = self.keys.iter().map(String::as_str).collect();
+        let parameters = learner.parameters(&named).await.map_err(advise)?;
+        if let Some(key) = named.iter().find(|key| !parameters.keys.contains_key(**key)) {
             bail!("the learner has no key {key:?}; `learner status --all` lists those that it has");
         }
+        // A report costs the learner far more than parameters do, so ask only for what is shown.
+        let shown = if self.all || self.json || !named.is_empty() { named } else { busiest(&parameters, 20) };
+        let report = learner.with_timeout(REPORT_TIMEOUT).report(&shown).await.map_err(advise)?;
         let overview = Overview::new(parameters, report);
-        let most_keys = if self.all || !keys.is_empty() { usize::MAX } else { 20 };
-        let text =
-            if self.json { serde_json::to_string_pretty(&overview)? } else { overview.text(most_keys) };
+        let text = if self.json { serde_json::to_string_pretty(&overview)? } else { overview.text() };
         match writeln!(stdout(), "{text}") {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
             written => Ok(written?),
@@ -131,9 +119,7 @@ impl Delete {
 
 impl Remote {
     fn client(&self) -> Result<Client, BadSetting> {
-        settings::token(self.api_token.as_deref(), "BANDIT_API_TOKEN")?;
-        settings::token(self.admin_token.as_deref(), "BANDIT_ADMIN_TOKEN")?;
-        Client::new(&self.url, self.admin_token.as_deref().or(self.api_token.as_deref()))
+        Client::new(&self.url, self.tokens.strongest()?)
             .map_err(|error| BadSetting(format!("--url (BANDIT_URL): {error}")))
     }
 }

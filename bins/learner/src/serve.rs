@@ -10,7 +10,7 @@ use pointsman_http::{Guard, LearnerRoutes, Prometheus, Server};
 use pointsman_registry::Limits;
 use pointsman_store::{Location, Store};
 
-use crate::settings::{self, BadSetting, Db};
+use crate::settings::{self, BadSetting, Db, Tokens};
 use crate::signals;
 
 /// Ten years: far beyond any use, and far within the range of the arithmetic.
@@ -62,24 +62,8 @@ pub struct Serve {
     /// The most arms over all keys
     #[arg(long, env = "BANDIT_MAX_ARMS", default_value_t = 100_000, value_name = "ARMS", value_parser = value_parser!(u64).range(1..))]
     max_arms: u64,
-    /// The bearer token that callers must send
-    #[arg(
-        long,
-        env = "BANDIT_API_TOKEN",
-        hide_env_values = true,
-        allow_hyphen_values = true,
-        value_name = "TOKEN"
-    )]
-    api_token: Option<String>,
-    /// The bearer token for reset and delete
-    #[arg(
-        long,
-        env = "BANDIT_ADMIN_TOKEN",
-        hide_env_values = true,
-        allow_hyphen_values = true,
-        value_name = "TOKEN"
-    )]
-    admin_token: Option<String>,
+    #[command(flatten)]
+    tokens: Tokens,
 }
 
 impl Serve {
@@ -118,12 +102,13 @@ impl Serve {
     }
 
     fn guard(&self) -> Result<Guard, BadSetting> {
-        let api_token = settings::token(self.api_token.as_deref(), "BANDIT_API_TOKEN")?;
-        settings::check_exposure(self.listen, api_token.as_ref(), ["BANDIT_LISTEN", "BANDIT_API_TOKEN"])?;
-        Ok(Guard {
-            api_token,
-            admin_token: settings::token(self.admin_token.as_deref(), "BANDIT_ADMIN_TOKEN")?,
-        })
+        let guard = self.tokens.guard()?;
+        settings::check_exposure(
+            self.listen,
+            guard.api_token.as_ref(),
+            ["BANDIT_LISTEN", "BANDIT_API_TOKEN"],
+        )?;
+        Ok(guard)
     }
 }
 

@@ -5,7 +5,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser};
-use pointsman_http::Token;
+use pointsman_http::{Guard, Token};
 use pointsman_store::Location;
 
 /// A setting that clap cannot judge alone, or whose value must not be shown.
@@ -60,6 +60,43 @@ impl Db {
 /// A store's location, checked here since clap would show a bad value, password and all.
 pub fn location(value: &str, setting: &str) -> Result<Location, BadSetting> {
     value.parse().map_err(|error| BadSetting(format!("{setting}: {error}")))
+}
+
+/// The learner's tokens, which `serve` asks for and the commands that call it send.
+#[derive(Args)]
+pub struct Tokens {
+    /// The bearer token for sending events and reading
+    #[arg(
+        long,
+        env = "BANDIT_API_TOKEN",
+        hide_env_values = true,
+        allow_hyphen_values = true,
+        value_name = "TOKEN"
+    )]
+    api_token: Option<String>,
+    /// The bearer token for reset and delete, which is good for all else too
+    #[arg(
+        long,
+        env = "BANDIT_ADMIN_TOKEN",
+        hide_env_values = true,
+        allow_hyphen_values = true,
+        value_name = "TOKEN"
+    )]
+    admin_token: Option<String>,
+}
+
+impl Tokens {
+    pub fn guard(&self) -> Result<Guard, BadSetting> {
+        Ok(Guard {
+            api_token: token(self.api_token.as_deref(), "BANDIT_API_TOKEN")?,
+            admin_token: token(self.admin_token.as_deref(), "BANDIT_ADMIN_TOKEN")?,
+        })
+    }
+
+    /// The one that allows most, once both have been checked.
+    pub fn strongest(&self) -> Result<Option<&str>, BadSetting> {
+        self.guard().map(|_| self.admin_token.as_deref().or(self.api_token.as_deref()))
+    }
 }
 
 /// A token, checked here since clap would show a bad value.

@@ -18,6 +18,8 @@ pub struct Overview {
     keys: BTreeMap<String, Key>,
     changes: Vec<Change>,
     history: History,
+    #[serde(skip)]
+    keys_held: usize,
 }
 
 #[derive(Serialize)]
@@ -36,8 +38,9 @@ struct Arm {
 }
 
 impl Overview {
-    /// An arm that came or went between the two answers is left out.
+    /// Keeps the keys and arms that are in both.
     pub fn new(Parameters { sequence, keys, history }: Parameters, report: Report) -> Self {
+        let keys_held = keys.len();
         let keys = keys.into_iter().filter_map(|(name, key)| {
             let estimates = &report.keys.get(&name)?.arms;
             let join =
@@ -45,19 +48,17 @@ impl Overview {
             let arms = key.arms.into_iter().filter_map(join).map(|(arm, name)| (name, arm)).collect();
             Some((name, Key { semantics: key.semantics, composition: key.composition, arms }))
         });
-        Self { sequence, keys: keys.collect(), changes: report.changes, history }
+        Self { sequence, keys: keys.collect(), changes: report.changes, history, keys_held }
     }
 
-    pub fn text(&self, most_keys: usize) -> String {
-        format!("{}\n\n{}", self.arms(most_keys), self.facts())
+    pub fn text(&self) -> String {
+        format!("{}\n\n{}", self.arms(), self.facts())
     }
 
-    fn arms(&self, most_keys: usize) -> String {
+    fn arms(&self) -> String {
         if self.keys.is_empty() {
             return "No keys yet. One appears with its first reward.".into();
         }
-        let mut keys: Vec<_> = self.keys.iter().collect();
-        keys.sort_by_cached_key(|(_, key)| Reverse(key.arms.values().map(|arm| arm.held.pulls).sum::<u64>()));
         let mut table = Table::new();
         table.set_header([
             "KEY",
@@ -70,13 +71,13 @@ impl Overview {
             "RATINGS",
             "EPOCH",
         ]);
-        for (key_name, key) in keys.iter().take(most_keys) {
+        for (key_name, key) in &self.keys {
             let mut arms: Vec<_> = key.arms.iter().collect();
             arms.sort_by(|(_, one), (_, other)| other.estimate.mean.total_cmp(&one.estimate.mean));
             table.add_rows(arms.into_iter().map(|(name, arm)| arm.row(key_name, name)));
         }
         table.column_iter_mut().skip(2).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-        match keys.len().saturating_sub(most_keys) {
+        match self.keys_held - self.keys.len() {
             0 => plain(table),
             left_out => format!(
                 "{}\n… and {} more; --all lists every key.",
@@ -151,6 +152,13 @@ impl Arm {
             held.epoch.to_string(),
         ]
     }
+}
+
+/// The keys with the most pulls.
+pub fn busiest(parameters: &Parameters, most: usize) -> Vec<&str> {
+    let mut keys: Vec<_> = parameters.keys.iter().collect();
+    keys.sort_by_cached_key(|(_, key)| Reverse(key.arms.values().map(|arm| arm.pulls).sum::<u64>()));
+    keys.into_iter().take(most).map(|(name, _)| name.as_str()).collect()
 }
 
 /// Spells out what a terminal would act on, such as a mark that reverses the rest of the line.

@@ -45,7 +45,7 @@ function showBoard() {
   const { keys, latest, perSecond, storeTrouble } = watcher;
   if (!latest) return;
   const notices = historyNotices(latest.history, perSecond);
-  if (storeTrouble) notices.unshift({ level: "bad", title: "The store cannot commit.", text: storeTrouble });
+  if (storeTrouble) notices.unshift({ level: "bad", title: "The store cannot commit:", text: storeTrouble });
   showState(
     notices.length ? "warn" : "good",
     notices.length ? `Live, ${counted(notices.length, "warning")}` : "Live",

@@ -55,7 +55,7 @@ export function historyNotices(history, perSecond) {
       title: `${count(history.ts1_events)} of ${counted(history.ts1_limit, "ts1 event")} are used.`,
       text: ADVICE.history_full_ts1,
     },
-    maintenance.last_error !== null && { level: "bad", title: "Maintenance is failing.", text: maintenance.last_error },
+    maintenance.last_error !== null && { level: "bad", title: "Maintenance is failing:", text: maintenance.last_error },
     clock.uncertainty_ms > 0 && {
       level: "warn",
       title: `The learner's clock stepped by ${duration(clock.uncertainty_ms)}.`,

@@ -28,9 +28,9 @@ export function renderKeys(keys, selected) {
   const matches = keys.filter((key) => key.name.toLowerCase().includes(typed.toLowerCase()));
   // An exact name must be within reach even when busier keys contain it.
   matches.sort((one, other) => Number(other.name === typed) - Number(one.name === typed));
-  const shown = matches
-    .slice(0, SHOWN)
-    .sort((one, other) => one.name.localeCompare(other.name, "en", { numeric: true }));
+  const shown = matches.slice(0, SHOWN);
+  // A list that is whole goes by name, and so holds still.
+  if (matches.length <= SHOWN) shown.sort((one, other) => one.name.localeCompare(other.name, "en", { numeric: true }));
   // The list is one stop for Tab; the arrow keys move within it.
   const tabStop = shown.find((key) => key.name === selected) ?? shown[0];
   const item = (/** @type {Listed} */ key) => {
