@@ -38,6 +38,7 @@ impl Front {
     /// Speaks TLS. Also returns its certificate, as PEM.
     pub fn secure() -> (Self, String) {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        #[expect(deprecated, reason = "it picks ring, the one provider that is built")]
         let tls = ServerConfig::builder().with_no_client_auth();
         let tls =
             tls.with_single_cert(vec![identity.cert.der().clone()], identity.signing_key.into()).unwrap();
