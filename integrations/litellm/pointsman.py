@@ -1,0 +1,329 @@
+"""Routes a LiteLLM proxy's model groups through `learner sidecar`. See config.yaml beside this file."""
+
+import asyncio
+import logging
+import os
+import time
+import uuid
+import weakref
+from collections import Counter, OrderedDict
+from collections.abc import Coroutine, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import aiohttp
+import openai
+from litellm.exceptions import ContentPolicyViolationError, ContextWindowExceededError
+from litellm.integrations.custom_logger import CustomLogger
+from litellm.router_utils.clientside_credential_handler import is_clientside_credential
+
+ARM = "pointsman_arm"
+CALL_ID = "pointsman_call_id"
+ENVELOPE_HEADER = "x-pointsman-envelope"
+ANSWER_FIELDS = {
+    "decide": {"ticket", "ranking"},
+    "failure": set(),
+    "completion": {"envelope"},
+    "envelope": {"envelope"},
+}
+# These concern one call. Any other means that the sidecar is of no use for now.
+REFUSALS = ("invalid", "too_large", "bad_ticket", "overloaded")
+# No hook tells of every hang-up, so the oldest calls make room.
+MAX_CALLS = 20_000
+
+Json = dict[str, Any]
+Request = Mapping[str, Any]
+log = logging.getLogger("pointsman")
+
+
+class Sidecar:
+    """After one failed call it is left alone, until a probe in the background gets through."""
+
+    def __init__(self) -> None:
+        self.url = os.environ.get("POINTSMAN_SIDECAR_URL", "http://127.0.0.1:8091").rstrip("/")
+        self.timeout = aiohttp.ClientTimeout(total=float(os.environ.get("POINTSMAN_TIMEOUT_S", "0.5")))
+        token = os.environ.get("GATEWAY_API_TOKEN")
+        self.headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self.session: aiohttp.ClientSession | None = None
+        self.is_down = False
+        self.unreported: Counter[str] = Counter()
+        self.is_log_due = False
+        self.tasks: set[asyncio.Task[Any]] = set()
+
+    async def call(self, name: str, body: Json) -> Json | None:
+        """The answer, or None once the loss is counted."""
+        if not self.is_down:
+            try:
+                answer = await self._post(name, body)
+            except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+                self._go_down(error)
+            else:
+                if "reason" not in answer:
+                    return answer
+                name = f"{name} ({answer['reason']})"
+        self.count_unreported(name)
+        return None
+
+    def count_unreported(self, what: str) -> None:
+        self.unreported[what] += 1
+        if not self.is_log_due:
+            self.is_log_due = True
+            asyncio.get_running_loop().call_later(5, self._log_unreported)
+
+    def in_background(self, work: Coroutine[Any, Any, Any]) -> None:
+        task = asyncio.create_task(work)
+        self.tasks.add(task)
+        task.add_done_callback(self.tasks.discard)
+
+    async def _post(self, name: str, body: Json) -> Json:
+        # A session needs the running loop, which there is not yet when LiteLLM imports this.
+        self.session = self.session or aiohttp.ClientSession(headers=self.headers, timeout=self.timeout)
+        async with self.session.post(f"{self.url}/v1/{name}", json=body) as response:
+            answer = await response.json(content_type=None)
+        if isinstance(answer, dict):
+            is_sound = answer.keys() >= ANSWER_FIELDS[name] if response.ok else answer.get("reason") in REFUSALS
+            if is_sound:
+                return answer
+        raise ValueError(f"status {response.status}; check POINTSMAN_SIDECAR_URL and GATEWAY_API_TOKEN")
+
+    def _go_down(self, error: Exception) -> None:
+        if not self.is_down:
+            self.is_down = True
+            # Not its repr, which can hold the request's headers.
+            log.warning("pointsman: no sidecar, so LiteLLM routes by itself: %s %s", type(error).__name__, error)
+            self.in_background(self._probe())
+
+    async def _probe(self) -> None:
+        while self.is_down:
+            await asyncio.sleep(1)
+            [answer] = await asyncio.gather(self._post("decide", {"key": "-", "arms": ["-"]}), return_exceptions=True)
+            self.is_down = isinstance(answer, BaseException)
+        log.warning("pointsman: the sidecar is back")
+
+    def _log_unreported(self) -> None:
+        self.is_log_due = False
+        log.warning("pointsman: unreported since the start: %s", dict(self.unreported))
+
+
+@dataclass
+class Decision:
+    ticket: str
+    ranking: list[str]
+    failed: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Attempt:
+    """One call of one deployment."""
+
+    decision: Decision | None  # None where the sidecar did not route it
+    arm: str | None
+    is_stream: bool
+    callers_timeout_s: float | None
+    record: weakref.ref[Any]  # LiteLLM's logging object, which holds the whole prompt
+    started: float = field(default_factory=time.time)
+    answered: float | None = None
+
+    def detail(self, name: str) -> Any:
+        return getattr(self.record(), "model_call_details", {}).get(name)
+
+
+@dataclass
+class Call:
+    """One client request, with its retries and fallbacks."""
+
+    decisions: dict[str, Decision | None] = field(default_factory=dict)
+    current: Decision | None = None
+    attempt: Attempt | None = None
+    # Reports of 4xx answers, which wait until another arm has served the request.
+    rejections: list[Json] = field(default_factory=list)
+
+
+def metadata_of(request: Request) -> Json:
+    """Where the proxy keeps its own notes, which depends on the endpoint."""
+    return request.get("litellm_metadata") or request.get("metadata") or {}
+
+
+def arm_of(deployment: Request) -> str | None:
+    arm = (deployment.get("model_info") or {}).get(ARM)
+    return None if arm is None else str(arm)
+
+
+def weighted(deployment: Json, decision: Decision) -> Json:
+    """Weights so steep that LiteLLM's shuffle takes the best deployment left by its own filters.
+
+    Narrowing the list instead would fail the request whenever `order`, a tag or a context
+    window ruled out the one that we had picked.
+    """
+    if deployment["litellm_params"].get("weight") == 0:
+        return deployment
+    preference = sorted(decision.ranking, key=decision.failed.count)
+    arm = arm_of(deployment)
+    rank = preference.index(arm) if arm in preference else len(preference)
+    return {**deployment, "litellm_params": {**deployment["litellm_params"], "weight": 1e-9 ** min(rank, 33)}}
+
+
+def is_callers_fault(attempt: Attempt, error: Exception | None) -> bool:
+    timeout_s = attempt.callers_timeout_s
+    return (
+        (timeout_s is not None and time.time() - attempt.started >= timeout_s)
+        or isinstance(error, ContextWindowExceededError | ContentPolicyViolationError)
+        or getattr(error, "status_code", None) in (413, 499)
+    )
+
+
+def may_be_the_requests_fault(attempt: Attempt, error: Exception | None) -> bool:
+    # LiteLLM answers 500 to some requests that it cannot even translate for the provider.
+    sent = attempt.detail("api_call_start_time")
+    if sent is None or sent.timestamp() < attempt.started:
+        return True
+    return 400 <= getattr(error, "status_code", 500) < 500 and not isinstance(error, openai.APITimeoutError)
+
+
+class Pointsman(CustomLogger):
+    def __init__(self) -> None:
+        super().__init__()
+        self.sidecar = Sidecar()
+        self.calls: OrderedDict[str, Call] = OrderedDict()
+
+    async def async_pre_call_hook(self, user_api_key_dict: Any, cache: Any, data: Json, call_type: Any) -> Json:
+        # LiteLLM's own call id will not do, since clients can set it.
+        metadata = metadata_of(data)
+        metadata.pop(CALL_ID, None)
+        # A client's own key says nothing of the deployment, and several models at once are not one decision.
+        if not is_clientside_credential(data) and "," not in str(data.get("model")):
+            metadata[CALL_ID] = uuid.uuid4().hex
+        return data
+
+    async def async_filter_deployments(
+        self,
+        model: str,
+        healthy_deployments: list[Json],
+        messages: Any,
+        request_kwargs: Json | None = None,
+        parent_otel_span: Any = None,
+    ) -> list[Json]:
+        request = request_kwargs or {}
+        arms = list(dict.fromkeys(filter(None, map(arm_of, healthy_deployments))))
+        if call := self._call(request):
+            call.current = None
+            if call.attempt and call.attempt.is_stream:
+                # That LiteLLM routes again is the only sign of a stream that broke and is being rescued.
+                self._fail(request, None)
+        elif arms and (call_id := self._id(request)):
+            call = self.calls[call_id] = Call()
+            if len(self.calls) > MAX_CALLS:
+                self.calls.popitem(last=False)
+                self.sidecar.count_unreported("call that never ended")
+        if not (call and arms):
+            return healthy_deployments
+        group = healthy_deployments[0]["model_name"]
+        if group not in call.decisions:
+            answer = await self.sidecar.call("decide", {"key": group, "arms": arms})
+            call.decisions[group] = Decision(answer["ticket"], answer["ranking"]) if answer else None
+        decision = call.current = call.decisions[group]
+        return [weighted(each, decision) for each in healthy_deployments] if decision else healthy_deployments
+
+    async def async_pre_call_deployment_hook(self, kwargs: Json, call_type: Any) -> None:
+        if call := self._call(kwargs):
+            arm, timeout = arm_of(kwargs), kwargs.get("timeout")
+            timeout_s = float(timeout) if isinstance(timeout, int | float) else 0.0
+            call.attempt = Attempt(
+                decision=call.current if arm else None,
+                arm=arm,
+                is_stream=bool(kwargs.get("stream")),
+                callers_timeout_s=timeout_s if kwargs.get("client_side_timeout") else None,
+                record=weakref.ref(kwargs["litellm_logging_obj"]),
+            )
+
+    async def async_post_call_success_deployment_hook(self, request_data: Json, response: Any, call_type: Any) -> None:
+        """Runs neither for a stream nor for a cache hit."""
+        if (call := self._call(request_data)) and call.attempt:
+            call.attempt.answered = time.time()
+
+    async def async_post_call_failure_deployment_hook(
+        self, request_data: Request, exception: Exception, call_type: Any, fallback_depth: int | None = None
+    ) -> None:
+        self._fail(request_data, exception)
+
+    async def async_post_call_failure_hook(
+        self, request_data: Json, original_exception: Exception, user_api_key_dict: Any, traceback_str: Any = None
+    ) -> None:
+        """The request has failed for good. Only here is a broken stream seen that nothing rescued."""
+        if isinstance(original_exception, openai.APIError):
+            self._fail(request_data, original_exception)
+        self._end(request_data)
+
+    async def async_post_call_response_headers_hook(
+        self,
+        data: Json,
+        user_api_key_dict: Any,
+        response: Any,
+        request_headers: Any = None,
+        litellm_call_info: Any = None,
+    ) -> dict[str, str] | None:
+        call = self._call(data)
+        if response is None or not (call and (attempt := call.attempt)):
+            return None
+        sealed = None
+        is_cache_hit = bool(getattr(attempt.record(), "caching_details", None))
+        if is_cache_hit or not attempt.is_stream:
+            self._end(data)
+            if attempt.answered:
+                cost_usd = getattr(response, "_hidden_params", {}).get("response_cost")
+                sealed = await self._complete(call, attempt, attempt.answered, cost_usd)
+        elif attempt.decision:
+            sealed = await self.sidecar.call("envelope", {"ticket": attempt.decision.ticket, "arm": attempt.arm})
+        return {ENVELOPE_HEADER: sealed["envelope"]} if sealed else None
+
+    async def async_log_success_event(self, kwargs: Json, response_obj: Any, start_time: Any, end_time: Any) -> None:
+        """Completes a stream, now that its cost is known."""
+        request = kwargs["litellm_params"]
+        call = self._call(request)
+        if call and (attempt := call.attempt) and attempt.is_stream:
+            self._end(request)
+            if not (kwargs.get("cache_hit") or metadata_of(request).get("client_disconnected")):
+                first_token = kwargs["completion_start_time"].timestamp()
+                self.sidecar.in_background(self._complete(call, attempt, first_token, kwargs.get("response_cost")))
+
+    def _id(self, request: Request) -> str:
+        metadata = metadata_of(request)
+        # A mirrored request copies the metadata of the real one.
+        return "" if metadata.get("is_silent_experiment") else str(metadata.get(CALL_ID, ""))
+
+    def _call(self, request: Request) -> Call | None:
+        return self.calls.get(self._id(request))
+
+    def _end(self, request: Request) -> None:
+        self.calls.pop(self._id(request), None)
+
+    def _fail(self, request: Request, error: Exception | None) -> None:
+        call = self._call(request)
+        if not (call and (attempt := call.attempt)) or attempt.answered:
+            return
+        # Several hooks can tell of one failure.
+        call.attempt = None
+        if not (attempt.decision and attempt.arm):
+            return
+        attempt.decision.failed.append(attempt.arm)
+        if is_callers_fault(attempt, error):
+            return
+        report = {"ticket": attempt.decision.ticket, "arm": attempt.arm, "attempt": len(attempt.decision.failed)}
+        if may_be_the_requests_fault(attempt, error):
+            call.rejections.append(report)
+        else:
+            self.sidecar.in_background(self.sidecar.call("failure", report))
+
+    async def _complete(self, call: Call, attempt: Attempt, answered: float, cost_usd: float | None) -> Json | None:
+        for report in call.rejections:
+            if report["arm"] != attempt.arm:
+                self.sidecar.in_background(self.sidecar.call("failure", report))
+        if not attempt.decision:
+            return None
+        # A cost of 0 is what LiteLLM says of a model that it has no price for.
+        measures = {"latency_ms": (answered - attempt.started) * 1000, "cost_usd": cost_usd or 0}
+        known = {name: value for name, value in measures.items() if value > 0}
+        return await self.sidecar.call("completion", {"ticket": attempt.decision.ticket, "arm": attempt.arm, **known})
+
+
+handler = Pointsman()

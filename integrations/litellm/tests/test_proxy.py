@@ -1,0 +1,283 @@
+"""The module inside the real LiteLLM proxy. Each test has model groups of its own."""
+
+import asyncio
+import base64
+import json
+import runpy
+import signal
+from collections import Counter
+
+import pytest
+from rig import MODULE_FOLDER, OFFLINE, SIDECAR_TOKEN, Behaviour, Rig, eventually, question, running
+
+ENVELOPE = "x-pointsman-envelope"
+ONE, TWO = {"a": {}}, {"a": {}, "b": {}}
+# Arm `a` is always tried first.
+IN_ORDER = {"a": {"order": 1}, "b": {"order": 2}}
+GROUPS = {
+    "settle": {"best": {}, "fair": {}, "poor": {}},
+    "hasty": TWO,
+    "hanging": {"a": {"timeout": 0.2}},
+    "broke": TWO,
+    "bad": TWO,
+    "long": IN_ORDER,
+    "failing": {"a": {}, "b": {}, "c": {}},
+    "first": ONE,
+    "second": ONE,
+    "stream": ONE,
+    "cut": ONE,
+    "rescued": ONE,
+    "rescuer": ONE,
+    "left": ONE,
+    "borrowed": ONE,
+    "cached": ONE,
+    "dear": {"a": {"input_cost_per_token": 1, "output_cost_per_token": 1}},
+    "unpriced": ONE,
+    "ranked": {"a": {"order": 1}, "zero": {"order": 1, "weight": 0}, "later": {"order": 2}},
+    "bridged": {arm: {"model": "custom_openai/made-up", **params} for arm, params in IN_ORDER.items()},
+    "plain": ONE,
+    "alone": TWO,
+}
+
+
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory):
+    # A timeout that a loaded machine does not trip by accident.
+    with running(tmp_path_factory.mktemp("proxy"), GROUPS, timeout_s=10) as started:
+        yield started
+
+
+def behave(rig: Rig, provider: str, **behaviour) -> None:
+    rig.providers.behaviour[provider] = Behaviour(**behaviour)
+
+
+def pulls(rig: Rig, group: str) -> dict[str, int]:
+    key = rig.learner.http.get("/policy/parameters").json()["keys"].get(group, {"arms": {}})
+    return {name: arm["pulls"] for name, arm in key["arms"].items()}
+
+
+def events(rig: Rig, response, count: int) -> list[dict]:
+    """The events of an answer's decision, once there are that many."""
+    claims = json.loads(base64.urlsafe_b64decode(response.headers[ENVELOPE].split(".")[1] + "=="))
+
+    def fetch():
+        return rig.learner.http.get(f"/policy/decisions/{claims['decision_id']}").json().get("events", [])
+
+    eventually(lambda: len(fetch()) >= count)
+    return fetch()
+
+
+def settled_pulls(rig: Rig, group: str) -> dict[str, int]:
+    """Rewards keep their order, so all earlier ones have arrived once that of a new stream has."""
+    events(rig, rig.chat("unpriced", stream=True), 1)
+    return pulls(rig, group)
+
+
+def drive_until(rig: Rig, group: str, is_wanted) -> None:
+    """Sends rounds of requests until one has the wanted shares of the attempts."""
+    for _ in range(500):
+        before = Counter(rig.providers.hits)
+        for _ in range(30):
+            rig.chat(group)
+        hits = rig.providers.hits - before
+        if is_wanted({arm: hits[f"{group}-{arm}"] / hits.total() for arm in GROUPS[group]}):
+            return
+    pytest.fail(f"the last round went to {hits}")
+
+
+def test_traffic_settles_on_the_best_leaves_it_when_it_fails_and_comes_back(rig):
+    behave(rig, "settle-fair", failure_rate=0.3)
+    behave(rig, "settle-poor", failure_rate=0.6)
+    drive_until(rig, "settle", lambda share: share["best"] >= 0.9)
+    behave(rig, "settle-best", failure_rate=1)
+    drive_until(rig, "settle", lambda share: share["best"] <= 0.05)
+    behave(rig, "settle-best")
+    drive_until(rig, "settle", lambda share: share["best"] >= 0.9)
+
+
+def test_a_clients_tiny_timeout_counts_against_nobody(rig):
+    for arm in "ab":
+        behave(rig, f"hasty-{arm}", delay_s=600)
+    for _ in range(4):
+        assert rig.chat("hasty", timeout=0.01).status_code == 408
+        assert rig.chat("hasty", headers={"x-litellm-timeout": "0.01"}).status_code == 408
+        assert rig.chat("hasty", stream=True, stream_timeout=0.01).status_code == 408
+    assert settled_pulls(rig, "hasty") == {}
+
+
+def test_the_proxys_own_timeout_counts(rig):
+    behave(rig, "hanging-a", delay_s=600)
+    assert rig.chat("hanging").status_code == 408
+    assert settled_pulls(rig, "hanging") == {"a": 3}
+
+
+def test_an_arm_that_answers_400_to_what_another_serves_sinks(rig):
+    behave(rig, "broke-a", failure_rate=1, status=400, message="your credit balance is too low")
+    drive_until(rig, "broke", lambda share: share["a"] == 0)
+    assert settled_pulls(rig, "broke")["a"] == rig.providers.hits["broke-a"] > 0
+
+
+def test_a_request_that_no_arm_accepts_counts_against_nobody(rig):
+    for arm in "ab":
+        behave(rig, f"bad-{arm}", failure_rate=1, status=400)
+    assert rig.chat("bad").status_code == 400
+    assert rig.chat("bad", messages=[7]).status_code >= 400
+    assert settled_pulls(rig, "bad") == {}
+
+
+def test_an_oversized_prompt_does_not_count_even_if_another_arm_serves_it(rig):
+    behave(rig, "long-a", failure_rate=1, status=400, message="This model's maximum context length is 8 tokens")
+    rig.chat("long", context_window_fallbacks=[{"long": ["plain"]}]).raise_for_status()
+    assert rig.providers.hits["long-a"] > 0
+    assert "a" not in settled_pulls(rig, "long")
+
+
+def test_each_retry_goes_to_another_arm_and_each_failure_is_reported(rig):
+    for arm in "abc":
+        behave(rig, f"failing-{arm}", failure_rate=1)
+    assert rig.chat("failing").status_code == 500
+    assert settled_pulls(rig, "failing") == {"a": 1, "b": 1, "c": 1}
+
+
+def test_a_fallback_to_another_group_is_a_new_decision(rig):
+    behave(rig, "first-a", failure_rate=1)
+    response = rig.chat("first", fallbacks=["second"])
+    assert [event["kind"] for event in events(rig, response, 1)] == ["completion"]
+    assert settled_pulls(rig, "first") == {"a": rig.providers.hits["first-a"]}
+    assert pulls(rig, "second") == {"a": 1}
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_answer_can_be_rated_through_the_proxy(rig, stream):
+    response = rig.chat("stream", stream=stream)
+    assert "stream-a" in response.text
+    rating = {"envelope": response.headers[ENVELOPE], "rating": 1, "revision": 1}
+    assert rig.proxy.http.post("/v1/feedback", json=rating).status_code == 202
+    counted = {event["kind"]: event["counts"] for event in events(rig, response, 2)}
+    assert counted == {"completion": True, "rating": True}
+
+    assert rig.proxy.http.post("/v1/feedback", json=rating | {"envelope": "v3.x.y"}).status_code == 401
+    assert rig.proxy.http.post("/v1/feedback", json=rating, headers={"authorization": ""}).is_error
+
+
+def test_a_stream_that_breaks_is_a_failure(rig):
+    behave(rig, "cut-a", breaks_after_chunks=2)
+    assert "error" in rig.chat("cut", stream=True).text
+    assert settled_pulls(rig, "cut") == {"a": rig.providers.hits["cut-a"]}
+    arm = rig.learner.http.get("/policy/parameters").json()["keys"]["cut"]["arms"]["a"]
+    assert arm["alpha"] == 1
+
+
+def test_a_stream_that_breaks_and_is_rescued_is_a_failure_and_a_completion(rig):
+    behave(rig, "rescued-a", breaks_after_chunks=0)
+    assert "rescuer-a" in rig.chat("rescued", stream=True, fallbacks=["rescuer"]).text
+    assert settled_pulls(rig, "rescued") == {"a": rig.providers.hits["rescued-a"]}
+    assert pulls(rig, "rescuer") == {"a": 1}
+
+
+def test_a_hang_up_is_not_reported(rig):
+    behave(rig, "left-a", stream_pause_s=600)
+    with rig.proxy.http.stream("POST", "/v1/chat/completions", json=question("left", stream=True)) as response:
+        assert "left-a" in next(response.iter_lines())
+    for _ in range(3):
+        assert settled_pulls(rig, "left") == {}
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_cache_hit_is_neither_reported_nor_rated(rig, stream):
+    body = question("cached", stream=stream, cache={"use-cache": True})
+
+    def is_from_cache():
+        before = rig.providers.hits["cached-a"]
+        response = rig.proxy.http.post("/v1/chat/completions", json=body).raise_for_status()
+        is_hit = rig.providers.hits["cached-a"] == before
+        assert (ENVELOPE in response.headers) != is_hit
+        return is_hit
+
+    eventually(is_from_cache)
+    assert settled_pulls(rig, "cached") == {"a": rig.providers.hits["cached-a"]}
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_cost_and_latency_lower_the_reward_and_no_price_is_not_free(rig, stream):
+    def reward(group):
+        return events(rig, rig.chat(group, stream=stream), 1)[0]["reward"]
+
+    # Cost takes off up to 0.2, and 0.1 when unknown. Latency takes off 0.1 at two seconds.
+    assert reward("dear") < 0.801
+    assert 0.7 < reward("unpriced") < 0.9
+    behave(rig, "dear-a", delay_s=2)
+    assert reward("dear") < 0.701
+    behave(rig, "dear-a")
+
+
+def test_order_and_a_weight_of_zero_outrank_the_learner(rig):
+    for arm, prior in {"a": (1, 1000), "zero": (1000, 1), "later": (1000, 1)}.items():
+        reset = {"key": "ranked", "arm": arm, "prior": dict(zip(("alpha", "beta"), prior, strict=True))}
+        rig.learner.http.post("/policy/admin/reset", json=reset).raise_for_status()
+    offer = {"key": "ranked", "arms": list(GROUPS["ranked"])}
+    eventually(lambda: all(rig.sidecar.http.post("/v1/decide", json=offer).json()["arm"] != "a" for _ in range(40)))
+    assert all("ranked-a" in rig.chat("ranked").text for _ in range(10))
+
+    behave(rig, "ranked-a", failure_rate=1)
+    response = rig.chat("ranked")
+    assert "ranked-later" in response.text
+    assert "later" in [event["arm"] for event in events(rig, response, rig.providers.hits["ranked-a"] - 9)]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("path", "fields"),
+    [("/v1/messages", {"messages": question("")["messages"], "max_tokens": 9}), ("/v1/responses", {"input": "hi"})],
+)
+def test_the_other_chat_endpoints_report_each_attempt_once(rig, path, fields, stream):
+    behave(rig, "bridged-a", failure_rate=1)
+    before = rig.providers.hits["bridged-a"]
+    response = rig.proxy.http.post(path, json={"model": "bridged", "stream": stream, **fields}).raise_for_status()
+    expected = ["a"] * (rig.providers.hits["bridged-a"] - before) + ["b"]
+    assert sorted(event["arm"] for event in events(rig, response, len(expected))) == expected
+
+
+def test_a_clients_own_key_says_nothing_of_the_arm(rig):
+    behave(rig, "borrowed-a", failure_rate=1)
+    assert rig.chat("borrowed", api_key="the-clients-own").status_code == 500
+    assert settled_pulls(rig, "borrowed") == {}
+
+
+def test_other_groups_are_left_alone(rig):
+    assert ENVELOPE not in rig.chat("plain").raise_for_status().headers
+    assert settled_pulls(rig, "plain") == {}
+
+
+@pytest.mark.parametrize(
+    ("token", "unreported"),
+    [("wrong-token", {"decide": 2}), (SIDECAR_TOKEN, {"decide (invalid)": 1})],
+    ids=["wrong", "right"],
+)
+def test_a_wrong_token_is_an_outage_but_one_refused_call_is_not(rig, monkeypatch, caplog, token, unreported):
+    settings = {"POINTSMAN_SIDECAR_URL": rig.sidecar.url, "POINTSMAN_TIMEOUT_S": "300", "GATEWAY_API_TOKEN": token}
+    for name, value in (OFFLINE | settings).items():
+        monkeypatch.setenv(name, value)
+    sidecar = runpy.run_path(str(MODULE_FOLDER / "pointsman.py"))["handler"].sidecar
+
+    async def offer_badly_and_then_well():
+        for arms in ([], ["a"]):
+            await sidecar.call("decide", {"key": "chat", "arms": arms})
+        await sidecar.session.close()
+
+    asyncio.run(offer_badly_and_then_well())
+    assert sidecar.unreported == unreported
+    assert ("GATEWAY_API_TOKEN" in caplog.text) == (token != SIDECAR_TOKEN)
+    assert token not in caplog.text
+
+
+def test_requests_go_on_without_the_sidecar_and_the_loss_is_counted(rig):
+    rig.sidecar.process.send_signal(signal.SIGSTOP)
+    try:
+        assert all(ENVELOPE not in rig.chat("alone").raise_for_status().headers for _ in range(10))
+        eventually(lambda: "unreported since the start: {'decide': 10}" in rig.proxy.log())
+        assert rig.proxy.log().count("no sidecar") == 1
+    finally:
+        rig.sidecar.process.send_signal(signal.SIGCONT)
+    eventually(lambda: ENVELOPE in rig.chat("alone").headers)
+    assert SIDECAR_TOKEN not in rig.proxy.log()
