@@ -63,11 +63,12 @@ impl Queue {
 
     pub fn push(&self, event: Event) -> Result<(), Refusal> {
         self.tally.report();
-        let waiting = Waiting { event, since: Instant::now() };
-        let sent = self.sender.lock().as_ref().map(|sender| sender.try_send(waiting));
-        let (why, detail) = match sent {
-            Some(Ok(())) => return Ok(()),
-            Some(Err(TrySendError::Full(_))) => (
+        let (why, detail) = match self.sender.lock().as_ref().map(mpsc::Sender::try_reserve) {
+            Some(Ok(place)) => {
+                place.send(Waiting { event, since: Instant::now() });
+                return Ok(());
+            }
+            Some(Err(TrySendError::Full(()))) => (
                 Dropped::QueueFull,
                 "the queue of rewards is full, as the learner is down or slow; retry later",
             ),
