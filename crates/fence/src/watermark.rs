@@ -2,9 +2,8 @@ use std::ops::Range;
 
 use crate::Window;
 
-/// This many of the latest gaps are kept, and as many of the widest among the rest. The widest alone would not
-/// do: the years before the first message are wider than any clock error.
-const GAPS_OF_EACH_KIND: usize = 8;
+/// One gap would not do: the years before the first message are wider than any clock error.
+const MOST_GAPS: usize = 16;
 
 /// The record of what has been forgotten. Store it in the transaction that deletes.
 ///
@@ -59,16 +58,20 @@ impl Watermark {
                 let ahead = Some(past_ms..end).filter(|gap| !gap.is_empty());
                 self.gaps.splice(at..=at, behind.into_iter().chain(ahead));
             }
-            self.forget_surplus_gap();
+            self.forget_surplus_gap(past_ms);
         }
     }
 
-    fn forget_surplus_gap(&mut self) {
-        if self.gaps.len() > 2 * GAPS_OF_EACH_KIND {
-            let older = 0..self.gaps.len() - GAPS_OF_EACH_KIND;
-            if let Some(narrowest) = older.min_by_key(|&at| self.gaps[at].end - self.gaps[at].start) {
-                self.gaps.remove(narrowest);
-            }
+    /// The gap that a wrong clock leaps makes up most of the time since it began. A lull before the leap, or
+    /// during the false future, does not, however wide it is.
+    fn forget_surplus_gap(&mut self, reached_ms: u64) {
+        if self.gaps.len() > MOST_GAPS {
+            let share = |gap: &Range<u64>| {
+                (gap.end - gap.start) as f64 / (reached_ms.max(gap.end) - gap.start) as f64
+            };
+            let least = (0..self.gaps.len())
+                .min_by(|&one, &other| share(&self.gaps[one]).total_cmp(&share(&self.gaps[other])));
+            self.gaps.remove(least.unwrap_or_default());
         }
     }
 }

@@ -149,6 +149,19 @@ fn the_present_gets_in_after_each_of_many_false_futures() {
 }
 
 #[test]
+fn lulls_before_and_during_a_false_future_do_not_crowd_out_the_present() {
+    const HOUR: u64 = 3_600_000;
+    let window = window(2 * HOUR, HOUR / 12);
+    for error in [4 * HOUR, 24 * HOUR, YEAR] {
+        let (mut watermark, now) = (Watermark::default(), START + 50 * 72 * HOUR);
+        watermark.pass((START..=now).step_by(72 * HOUR as usize), window);
+        watermark.pass((now + error..now + error + 3 * HOUR).step_by(HOUR as usize / 10), window);
+        let corrected = now + 3 * HOUR;
+        assert_eq!(Gate::new(window, &watermark, Now::at(corrected)).check(corrected), Ok(()));
+    }
+}
+
+#[test]
 fn failed_work_is_not_remembered() {
     let mut ledger = Ledger::<u64, ()>::new(window(1_000, 0), 1);
     let declined = || Err(Box::<dyn std::error::Error>::from("declined"));
