@@ -13,10 +13,9 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use serde::de::value::SeqAccessDeserializer;
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use crate::{MAX_NAME_BYTES, Reason, Refusal};
+use crate::{MAX_ARMS_PER_KEY, MAX_NAME_BYTES, Reason, Refusal};
 
 /// The known fields of an object, in the order that they were asked for.
 #[derive(Debug)]
@@ -280,8 +279,15 @@ impl<'a> Visitor<'a> for ValueVisitor {
         Ok(Value::Other)
     }
 
-    fn visit_seq<A: SeqAccess<'a>>(self, items: A) -> Result<Value<'a>, A::Error> {
-        Vec::deserialize(SeqAccessDeserializer::new(items)).map(Value::List)
+    /// Keeps only what a list of names can be, so that a batch cannot spend megabytes on one.
+    fn visit_seq<A: SeqAccess<'a>>(self, mut items: A) -> Result<Value<'a>, A::Error> {
+        let mut list = Vec::new();
+        while let Some(item) = items.next_element()? {
+            if list.len() <= MAX_ARMS_PER_KEY {
+                list.push(if matches!(item, Value::Text(_)) { item } else { Value::Other });
+            }
+        }
+        Ok(Value::List(list))
     }
 
     fn visit_map<A: MapAccess<'a>>(self, entries: A) -> Result<Value<'a>, A::Error> {
