@@ -73,6 +73,7 @@ fn with_no_token_a_web_page_is_turned_away() {
         let page = learner.with_header(name, value);
         page.send(&event).refused(403, "forbidden");
         page.get("/policy/parameters").refused(403, "forbidden");
+        page.get("/readyz").refused(403, "forbidden");
     }
     assert_eq!(learner.pulls(), 0);
     for (name, value) in

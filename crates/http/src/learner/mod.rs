@@ -81,7 +81,7 @@ impl LearnerRoutes {
 impl Routes for LearnerRoutes {
     fn access(&self, path: &str) -> Access {
         match path {
-            "/healthz" | "/readyz" => Access::Anyone,
+            "/healthz" | "/readyz" => Access::NoToken,
             _ if path.starts_with("/policy/admin/") => Access::Admin,
             _ if dashboard::find(path).is_some() => Access::NoToken,
             _ => Access::Api,

@@ -11,9 +11,7 @@ use ring::rand::SystemRandom;
 /// Who may ask for a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// Anyone, under any host name: a health check.
-    Anyone,
-    /// Whoever may reach the server, with no token: a static file.
+    /// Whoever may reach the server, with no token: a health check or a static file.
     NoToken,
     /// Holders of either token, if there is an API token.
     Api,
@@ -58,11 +56,11 @@ pub struct Guard {
 
 impl Guard {
     pub(super) fn check(&self, access: Access, headers: &HeaderMap) -> Result<(), Refusal> {
-        if self.api_token.is_none() && access != Access::Anyone {
+        if self.api_token.is_none() {
             check_is_local(headers)?;
         }
         let needs_token = match access {
-            Access::Anyone | Access::NoToken => false,
+            Access::NoToken => false,
             Access::Api => self.api_token.is_some(),
             Access::Admin => self.api_token.is_some() || self.admin_token.is_some(),
         };

@@ -70,7 +70,7 @@ fn accepted(body: &impl Serialize) -> Reply {
 
 impl Routes for SidecarRoutes {
     fn access(&self, path: &str) -> Access {
-        if path == "/healthz" { Access::Anyone } else { Access::Api }
+        if path == "/healthz" { Access::NoToken } else { Access::Api }
     }
 
     async fn answer(&self, mut call: Call) -> Result<Reply, Refusal> {
