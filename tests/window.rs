@@ -132,6 +132,8 @@ fn a_locked_store_answers_503_in_time_keeps_serving_reads_and_recovers() {
     learner.post("/policy/rewards/batch", &json!({"events": waiting})).refused(503, "store_unavailable");
     learner.get("/readyz").refused(503, "store_unavailable");
     learner.get("/healthz").ok();
+    assert_eq!(learner.send(&completion("kept", now, "small", 1.0)).ok(), repeated(&ack("applied", 1)));
+    learner.send(&completion("ancient", 1, "small", 1.0)).refused(410, "outside_history_window");
     learner.get("/policy/decisions/kept").ok();
     eventually("a pass fails", || learner.history()["maintenance"]["last_error"].is_string());
     assert!(learner.logged(&["ERROR", "pass failed", "locked"]) > 0);

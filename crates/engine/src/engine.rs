@@ -210,6 +210,7 @@ impl Engine {
         self.0.queue.push(Job {
             work,
             weight,
+            screened: false,
             deadline: Instant::now() + self.0.settings.store_timeout,
             reply,
         })?;

@@ -31,12 +31,42 @@ impl Writer {
         }
     }
 
+    /// While the store is locked, answers the new jobs that need no write: duplicates and refusals.
+    pub async fn screen(&mut self) -> Result<(), StoreError> {
+        let (mut jobs, mut waiting) = (self.shared.queue.take_unscreened().into_iter(), Vec::new());
+        let mut result = Ok(());
+        while let (Ok(()), Some(job)) = (&result, jobs.next()) {
+            match self.judge_unwritten(&job).await {
+                Ok(Some(done)) => _ = job.reply.send(Ok(done)),
+                unanswered => {
+                    result = unanswered.map(drop);
+                    waiting.push(Job { screened: true, ..job });
+                }
+            }
+        }
+        waiting.extend(jobs);
+        self.shared.queue.put_back(waiting);
+        result
+    }
+
+    async fn judge_unwritten(&mut self, job: &Job) -> Result<Option<Done>, StoreError> {
+        let now = self.shared.clock.now();
+        let (mut answers, changes) = self.judge(std::slice::from_ref(job), now).await?;
+        if !changes.is_empty() || matches!(job.work, Work::Probe) || self.must_compact(&answers, now) {
+            return Ok(None);
+        }
+        self.store.commit(&changes).await.map(|()| answers.pop())
+    }
+
+    fn must_compact(&self, answers: &[Done], now: Now) -> bool {
+        self.store.has_expired(self.gate(now).expiry_ms()) && answers.iter().any(found_budget_full)
+    }
+
     async fn try_commit(&mut self, group: &[Job]) -> Result<Vec<Done>, StoreError> {
         let now = self.shared.clock.now();
         let (mut answers, mut changes) = self.judge(group, now).await?;
-        let expiry_ms = self.gate(now).expiry_ms();
-        if self.store.has_expired(expiry_ms) && answers.iter().any(found_budget_full) {
-            self.compact_inline(expiry_ms).await?;
+        if self.must_compact(&answers, now) {
+            self.compact_inline(self.gate(now).expiry_ms()).await?;
             (answers, changes) = self.judge(group, now).await?;
         }
         if changes.is_empty() && group.iter().any(|job| matches!(job.work, Work::Probe)) {

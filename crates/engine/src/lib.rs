@@ -6,6 +6,7 @@ mod clock;
 mod engine;
 mod group;
 mod maintenance;
+mod pace;
 mod published;
 mod queue;
 mod settings;

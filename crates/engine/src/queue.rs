@@ -15,9 +15,6 @@ const BATCH_LIMIT: usize = 4 * MAX_BATCH_EVENTS;
 /// Single events may go on a little further, so that a flood of batches does not shut them out.
 const SINGLE_LIMIT: usize = BATCH_LIMIT + 4096;
 const LOOKUP_LIMIT: usize = 1024;
-/// Up to this many waiting events go in one group. Of more it takes half, so that some clients' next batches
-/// are being read while the others' are committed.
-const GROUP_EVENTS: usize = 1024;
 
 #[derive(Debug)]
 pub(crate) enum Work {
@@ -41,6 +38,8 @@ pub(crate) struct Job {
     /// Its events, counting those that were unreadable, whose refusals wait with it; at least 1.
     pub weight: usize,
     pub deadline: Instant,
+    /// Whether it is known to need a write.
+    pub screened: bool,
     pub reply: oneshot::Sender<Result<Done, Refusal>>,
 }
 
@@ -93,8 +92,9 @@ impl Queue {
         Ok(())
     }
 
-    pub fn take_group(&self) -> Vec<Job> {
-        let (mut taken, limit) = (0, (self.depth() / 2).clamp(GROUP_EVENTS, MAX_BATCH_EVENTS));
+    /// The oldest jobs, up to `limit` events but at least one job.
+    pub fn take_group(&self, limit: usize) -> Vec<Job> {
+        let mut taken = 0;
         self.take_while(|job| {
             taken += job.weight;
             taken == job.weight || taken <= limit
@@ -111,13 +111,21 @@ impl Queue {
         std::mem::take(&mut self.waiting.lock().lookups)
     }
 
-    /// Returns a group to the head of the queue, to wait for the lock.
-    pub fn put_back(&self, group: Vec<Job>) {
+    /// The jobs that have arrived since the last were screened.
+    pub fn take_unscreened(&self) -> Vec<Job> {
         let mut waiting = self.waiting.lock();
-        for job in group.into_iter().rev() {
-            waiting.weight += job.weight;
-            waiting.jobs.push_front(job);
-        }
+        let screened = waiting.jobs.iter().take_while(|job| job.screened).count();
+        let jobs: Vec<_> = waiting.jobs.drain(screened..).collect();
+        waiting.weight -= jobs.iter().map(|job| job.weight).sum::<usize>();
+        jobs
+    }
+
+    /// Returns jobs to their places, to wait for the lock.
+    pub fn put_back(&self, jobs: Vec<Job>) {
+        let mut waiting = self.waiting.lock();
+        waiting.weight += jobs.iter().map(|job| job.weight).sum::<usize>();
+        waiting.jobs.extend(jobs);
+        waiting.jobs.make_contiguous().sort_by_key(|job| job.deadline);
     }
 
     pub fn depth(&self) -> usize {

@@ -9,6 +9,7 @@ use pointsman_store::{Store, StoreError, Takeover, chain};
 use tokio::time::{sleep, timeout_at};
 
 use crate::maintenance::Schedule;
+use crate::pace::Pace;
 use crate::queue::{Lookup, unavailable};
 use crate::shared::Shared;
 
@@ -23,6 +24,7 @@ pub(crate) struct Writer {
     pub store: Store,
     pub registry: Registry,
     pub schedule: Schedule,
+    pace: Pace,
     /// Whether memory is known to match the store.
     loaded: bool,
     /// Whether the last write found the store locked.
@@ -32,8 +34,15 @@ pub(crate) struct Writer {
 impl Writer {
     pub async fn start(store: Store, shared: Arc<Shared>) -> Result<Self, StoreError> {
         let registry = Registry::new([0; 32], Counters::default(), []);
-        let mut writer =
-            Self { shared, store, registry, schedule: Schedule::new(), loaded: false, locked: false };
+        let mut writer = Self {
+            shared,
+            store,
+            registry,
+            schedule: Schedule::new(),
+            pace: Pace::default(),
+            loaded: false,
+            locked: false,
+        };
         let deadline = Instant::now() + writer.shared.settings.store_timeout;
         loop {
             match writer.take_over().await {
@@ -65,8 +74,8 @@ impl Writer {
                 continue;
             }
             if Instant::now() >= next_tick {
-                next_tick = Instant::now() + TICK;
                 let tended = self.tend().await;
+                next_tick = Instant::now() + TICK;
                 self.survive(tended)?;
                 continue;
             }
@@ -97,12 +106,17 @@ impl Writer {
         if self.shared.queue.depth() == 0 {
             return Ok(());
         }
-        // Waiting on an empty commit spares judging the same group over and over.
         if self.locked {
+            self.screen().await?;
+            // Waiting on an empty commit spares judging the same group over and over.
             self.store.probe().await?;
             self.note_commit();
         }
-        self.commit(self.shared.queue.take_group()).await
+        let group = self.pace.next_group(&self.shared.queue).await;
+        let (events, started) = (group.iter().map(|job| job.weight).sum(), Instant::now());
+        let committed = self.commit(group).await;
+        self.pace.note_commit(events, started, &self.shared.queue);
+        committed
     }
 
     async fn look_up(&mut self, Lookup { decision_id, reply }: Lookup) {

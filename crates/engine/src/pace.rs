@@ -1,0 +1,61 @@
+//! How much goes into the next group. Clients that wait for each answer return in a wave, and whether it pays to
+//! keep a wave together depends on the disk.
+
+use std::time::{Duration, Instant};
+
+use pointsman_protocol::MAX_BATCH_EVENTS;
+use tokio::time::timeout;
+
+use crate::queue::{Job, Queue};
+
+/// A wave of fewer events is never split.
+const SPLIT_FROM: usize = 16;
+/// Past this many events a commit's time is mostly work; up to it, mostly the sync.
+const SMALL_GROUP: usize = 1024;
+/// A small group that takes this long has met a slow sync.
+const SLOW_SYNC: Duration = Duration::from_millis(2);
+
+#[derive(Debug, Default)]
+pub(crate) struct Pace {
+    last: Option<Commit>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Commit {
+    events: usize,
+    took: Duration,
+    ended: Instant,
+    /// What had arrived meanwhile.
+    left_waiting: usize,
+}
+
+impl Pace {
+    pub fn note_commit(&mut self, events: usize, started: Instant, queue: &Queue) {
+        self.last = Some(Commit {
+            events,
+            took: started.elapsed(),
+            ended: Instant::now(),
+            left_waiting: queue.depth(),
+        });
+    }
+
+    pub async fn next_group(&mut self, queue: &Queue) -> Vec<Job> {
+        let Some(last) = self.last.take() else { return queue.take_group(SMALL_GROUP) };
+        let half = queue.depth().div_ceil(2).min(MAX_BATCH_EVENTS);
+        if last.took >= SLOW_SYNC && last.events < SMALL_GROUP / 2 {
+            // One sync for all is worth a short wait for those who were just answered.
+            let returned = async {
+                while queue.depth() < last.left_waiting + last.events {
+                    queue.arrival().await;
+                }
+            };
+            if let Some(patience) = (last.took / 2).checked_sub(last.ended.elapsed()) {
+                let _ = timeout(patience, returned).await;
+            }
+        } else if last.left_waiting == 0 && queue.depth() >= SPLIT_FROM {
+            // In two waves, one is read and answered while the other is committed.
+            return queue.take_group(half);
+        }
+        queue.take_group(half.max(SMALL_GROUP))
+    }
+}
