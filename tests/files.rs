@@ -54,13 +54,16 @@ fn a_commit_from_elsewhere_is_noticed_even_by_a_duplicate() {
     let site = Site::new();
     let (learner, event) = (site.serve(), completion("d", now_ms(), "small", 1.0));
     learner.send(&event).ok();
-    for retry in [event.clone(), completion("e", now_ms(), "small", 1.0)] {
+    let new = completion("e", now_ms(), "small", 1.0);
+    for (reloads, retry) in [&event, &new].into_iter().enumerate() {
         site.sql().execute("UPDATE writer SET token = 7, commits = commits + 1, sequence = sequence + 100");
-        learner.send(&retry).refused(503, "store_unavailable");
+        let reply = learner.send(retry);
+        // Unless its own housekeeping has noticed first, and reloaded already.
+        assert!(reply.status == 503 || learner.logged(&["standing by"]) > reloads, "{}", reply.text);
         eventually("it has reloaded", || learner.get("/readyz").status == 200);
     }
     assert_eq!(learner.send(&event).ok(), repeated(&ack("applied", 1)));
-    assert_eq!(learner.send(&completion("e", now_ms(), "small", 1.0)).ok(), ack("applied", 202));
+    assert_eq!(learner.send(&new).ok()["sequence"], 202);
 }
 
 #[test]
@@ -90,7 +93,7 @@ fn foreign_files_are_refused_and_left_alone() {
 #[test]
 fn damaged_stores_are_refused_and_left_alone() {
     let template = filled();
-    let damages: [fn(&Site); 8] = [
+    let damages: [fn(&Site); 9] = [
         |site| edit(site, |bytes| bytes.truncate(bytes.len() / 2)),
         |site| edit(site, |bytes| bytes.truncate(bytes.len() - 1)),
         |site| edit(site, |bytes| bytes[20 * 4096..21 * 4096].fill(0xa5)),
@@ -100,6 +103,7 @@ fn damaged_stores_are_refused_and_left_alone() {
             site.sql()
                 .execute("DELETE FROM reward_events WHERE row_id = (SELECT max(row_id) FROM reward_events)")
         },
+        |site| site.sql().execute("UPDATE reward_events SET id = id || 'x' WHERE row_id % 500 = 7"),
         |site| site.sql().execute("UPDATE key_states SET state = substr(state, 1, 40)"),
         |site| site.sql().execute("DROP TABLE key_states"),
         |site| site.sql().execute("DELETE FROM schema_meta WHERE key = 'ts2_history_watermark_ms'"),

@@ -128,6 +128,27 @@ fn commits_are_synchronous_whatever_the_server_says_and_outlive_its_crash() {
 
 #[test]
 #[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
+fn a_database_that_is_slow_or_read_only_keeps_its_writer() {
+    let (cluster, site, [(learner, relay), _standby]) = pair();
+    let [first, second] = ["first", "second"].map(|id| completion(id, now_ms(), "small", 1.0));
+    relay.set_delay(std::time::Duration::from_millis(150));
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    learner.send(&first).ok();
+    relay.set_delay(std::time::Duration::ZERO);
+
+    // A schema that comes first in the search path must not give the same tables a second writer.
+    site.sql().execute("CREATE SCHEMA postgres");
+    assert_stands_by(&Process::start(&mut site.command(&["serve"])));
+
+    site.sql().execute("ALTER SYSTEM SET default_transaction_read_only = on");
+    cluster.control(&["reload"]);
+    eventually("it cannot commit", || learner.get("/readyz").status == 503);
+    learner.send(&second).refused(503, "store_unavailable");
+    assert_eq!((learner.pulls(), learner.logged(&["standing by"])), (1, 0));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
 fn tls_is_verified() {
     let cluster = Cluster::start("");
     for name in ["server", "stranger"] {
@@ -181,6 +202,10 @@ fn no_message_shows_the_password() {
         }
     }
     let site = Site::on(good).set("BANDIT_LOG_LEVEL", "trace");
+    for command in ["serve", "check", "backup", "restore"] {
+        let (code, output) = run(&mut Site::sqlite().command(&[command, &site.db]));
+        assert!(code != Some(0) && !output.contains(PASSWORD), "{output}");
+    }
     site.fails(&["backup", "backup.db"], "pg_dump");
     site.fails(&["restore", "backup.db"], "pg_restore");
     let learner = site.serve();

@@ -9,6 +9,7 @@ fn a_bad_value_stops_the_start_and_is_named() {
         ("BANDIT_LISTEN", "nowhere"),
         ("BANDIT_LISTEN", "0.0.0.0:0"),
         ("BANDIT_DB", ""),
+        ("BANDIT_DB", "no-folder/learner.db"),
         ("BANDIT_DB", ":memory:"),
         ("BANDIT_DB_TIMEOUT_SECS", "0"),
         ("BANDIT_HISTORY_WINDOW_S", "2h"),

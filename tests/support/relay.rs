@@ -14,6 +14,7 @@ pub struct Relay {
 struct State {
     streams: Vec<TcpStream>,
     silent: bool,
+    delay: Duration,
     trap: Option<(&'static [u8], Trap)>,
     swallow_reply: bool,
 }
@@ -58,6 +59,11 @@ impl Relay {
         self.state.lock().unwrap().silent = silent;
     }
 
+    /// Delays what passes in either direction.
+    pub fn set_delay(&self, delay: Duration) {
+        self.state.lock().unwrap().delay = delay;
+    }
+
     pub fn has_trap(&self) -> bool {
         self.state.lock().unwrap().trap.is_some()
     }
@@ -89,7 +95,9 @@ fn pump(mut from: TcpStream, mut to: TcpStream, is_request: bool, state: &Mutex<
         } else if !is_request && std::mem::take(&mut guard.swallow_reply) {
             break;
         }
+        let delay = guard.delay;
         drop(guard);
+        thread::sleep(delay);
         while state.lock().unwrap().silent {
             thread::sleep(Duration::from_millis(10));
         }

@@ -8,7 +8,7 @@ use pointsman_engine::{Engine, Settings};
 use pointsman_fence::{Floor, Window};
 use pointsman_http::{Guard, LearnerRoutes, Prometheus, Server};
 use pointsman_registry::Limits;
-use pointsman_store::{Location, Store};
+use pointsman_store::{Location, Store, StoreError, chain};
 
 use crate::settings::{self, BadSetting, Db, Tokens};
 use crate::signals;
@@ -122,7 +122,10 @@ pub async fn learner(
 ) -> Result<()> {
     let prometheus = Prometheus::install()?;
     let started = async { Engine::start(Store::open(location).await?, settings).await };
-    let (engine, mut writer) = started.await.with_context(|| format!("cannot open {location}"))?;
+    let (engine, mut writer) = started.await.map_err(|error| match error {
+        StoreError::File { .. } => BadSetting(format!("--db (BANDIT_DB): {}", chain(&error))).into(),
+        _ => anyhow::Error::new(error).context(format!("cannot open {location}")),
+    })?;
     let serving = async {
         let server = Server::bind(listen, guard)
             .with_context(|| format!("cannot listen on {listen} ({listen_setting})"))?;

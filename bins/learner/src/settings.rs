@@ -24,6 +24,10 @@ impl std::error::Error for BadSetting {}
 pub fn parse<Cli: Parser>() -> Cli {
     Cli::try_parse().unwrap_or_else(|mut error| {
         let Some(flag) = error.get(ContextKind::InvalidArg).map(ToString::to_string) else { error.exit() };
+        if flag.contains("://") || flag.contains("password=") {
+            error.insert(ContextKind::InvalidArg, ContextValue::String("(a URL, not shown)".into()));
+            error.remove(ContextKind::Suggested);
+        }
         let mut cli = Cli::command();
         cli.build();
         let invoked = std::env::args_os().skip(1).find_map(|word| cli.find_subcommand(word));

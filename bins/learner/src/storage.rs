@@ -14,7 +14,7 @@ use crate::settings::{Db, location};
 #[command(after_help = "Example:\n  learner backup --db learner.db learner-$(date +%F).db")]
 pub struct Backup {
     /// The file to create
-    to: PathBuf,
+    to: String,
     #[command(flatten)]
     db: Db,
 }
@@ -26,7 +26,7 @@ pub struct Backup {
 )]
 pub struct Restore {
     /// The backup
-    from: PathBuf,
+    from: String,
     #[command(flatten)]
     db: Db,
 }
@@ -53,21 +53,23 @@ pub struct Copy {
 
 impl Backup {
     pub async fn run(self) -> Result<()> {
-        let from = file(self.db.location()?, "pg_dump or pg_basebackup")?;
-        let summary = pointsman_store::backup(&from, &self.to)
+        let tool = "pg_dump or pg_basebackup";
+        let (from, to) = (file(self.db.location()?, tool)?, file(location(&self.to, "TO")?, tool)?);
+        let summary = pointsman_store::backup(&from, &to)
             .await
             .with_context(|| format!("cannot back up {}", from.display()))?;
-        println!("wrote {}: {}", self.to.display(), describe(summary));
+        println!("wrote {}: {}", to.display(), describe(summary));
         Ok(())
     }
 }
 
 impl Restore {
     pub async fn run(self) -> Result<()> {
-        let to = file(self.db.location()?, "pg_restore")?;
-        let restored = pointsman_store::restore(&self.from, &to).await;
-        let (summary, aside) = restored
-            .with_context(|| format!("cannot restore {} from {}", to.display(), self.from.display()))?;
+        let (from, to) =
+            (file(location(&self.from, "FROM")?, "pg_restore")?, file(self.db.location()?, "pg_restore")?);
+        let restored = pointsman_store::restore(&from, &to).await;
+        let (summary, aside) =
+            restored.with_context(|| format!("cannot restore {} from {}", to.display(), from.display()))?;
         println!("restored {}: {}", to.display(), describe(summary));
         if let Some(aside) = aside {
             println!("the old store is kept as {}", aside.display());

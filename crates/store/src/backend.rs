@@ -38,7 +38,7 @@ pub(crate) trait Backend: Send {
     /// The records of those of these rows that exist.
     async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>>;
 
-    /// The sum of the `pending` column over these rows.
+    /// The ratings among these rows that wait for their completion.
     async fn pending(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64>;
 
     /// One durable transaction, which fails with `Moved` unless the store is as `write.after` says.
@@ -115,6 +115,6 @@ pub(crate) struct Scan {
     pub first: RowId,
     /// One to a line.
     pub ids: String,
-    /// For each, (row id − `first`) × 65,536 + the time's offset in its bucket, separated by commas.
+    /// For each, ((row id − `first`) × 2^16 + the time's offset in its bucket) × 2^15 + marks; commas between.
     pub places: String,
 }

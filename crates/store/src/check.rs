@@ -73,7 +73,6 @@ pub(crate) async fn verify(backend: &mut dyn Backend, mut visit: impl FnMut(&[Ro
 
 fn verify_row(row: &Row, head: &Head, earlier_ts1: i64) -> Result<u64> {
     let record = row::decode(row.id.clone(), row.decision_at_ms, &row.record)?;
-    record.verify().map_err(row::damaged)?;
     let watermark = &head.watermark;
     let fault = match record.event.decision_at_ms {
         None if row.row_id != row::ts1_row_id(earlier_ts1) => "is out of place",
@@ -86,7 +85,7 @@ fn verify_row(row: &Row, head: &Head, earlier_ts1: i64) -> Result<u64> {
         _ if !(1..=head.tally.sequence as u64).contains(&record.sequence) => {
             "has a sequence that was never given"
         }
-        _ if row.pending != i16::from(record.pending) => "disagrees with its record",
+        _ if row.marks != row::marks(row.row_id, &record) => "disagrees with its record",
         _ => return Ok(record.sequence),
     };
     Err(StoreError::Damaged(format!("event row {} {fault}", row.row_id)))

@@ -45,6 +45,8 @@ async fn transfer(
     if found.tally.sequence > 0 || found.registry.arms() > 0 {
         return Err(StoreError::Refused("the target holds data; copy into an empty store".into()));
     }
+    let mut target = Target { backend: target, tally: found.tally };
+    target.write(Write { meta: vec![(COPY_UNFINISHED, "1".into())], ..Write::default() }).await?;
     let Tally { ts1_events, ts2_events, .. } = source.tally().await?;
     let mut done = 0;
     let mut advance = |rows: usize| {
@@ -58,8 +60,6 @@ async fn transfer(
         ));
     }
 
-    let mut target = Target { backend: target, tally: found.tally };
-    target.write(Write { meta: vec![(COPY_UNFINISHED, "1".into())], ..Write::default() }).await?;
     let mut pages = Pages::default();
     while let Some(rows) = pages.next(source).await? {
         advance(rows.len());

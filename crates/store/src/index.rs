@@ -12,8 +12,7 @@ const SHARDS: usize = 512;
 /// How many entries are swept for each row deleted; about one entry in this many is dead at any time.
 const SWEEP_RATIO: u64 = 6;
 
-/// A hit is only a candidate: the fingerprint is short, and entries are made before their rows are
-/// committed and outlive them until swept.
+/// A hit is only a candidate: the fingerprint is short, and entries outlive their rows until swept.
 #[derive(Debug, Default)]
 pub(crate) struct Index {
     /// Keyed at random, so that no sender can aim ids at one place.
@@ -46,6 +45,18 @@ impl Index {
         let entries: Vec<_> = rows.map(|(id, row)| (self.fingerprint(id), row)).collect();
         for ((shard, tag), row) in entries {
             self.shards[shard].insert_unique(spread(tag), Entry { tag, row }, |entry| spread(entry.tag));
+        }
+    }
+
+    /// Takes back what a failed commit inserted.
+    pub fn remove<'a>(&mut self, rows: impl Iterator<Item = (&'a str, RowId)>) {
+        for (id, row) in rows {
+            let (shard, tag) = self.fingerprint(id);
+            if let Ok(entry) =
+                self.shards[shard].find_entry(spread(tag), |entry| (entry.tag, entry.row) == (tag, row))
+            {
+                entry.remove();
+            }
         }
     }
 

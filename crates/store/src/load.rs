@@ -17,7 +17,7 @@ pub(crate) async fn events(backend: &mut dyn Backend, head: &Head) -> Result<(In
         let is_plausible =
             row::split(scan.first).is_none_or(|(_, counter)| counter as i64 <= head.tally.sequence);
         let unreadable =
-            || StoreError::Damaged(format!("the event rows from {} on cannot be read", scan.first));
+            || StoreError::Damaged(format!("an event row from {} on is not as it was written", scan.first));
         let from = scan.first.checked_add(SCAN_SPAN).filter(|_| is_plausible).ok_or_else(unreadable)?;
         // The database reads the next rows meanwhile.
         let (following, added) =
@@ -31,10 +31,17 @@ pub(crate) async fn events(backend: &mut dyn Backend, head: &Head) -> Result<(In
 }
 
 fn add(Scan { first, ids, places }: &Scan, index: &mut Index, timeline: &mut Timeline) -> Option<i64> {
-    let places: Vec<u32> = places.split(',').map(|place| place.parse().ok()).collect::<Option<_>>()?;
-    let ids: Vec<_> = ids.split('\n').collect();
-    let row_at = |place: &u32| first + RowId::from(place >> 16);
-    places.iter().for_each(|place| timeline.insert(row_at(place), *place as u16));
-    index.insert(ids.iter().copied().zip(places.iter().map(row_at)));
-    (ids.len() == places.len()).then_some(ids.len() as i64)
+    let (mut ids, mut rows) = (ids.split('\n'), Vec::with_capacity(SCAN_SPAN as usize));
+    for place in places.split(',') {
+        let (place, id) =
+            place.parse::<i64>().ok().filter(|place| (0..SCAN_SPAN << 31).contains(place)).zip(ids.next())?;
+        let (row, offset, marks) = (first + (place >> 31), (place >> 15) as u16, (place & 0x7fff) as i16);
+        if marks / 4 != row::checksum(row, id, offset) {
+            return None;
+        }
+        timeline.insert(row, offset);
+        rows.push((id, row));
+    }
+    index.insert(rows.iter().copied());
+    ids.next().is_none().then_some(rows.len() as i64)
 }

@@ -33,15 +33,16 @@ pub(crate) struct Row {
     pub row_id: RowId,
     pub id: Arc<str>,
     pub decision_at_ms: Option<i64>,
-    pub pending: i16,
+    /// [`checksum`] × 4 + [`Record::pending`] + 1. They share a column since each bound value has a price.
+    pub marks: i16,
     pub record: Vec<u8>,
 }
 
 pub(crate) type RowColumns = (RowId, Arc<str>, Option<i64>, i16, Vec<u8>);
 
 impl From<RowColumns> for Row {
-    fn from((row_id, id, decision_at_ms, pending, record): RowColumns) -> Self {
-        Self { row_id, id, decision_at_ms, pending, record }
+    fn from((row_id, id, decision_at_ms, marks, record): RowColumns) -> Self {
+        Self { row_id, id, decision_at_ms, marks, record }
     }
 }
 
@@ -51,16 +52,34 @@ impl Row {
             row_id,
             id: record.event.id.clone(),
             decision_at_ms: record.event.decision_at_ms.map(|ms| ms as i64),
-            pending: record.pending.into(),
+            marks: marks(row_id, record),
             record: record.encode(),
         }
     }
 }
 
-pub(crate) fn decode(id: Arc<str>, decision_at_ms: Option<i64>, bytes: &[u8]) -> Result<Record, StoreError> {
-    Record::decode(id, decision_at_ms.map(|ms| ms as u64), bytes).map_err(damaged)
+pub(crate) fn marks(row: RowId, record: &Record) -> i16 {
+    checksum(row, &record.event.id, offset(record)) * 4 + i16::from(record.pending) + 1
 }
 
-pub(crate) fn damaged(cause: Damaged) -> StoreError {
+/// The decision time's milliseconds into its bucket.
+pub(crate) fn offset(record: &Record) -> u16 {
+    (record.event.decision_at_ms.unwrap_or_default() % BUCKET_MS) as u16
+}
+
+/// 13 bits over what a start reads of a row. An altered id would never be looked up, and its retry would count.
+pub(crate) fn checksum(row: RowId, id: &str, offset: u16) -> i16 {
+    let mut crc = crc32fast::Hasher::new_with_initial(row as u32 ^ u32::from(offset) << 16);
+    crc.update(id.as_bytes());
+    (crc.finalize() >> 19) as i16
+}
+
+/// Reads a record, and checks it against its hash.
+pub(crate) fn decode(id: Arc<str>, decision_at_ms: Option<i64>, bytes: &[u8]) -> Result<Record, StoreError> {
+    let record = Record::decode(id, decision_at_ms.map(|ms| ms as u64), bytes).map_err(damaged)?;
+    record.verify().map(|()| record).map_err(damaged)
+}
+
+fn damaged(cause: Damaged) -> StoreError {
     StoreError::Damaged(format!("an event is not as it was written: {cause}"))
 }

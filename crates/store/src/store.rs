@@ -2,6 +2,7 @@ use std::time::{Duration, Instant};
 
 use pointsman_fence::{Watermark, Window};
 use pointsman_registry::{Changes, Record, Registry};
+use rand::distr::{Alphabetic, SampleString};
 
 use crate::backend::{Backend, Tally, Write};
 use crate::error::Result;
@@ -12,7 +13,8 @@ use crate::row::{self, BUCKET_MS, Row, RowId};
 use crate::timeline::Timeline;
 use crate::{Extent, Location, SizeProbe, StoreError, load};
 
-/// More than the free space that a full database is likely to have left in its pages.
+/// More than the free space that a full database is likely to have left in its pages. It is random, since
+/// PostgreSQL compresses.
 const BALLAST_BYTES: usize = 128 * 1024;
 
 /// The writer's hold on a store. Memory changes only after the database has committed.
@@ -96,7 +98,7 @@ impl Store {
     /// If they cannot all be read.
     pub async fn fetch(&mut self, ids: &[&str]) -> Result<Vec<Record>> {
         let mut wanted = self.index.candidates(ids);
-        wanted.retain(|&row| self.timeline.is_live(row) || row < row::ts1_row_id(self.tally.ts1_events));
+        wanted.retain(|&row| self.timeline.is_live(row));
         if wanted.is_empty() {
             return Ok(Vec::new());
         }
@@ -140,12 +142,12 @@ impl Store {
         }
         // The index is filled while the database works.
         let mut index = std::mem::take(&mut self.index);
-        let indexing = async { index.insert(placed.iter().map(|(row, record)| (&*record.event.id, *row))) };
-        let (written, ()) = tokio::join!(biased; self.write(write), indexing);
+        let entries = || placed.iter().map(|(row, record)| (&*record.event.id, *row));
+        let (written, ()) = tokio::join!(biased; self.write(write), async { index.insert(entries()) });
         self.index = index;
-        written?;
+        written.inspect_err(|_| self.index.remove(entries()))?;
         for (row, record) in placed {
-            self.timeline.insert(row, (record.event.decision_at_ms.unwrap_or_default() % BUCKET_MS) as u16);
+            self.timeline.insert(row, row::offset(record));
         }
         Ok(())
     }
@@ -177,7 +179,7 @@ impl Store {
         let lock = started.elapsed();
         self.watermark = watermark;
         self.timeline.delete_before(newest_ms + 1);
-        self.index.sweep(pass.rows, |row| row < 0 || self.timeline.is_live(row));
+        self.index.sweep(pass.rows, |row| self.timeline.is_live(row));
         Ok(Some(Compacted { events: pass.rows, pending_ratings, lock }))
     }
 
@@ -195,7 +197,7 @@ impl Store {
     /// If the store has no room, or cannot commit.
     pub async fn probe_for_room(&mut self) -> Result<()> {
         for bytes in [BALLAST_BYTES, 0] {
-            let meta = vec![("ballast", "x".repeat(bytes))];
+            let meta = vec![("ballast", Alphabetic.sample_string(&mut rand::rng(), bytes))];
             self.write(Write { tally: self.tally, meta, ..Write::default() }).await?;
         }
         Ok(())
@@ -204,9 +206,10 @@ impl Store {
     /// Housekeeping; call it a few times a second.
     ///
     /// # Errors
-    /// If the store cannot be reached.
+    /// If the store cannot be reached, or has moved.
     pub async fn tend(&mut self) -> Result<()> {
-        self.backend.tend().await
+        self.backend.tend().await?;
+        self.confirm().await
     }
 
     /// Until when no other learner can have taken over, so that what this one publishes is current; `None` if

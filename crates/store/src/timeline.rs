@@ -48,9 +48,9 @@ impl Timeline {
         self.len += 1;
     }
 
-    /// Whether this ts2 row is stored.
+    /// ts1 rows, which are never deleted, count as live.
     pub fn is_live(&self, row: RowId) -> bool {
-        row::split(row).is_some_and(|(bucket, counter)| {
+        row::split(row).is_none_or(|(bucket, counter)| {
             self.buckets
                 .get(&bucket)
                 .and_then(|bucket| bucket.offsets.get(counter))

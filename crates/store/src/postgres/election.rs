@@ -8,15 +8,22 @@ use crate::error::Result;
 /// A writer speaks several times a second. One that has not for this long is frozen or cut off.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// The lock is per schema, as the store is.
-const TRY_LOCK: &str =
-    "SELECT pg_try_advisory_lock(1349808972, hashtext(coalesce(current_schema(), '')) & 2147483647)";
+/// The lock is per store: it goes by the schema that holds the tables, or else the one that will.
+macro_rules! schema {
+    () => {
+        "coalesce((SELECT relnamespace FROM pg_class WHERE oid = to_regclass('writer')),
+                  (SELECT oid FROM pg_namespace WHERE nspname = current_schema()), 0)"
+    };
+}
 
-const HOLDER: &str = "
-    SELECT pid, state_change::text FROM pg_locks JOIN pg_stat_activity USING (pid)
+const TRY_LOCK: &str = concat!("SELECT pg_try_advisory_lock(1349808972, ", schema!(), "::int)");
+
+const HOLDER: &str = concat!(
+    "SELECT pid, state_change::text FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE locktype = 'advisory' AND granted AND classid = 1349808972 AND objsubid = 2
-      AND objid = (hashtext(coalesce(current_schema(), '')) & 2147483647)::oid
-      AND datname = current_database() AND state_change IS NOT NULL";
+      AND datname = current_database() AND state_change IS NOT NULL AND objid = ",
+    schema!()
+);
 
 const END_HOLDER: &str =
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = $1 AND state_change::text = $2";

@@ -90,6 +90,7 @@ impl Backend for Postgres {
             self.elected = None;
             self.session.connect().await?;
         }
+        self.session.require_primary().await?;
         // The lock is free only once the last holder's session is gone, and with it any commit still in doubt.
         if self.elected.is_none() && self.election.stand(&mut self.session).await? {
             self.elected = Some(Instant::now());
@@ -125,7 +126,7 @@ impl Backend for Postgres {
         let sql = "SELECT first, ids, places FROM (SELECT min(row_id) AS first FROM reward_events WHERE row_id >= $1) AS start,
             LATERAL (
                 SELECT string_agg(id, chr(10)) AS ids,
-                       string_agg(((row_id - first) * 65536 + coalesce(decision_at_ms % $2, 0))::text, ',') AS places
+                       string_agg((((row_id - first) * 65536 + coalesce(decision_at_ms % $2, 0)) * 32768 + marks)::text, ',') AS places
                 FROM reward_events WHERE row_id >= first AND row_id < first + $3
             ) AS span WHERE first IS NOT NULL";
         let found =
@@ -134,7 +135,7 @@ impl Backend for Postgres {
     }
 
     async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>> {
-        let sql = "SELECT row_id, id, decision_at_ms, pending, record FROM reward_events WHERE row_id >= $1 ORDER BY row_id LIMIT $2";
+        let sql = "SELECT row_id, id, decision_at_ms, marks, record FROM reward_events WHERE row_id >= $1 ORDER BY row_id LIMIT $2";
         let rows = self.session.all::<RowColumns>(query_as(sql).bind(from).bind(limit)).await?;
         Ok(rows.into_iter().map(Row::from).collect())
     }
@@ -146,7 +147,7 @@ impl Backend for Postgres {
     }
 
     async fn pending(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {
-        let sql = "SELECT coalesce(sum(pending), 0) FROM unnest($1, $2) AS run (first, last)
+        let sql = "SELECT coalesce(sum(marks % 4 - 1), 0) FROM unnest($1, $2) AS run (first, last)
             JOIN reward_events ON row_id BETWEEN first AND last";
         let query = query_as(sql).bind(column(rows, |run| *run.start())).bind(column(rows, |run| *run.end()));
         self.session.one(query).await.map(|(sum,)| sum)

@@ -65,6 +65,17 @@ impl Session {
         self.script(SETTINGS.into()).await.inspect_err(|_| self.connection = None)
     }
 
+    /// Hangs up on a replica: after a failover, the same name may come to lead to the primary.
+    pub async fn require_primary(&mut self) -> Result<()> {
+        if self.one::<(bool,)>(sqlx::query_as("SELECT pg_is_in_recovery()")).await?.0 {
+            self.connection = None;
+            return Err(StoreError::Disconnected(
+                io::Error::other("the server is a read-only replica").into(),
+            ));
+        }
+        Ok(())
+    }
+
     /// Returns only when the server is ready for more, and so after a statement's own commit.
     pub async fn all<Row>(&mut self, query: QueryAs<'_, Postgres, Row, PgArguments>) -> Result<Vec<Row>>
     where
@@ -125,8 +136,6 @@ fn classify(error: sqlx::Error) -> StoreError {
     };
     match cause.code() {
         _ if cause.severity() != PgSeverity::Error => StoreError::Disconnected(error),
-        // A primary that has become a replica; the same name may lead to the new one.
-        "25006" => StoreError::Disconnected(error),
         "55P03" | "40P01" => StoreError::Locked,
         "42P01" | "42703" => StoreError::Damaged(cause.message().into()),
         "42P07" => {

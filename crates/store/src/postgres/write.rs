@@ -12,7 +12,7 @@ macro_rules! fenced {
                 UPDATE writer SET token = $1, commits = $2, sequence = $3, ts1_events = $4, ts2_events = $5, last_arm_id = $6
                 WHERE token = $7 AND commits = $8 RETURNING 1
             ), new_rows AS (
-                INSERT INTO reward_events (row_id, id, decision_at_ms, pending, record)
+                INSERT INTO reward_events (row_id, id, decision_at_ms, marks, record)
                 SELECT unnest($9), unnest($10), unnest($11), unnest($12), unnest($13) FROM fence
             ), new_keys AS (
                 INSERT INTO key_states (key, state) SELECT unnest($14), unnest($15) FROM fence
@@ -45,7 +45,7 @@ pub async fn write(session: &mut Session, write: Write<'_>) -> Result<()> {
         .bind(column(rows, |row| row.row_id))
         .bind(column(rows, |row| &*row.id))
         .bind(column(rows, |row| row.decision_at_ms))
-        .bind(column(rows, |row| row.pending))
+        .bind(column(rows, |row| row.marks))
         .bind(column(rows, |row| row.record.as_slice()))
         .bind(column(&write.keys, |(key, _)| *key))
         .bind(column(&write.keys, |(_, state)| state.as_slice()));

@@ -22,7 +22,7 @@ CREATE TABLE reward_events (
     row_id INTEGER PRIMARY KEY, -- ts2: (decision_at_ms / 64000) * 2^30 + a counter; ts1: negative
     id TEXT NOT NULL,           -- the decision_id, or for ts1 the event_id
     decision_at_ms INTEGER,     -- NULL for ts1
-    pending INTEGER NOT NULL,   -- sums to the number of ratings that wait for their completion
+    marks INTEGER NOT NULL,     -- marks % 4 - 1 sums to the ratings that await a completion; the rest is a checksum
     record BLOB NOT NULL
 );
 

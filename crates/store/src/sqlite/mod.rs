@@ -143,7 +143,8 @@ impl Backend for Sqlite {
 
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {
         let found: (Option<RowId>, Option<String>, Option<String>) = sqlx::query_as(
-            "SELECT first, group_concat(id, x'0a'), group_concat((row_id - first) * 65536 + ifnull(decision_at_ms % ?, 0))
+            "SELECT first, group_concat(id, x'0a'),
+                    group_concat(((row_id - first) * 65536 + ifnull(decision_at_ms % ?, 0)) * 32768 + marks)
              FROM (SELECT min(row_id) AS first FROM reward_events WHERE row_id >= ?)
              CROSS JOIN reward_events WHERE row_id >= first AND row_id < first + ?",
         )
@@ -157,7 +158,7 @@ impl Backend for Sqlite {
     }
 
     async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>> {
-        let sql = "SELECT row_id, id, decision_at_ms, pending, record FROM reward_events WHERE row_id >= ? ORDER BY row_id LIMIT ?";
+        let sql = "SELECT row_id, id, decision_at_ms, marks, record FROM reward_events WHERE row_id >= ? ORDER BY row_id LIMIT ?";
         let rows =
             sqlx::query_as::<_, RowColumns>(sql).bind(from).bind(limit).fetch_all(&mut self.connection).await;
         Ok(rows.map_err(classify)?.into_iter().map(Row::from).collect())
@@ -181,7 +182,7 @@ impl Backend for Sqlite {
     }
 
     async fn pending(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {
-        let sql = write::for_runs("SELECT ifnull(sum(pending), 0) FROM reward_events", rows);
+        let sql = write::for_runs("SELECT ifnull(sum(marks % 4 - 1), 0) FROM reward_events", rows);
         let sums =
             sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.connection).await.map_err(classify)?;
         sums.iter().map(|sum| sum.try_get::<i64, _>(0).map_err(classify)).sum()

@@ -97,7 +97,7 @@ impl Script<'_> {
     /// the spare ones are left unbound.
     fn insert_rows(&mut self, rows: &mut IntoIter<Row>) -> sqlx::Result<()> {
         let size = self.insert(
-            "reward_events (row_id, id, decision_at_ms, pending, record)",
+            "reward_events (row_id, id, decision_at_ms, marks, record)",
             "(?,?,?,?,?)",
             rows.len(),
             &ROW_SIZES,
@@ -108,7 +108,7 @@ impl Script<'_> {
             self.bind(row.row_id)?;
             self.bind(&*row.id)?;
             self.bind(row.decision_at_ms)?;
-            self.bind(row.pending)?;
+            self.bind(row.marks)?;
             self.bind(row.record)?;
         }
         Ok(())
