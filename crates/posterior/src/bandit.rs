@@ -2,8 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::ageing::Clock;
+use crate::detector::Disorder;
 use crate::draw::Draw;
 use crate::evidence::{Counts, Share, Stale};
+use crate::lateness::{Lateness, Stragglers};
 use crate::prior::Prior;
 use crate::report::{ArmReport, report};
 use crate::shape::Shape;
@@ -21,8 +24,9 @@ const HALF_TRUSTED_RATINGS: f64 = 10.0;
 /// deserialising gives back the same state, bit for bit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Bandit {
-    /// Observations so far, over all arms: the only clock that evidence ages by.
-    tick: u64,
+    clock: Clock,
+    observations: u64,
+    lateness: Lateness,
     arms: Vec<Arm>,
 }
 
@@ -31,6 +35,9 @@ struct Arm {
     next_draw: Draw,
     pulls: u64,
     epoch: u64,
+    /// The key's count of observations just after this arm's latest.
+    last_observation: u64,
+    stragglers: Stragglers,
     rewards: Track,
     ratings: Track,
 }
@@ -92,11 +99,13 @@ impl Bandit {
     /// assert_eq!((arm.alpha, arm.beta), (1.0, 1.0));
     /// ```
     pub fn add_arm(&mut self, seed: [u8; 32]) -> usize {
-        let track = Track::new(self.tick);
+        let track = Track::new(self.clock);
         self.arms.push(Arm {
             next_draw: Draw::first(seed),
             pulls: 0,
             epoch: 0,
+            last_observation: self.observations,
+            stragglers: Stragglers::default(),
             rewards: track,
             ratings: track,
         });
@@ -130,16 +139,18 @@ impl Bandit {
     pub fn reset_arm(&mut self, arm: usize, prior: Option<Prior>) {
         let arm = &mut self.arms[arm];
         arm.epoch += 1;
-        arm.rewards.restart(self.tick, false);
-        arm.ratings.restart(self.tick, false);
+        arm.stragglers = Stragglers::default();
+        arm.rewards.restart(self.clock, false);
+        arm.ratings.restart(self.clock, false);
         if let Some(prior) = prior {
-            arm.rewards.warm(self.tick, prior);
+            arm.rewards.warm(self.clock, prior);
         }
     }
 
     /// Learns from one pull that earned `reward`, from 0 to 1, and ages the evidence of every arm.
     ///
-    /// `order` says when the decision was made, on any scale that rises with time.
+    /// `order` says when the decision was made, on any scale that rises with time. It keeps failures that
+    /// overtake slower answers from passing for a change. Ties are fine, and a jump does no lasting harm.
     ///
     /// ```
     /// # let mut bandit = pointsman_posterior::Bandit::default();
@@ -150,13 +161,29 @@ impl Bandit {
     /// // An outage is noticed within a few calls.
     /// assert!((1_000..1_010).any(|order| bandit.observe(arm, 0.0, order).changed));
     /// ```
-    pub fn observe(&mut self, arm: usize, reward: f64, _order: u64) -> Observed {
-        self.tick += 1;
+    pub fn observe(&mut self, arm: usize, reward: f64, order: u64) -> Observed {
+        self.clock.advance(reward, self.arms.len());
         let pulled = &mut self.arms[arm];
+        let others = u32::try_from(self.observations - pulled.last_observation).unwrap_or(u32::MAX);
+        self.observations += 1;
+        pulled.last_observation = self.observations;
+        pulled.pulls += 1;
         let draw = pulled.next_draw;
         pulled.next_draw = draw.following();
-        pulled.pulls += 1;
-        let (share, changed) = self.record(arm, |arm| &mut arm.rewards, draw.wins(reward));
+
+        let win = draw.wins(reward);
+        let in_flight = self.lateness.note(order, win);
+        if pulled.stragglers.claim(order) {
+            return Observed {
+                draw,
+                share: Share { mass: 0, ..pulled.rewards.share(self.clock) },
+                changed: false,
+            };
+        }
+        let (share, changed) = self.record(arm, |arm| &mut arm.rewards, win, Disorder { in_flight, others });
+        if changed {
+            self.arms[arm].stragglers = Stragglers::of_change(order, in_flight);
+        }
         Observed { draw, share, changed }
     }
 
@@ -168,14 +195,14 @@ impl Bandit {
     /// # let mut bandit = pointsman_posterior::Bandit::default();
     /// # let arm = bandit.add_arm([7; 32]);
     /// let draw = bandit.observe(arm, 1.0, 0).draw;
-    /// bandit.rate(arm, draw, Some(0.0), 0);
+    /// bandit.rate(arm, draw, Some(0.0));
     /// let arm = bandit.published(0.5).next().unwrap();
     /// assert_eq!((arm.pulls, arm.rating_mass), (1, 1.0));
     /// ```
-    pub fn rate(&mut self, arm: usize, draw: Draw, rating: Option<f64>, _order: u64) -> Rated {
+    pub fn rate(&mut self, arm: usize, draw: Draw, rating: Option<f64>) -> Rated {
         let (share, changed) = match rating {
-            Some(rating) => self.record(arm, |arm| &mut arm.ratings, draw.wins(rating)),
-            None => (self.arms[arm].ratings.open(self.tick), false),
+            Some(rating) => self.record(arm, |arm| &mut arm.ratings, draw.wins(rating), Disorder::default()),
+            None => (self.arms[arm].ratings.open(self.clock), false),
         };
         Rated { share, changed }
     }
@@ -190,7 +217,7 @@ impl Bandit {
     /// # let mut bandit = pointsman_posterior::Bandit::default();
     /// # let arm = bandit.add_arm([7; 32]);
     /// let draw = bandit.observe(arm, 1.0, 0).draw;
-    /// let share = bandit.rate(arm, draw, Some(0.0), 0).share;
+    /// let share = bandit.rate(arm, draw, Some(0.0)).share;
     /// bandit.revise(arm, draw, share, Some(0.0), None)?;
     /// assert_eq!(bandit.published(0.5).next().unwrap().rating_mass, 0.0);
     ///
@@ -207,7 +234,7 @@ impl Bandit {
         to: Option<f64>,
     ) -> Result<(), Stale> {
         let outcome = |rating: Option<f64>| rating.map(|rating| draw.wins(rating));
-        self.arms[arm].ratings.revise(self.tick, share, outcome(from), outcome(to))
+        self.arms[arm].ratings.revise(self.clock, share, outcome(from), outcome(to))
     }
 
     /// What routers draw from, in the order of the arms.
@@ -216,7 +243,7 @@ impl Bandit {
     pub fn published(&self, rating_weight: f64) -> impl Iterator<Item = Published> {
         let weight = self.earned_weight(rating_weight);
         self.arms.iter().map(move |arm| {
-            let (rewards, ratings) = (arm.rewards.counts(self.tick), arm.ratings.counts(self.tick));
+            let (rewards, ratings) = (arm.rewards.counts(self.clock), arm.ratings.counts(self.clock));
             let Shape { alpha, beta } = score(rewards, ratings, weight, SHARPNESS);
             let (evidence_mass, rating_mass) = (rewards.mass(), ratings.mass());
             Published { alpha, beta, pulls: arm.pulls, evidence_mass, rating_mass, epoch: arm.epoch }
@@ -240,7 +267,7 @@ impl Bandit {
         let weight = self.earned_weight(rating_weight);
         let shapes = |sharpness| -> Vec<Shape> {
             let counts =
-                self.arms.iter().map(|arm| (arm.rewards.counts(self.tick), arm.ratings.counts(self.tick)));
+                self.arms.iter().map(|arm| (arm.rewards.counts(self.clock), arm.ratings.counts(self.clock)));
             counts.map(|(rewards, ratings)| score(rewards, ratings, weight, sharpness)).collect()
         };
         report(&shapes(1.0), &shapes(SHARPNESS))
@@ -248,16 +275,22 @@ impl Bandit {
 
     /// Phases the ratings in, so that a key's first click does not make every arm uncertain.
     fn earned_weight(&self, rating_weight: f64) -> f64 {
-        let mass: f64 = self.arms.iter().map(|arm| arm.ratings.counts(self.tick).mass()).sum();
+        let mass: f64 = self.arms.iter().map(|arm| arm.ratings.counts(self.clock).mass()).sum();
         rating_weight * mass / (mass + HALF_TRUSTED_RATINGS)
     }
 
-    fn record(&mut self, arm: usize, track: impl Fn(&mut Arm) -> &mut Track, win: bool) -> (Share, bool) {
-        let (share, changed) = track(&mut self.arms[arm]).record(self.tick, win);
+    fn record(
+        &mut self,
+        arm: usize,
+        track: impl Fn(&mut Arm) -> &mut Track,
+        win: bool,
+        disorder: Disorder,
+    ) -> (Share, bool) {
+        let (share, changed) = track(&mut self.arms[arm]).record(self.clock, win, disorder);
         if changed {
             self.arms[arm].epoch += 1;
             for (_, rival) in self.arms.iter_mut().enumerate().filter(|&(index, _)| index != arm) {
-                track(rival).stir(self.tick);
+                track(rival).stir(self.clock);
             }
         }
         (share, changed)

@@ -13,7 +13,7 @@ const GENERATION_DOUBLINGS: u32 = 20;
 pub struct Share {
     /// The generation of sums that it belongs to.
     pub generation: u64,
-    /// Its weight in that generation, from 2^24 to 2^44.
+    /// Its weight in that generation, from 2^24 to 2^44; or 0, for a call that began before a detected change.
     pub mass: u64,
 }
 

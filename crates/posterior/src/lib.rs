@@ -37,6 +37,7 @@ mod bandit;
 mod detector;
 mod draw;
 mod evidence;
+mod lateness;
 mod prior;
 mod report;
 mod sampler;

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ageing::Ageing;
-use crate::detector::Detector;
+use crate::ageing::{Ageing, Clock};
+use crate::detector::{Detector, Disorder};
 use crate::evidence::{Counts, Evidence, Share, Stale};
 use crate::prior::Prior;
 
@@ -16,70 +16,70 @@ pub(crate) struct Track {
 }
 
 impl Track {
-    pub fn new(tick: u64) -> Self {
+    pub fn new(now: Clock) -> Self {
         Self {
             first_generation: 0,
-            ageing: Ageing::new(tick, false),
+            ageing: Ageing::new(now, false),
             evidence: Evidence::default(),
             detector: Detector::new(0.0, 0.0),
         }
     }
 
     /// Forgets everything. Skipping a generation puts all earlier shares out of reach.
-    pub fn restart(&mut self, tick: u64, changed: bool) {
-        let first_generation = self.share(tick).generation + 2;
-        *self = Self { first_generation, ageing: Ageing::new(tick, changed), ..Self::new(tick) };
+    pub fn restart(&mut self, now: Clock, changed: bool) {
+        let first_generation = self.share(now).generation + 2;
+        *self = Self { first_generation, ageing: Ageing::new(now, changed), ..Self::new(now) };
     }
 
     /// Gives an empty track its prior. The detector gets it too, or a dead arm could hide behind it.
-    pub fn warm(&mut self, tick: u64, prior: Prior) {
-        let unit = self.open(tick).mass as f64;
+    pub fn warm(&mut self, now: Clock, prior: Prior) {
+        let unit = self.open(now).mass as f64;
         self.evidence.add(true, (prior.wins * unit) as u128);
         self.evidence.add(false, (prior.losses * unit) as u128);
         self.detector = Detector::new(prior.wins, prior.losses);
     }
 
     /// Takes in an outcome, and says what it weighs and whether it revealed a change.
-    pub fn record(&mut self, tick: u64, win: bool) -> (Share, bool) {
-        let changed = self.detector.feed(win);
+    pub fn record(&mut self, now: Clock, win: bool, disorder: Disorder) -> (Share, bool) {
+        let changed = self.detector.feed(win, disorder);
         if changed {
-            self.restart(tick, true);
+            self.restart(now, true);
         }
-        let share = self.open(tick);
+        let share = self.open(now);
         self.evidence.add(win, share.mass.into());
         (share, changed)
     }
 
     pub fn revise(
         &mut self,
-        tick: u64,
+        now: Clock,
         share: Share,
         from: Option<bool>,
         to: Option<bool>,
     ) -> Result<(), Stale> {
-        if self.share(tick).generation.saturating_sub(share.generation) > 1 {
+        if self.share(now).generation.saturating_sub(share.generation) > 1 {
             return Err(Stale);
         }
         self.evidence.shift(share, from, to)
     }
 
-    /// Readies the sums for the share of `tick`, and returns it.
-    pub fn open(&mut self, tick: u64) -> Share {
-        let share = self.share(tick);
+    /// Readies the sums for the share of `now`, and returns it.
+    pub fn open(&mut self, now: Clock) -> Share {
+        let share = self.share(now);
         self.evidence.advance(share.generation);
         share
     }
 
     /// Reacts to a change in a rival arm.
-    pub fn stir(&mut self, tick: u64) {
-        self.ageing.stir(tick);
+    pub fn stir(&mut self, now: Clock) {
+        self.ageing.stir(now);
     }
 
-    pub fn counts(&self, tick: u64) -> Counts {
-        self.evidence.counts(self.share(tick))
+    pub fn counts(&self, now: Clock) -> Counts {
+        self.evidence.counts(self.share(now))
     }
 
-    fn share(&self, tick: u64) -> Share {
-        Share::after(self.first_generation, self.ageing.doublings(tick))
+    pub fn share(&self, now: Clock) -> Share {
+        Share::after(self.first_generation, self.ageing.doublings(now))
     }
 }

@@ -94,7 +94,7 @@ impl World {
     /// Says whether the rating raised an alarm.
     fn rate(&mut self, arm: usize, value: Option<f64>) -> bool {
         let draw = self.pull(arm, 1.0);
-        let rated = self.bandit.rate(arm, draw, value, self.now);
+        let rated = self.bandit.rate(arm, draw, value);
         self.ratings.push(Rating { arm, draw, share: rated.share, value });
         rated.changed
     }

@@ -160,7 +160,7 @@ impl Draft<'_> {
 
     /// Makes `rating` the decision's rating of the arm that completed it, unless that is too late.
     fn rate(&mut self, record: &mut Record, completion: Pull, rating: Option<f64>, context: &Context) {
-        let Event { key: name, decision_at_ms, .. } = &record.event;
+        let name = &record.event.key;
         let Some(arm) =
             self.key(name).and_then(|key| key.arms.iter().position(|arm| arm.id == completion.arm_id))
         else {
@@ -174,7 +174,7 @@ impl Draft<'_> {
             }
             return;
         }
-        let rated = bandit.rate(arm, completion.draw, rating, decision_at_ms.unwrap_or_default());
+        let rated = bandit.rate(arm, completion.draw, rating);
         record.rated = Some(rated.share);
         if rated.changed {
             self.note_change(name, arm, Track::Rating);

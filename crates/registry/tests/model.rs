@@ -68,7 +68,7 @@ struct Model {
 #[derive(Clone, PartialEq)]
 enum Told {
     Pull { arm: String, reward: f64, completes: Option<String>, at_ms: u64 },
-    Rating { arm: String, rating: Option<f64>, decision: String, at_ms: u64 },
+    Rating { arm: String, rating: Option<f64>, decision: String },
     Reset(String),
     Delete(String),
 }
@@ -111,19 +111,19 @@ impl Model {
                     completes: Some(id.clone()),
                     at_ms,
                 });
-                highest.map_or(Outcome::Applied, |(_, rating)| self.rate(id, at_ms, rating))
+                highest.map_or(Outcome::Applied, |(_, rating)| self.rate(id, rating))
             }
             Signal::Rating { revision, .. } if highest.is_some_and(|(held, _)| held > *revision) => {
                 Outcome::Superseded
             }
-            Signal::Rating { rating, .. } => self.rate(id, at_ms, *rating),
+            Signal::Rating { rating, .. } => self.rate(id, *rating),
         };
         let ack = Ack { outcome, sequence: self.accepted.len() as u64 + 1, duplicate: false };
         self.accepted.push((event.clone(), ack));
         Ok(ack)
     }
 
-    fn rate(&mut self, id: String, at_ms: u64, new: Option<f64>) -> Outcome {
+    fn rate(&mut self, id: String, new: Option<f64>) -> Outcome {
         let completion = self.told.iter().enumerate().find_map(|(place, told)| match told {
             Told::Pull { arm, completes, .. } if completes.as_ref() == Some(&id) => {
                 Some((place, arm.clone()))
@@ -143,7 +143,7 @@ impl Model {
             .find(|told| matches!(told, Told::Rating { decision, .. } if *decision == id))
         {
             Some(Told::Rating { rating, .. }) => *rating = new,
-            _ => self.told.push(Told::Rating { arm, rating: new, decision: id, at_ms }),
+            _ => self.told.push(Told::Rating { arm, rating: new, decision: id }),
         }
         Outcome::Applied
     }
@@ -160,7 +160,7 @@ impl Model {
             });
             match *told {
                 Told::Pull { reward, at_ms, .. } => _ = bandit.observe(index, reward, at_ms),
-                Told::Rating { rating, at_ms, .. } => _ = bandit.rate(index, Draw(1 << 31), rating, at_ms),
+                Told::Rating { rating, .. } => _ = bandit.rate(index, Draw(1 << 31), rating),
                 Told::Reset(_) => bandit.reset_arm(index, None),
                 Told::Delete(_) => {
                     names.remove(index);

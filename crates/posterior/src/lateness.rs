@@ -1,0 +1,65 @@
+//! Allows for outcomes that arrive out of order.
+//!
+//! Failures come back sooner than answers. An arm that gains traffic therefore shows a run of losses,
+//! and one that loses traffic a run of wins, though neither has changed. How long such a run can be
+//! depends on how many wins have been overtaken, which is measured here. Orders are only ever compared,
+//! and each effect is bounded by a count, so a wrong clock does no lasting harm.
+
+use serde::{Deserialize, Serialize};
+
+/// A census ends once fewer than one in this many of its arrivals were late wins.
+const CENSUS_PATIENCE: u32 = 4;
+const SHORTEST_CENSUS: u32 = 32;
+const LONGEST_CENSUS: u32 = 16_384;
+
+/// Estimates how many wins the key's losses have overtaken, by a rolling census: mark the newest
+/// decision heard of, then count the outcomes of earlier ones that are still to come. Lateness that
+/// hits wins and losses alike, such as a gateway's slow clock, misleads nobody and counts for nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Lateness {
+    /// What earlier censuses found.
+    overtaken: u32,
+    mark: u64,
+    /// The rest are of the census under way; the counts are of losses, then wins.
+    newest: u64,
+    arrived: [u32; 2],
+    late: [u32; 2],
+}
+
+impl Lateness {
+    /// Takes in an arrival, and returns the overtaken wins thought to be in flight.
+    pub fn note(&mut self, order: u64, win: bool) -> u32 {
+        self.newest = self.newest.max(order);
+        self.arrived[usize::from(win)] += 1;
+        self.late[usize::from(win)] += u32::from(order < self.mark);
+        let ([losses, wins], [late_losses, late_wins]) = (self.arrived, self.late);
+        let as_late_as_losses = (wins * late_losses).checked_div(losses).unwrap_or(late_wins);
+        let found = late_wins.saturating_sub(as_late_as_losses);
+        if losses + wins > (SHORTEST_CENSUS + CENSUS_PATIENCE * late_wins).min(LONGEST_CENSUS) {
+            *self =
+                Self { overtaken: found.max(self.overtaken * 7 / 8), mark: self.newest, ..Self::default() };
+        }
+        self.overtaken.max(found)
+    }
+}
+
+/// Outcomes of calls that began before a detected change, and so describe the arm as it no longer is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Stragglers {
+    before: u64,
+    expected: u32,
+}
+
+impl Stragglers {
+    /// Those of a change that the decision `order` revealed.
+    pub fn of_change(order: u64, in_flight: u32) -> Self {
+        Self { before: order, expected: 2 * in_flight }
+    }
+
+    /// Whether the decision `order` is one of them; if so, one fewer is expected.
+    pub fn claim(&mut self, order: u64) -> bool {
+        let claimed = self.expected > 0 && order < self.before;
+        self.expected -= u32::from(claimed);
+        claimed
+    }
+}
