@@ -10,6 +10,7 @@ mod crashes;
 mod events;
 mod files;
 mod gateway;
+mod learning;
 mod postgres;
 mod settings;
 mod window;

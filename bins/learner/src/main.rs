@@ -1,15 +1,18 @@
 //! The `learner` command: flags and wiring.
 
 mod bench;
+mod compare;
 mod demo;
 mod logs;
 mod progress;
 mod remote;
+mod replay;
 mod secret_file;
 mod serve;
 mod settings;
 mod sidecar;
 mod signals;
+mod simulate;
 mod status;
 mod storage;
 
@@ -49,6 +52,8 @@ enum Command {
     Check(storage::Check),
     Copy(storage::Copy),
     Bench(bench::Bench),
+    Simulate(simulate::Simulate),
+    Replay(replay::Replay),
 }
 
 // On two cores, one thread beside the database's own takes more requests than a pool does.
@@ -73,6 +78,8 @@ async fn main() -> ExitCode {
         Command::Check(command) => command.run().await,
         Command::Copy(command) => command.run().await,
         Command::Bench(command) => command.run().await,
+        Command::Simulate(command) => command.run(),
+        Command::Replay(command) => command.run(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

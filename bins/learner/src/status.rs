@@ -166,7 +166,7 @@ pub fn printable(text: &str) -> String {
     text.escape_debug().to_string().replace("\\'", "'").replace("\\\"", "\"")
 }
 
-fn plain(mut table: Table) -> String {
+pub fn plain(mut table: Table) -> String {
     table.load_style(presets::NOTHING).column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
 }

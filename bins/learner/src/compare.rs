@@ -1,0 +1,80 @@
+//! The flags and output that `simulate` and `replay` share.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use anyhow::{Context, Result};
+use clap::{Args, value_parser};
+use pointsman_sim::{Comparison, Delays, Estimate, Method, Plan, chart};
+use serde::Serialize;
+
+use crate::progress::Progress;
+
+#[derive(Args)]
+pub struct Compare {
+    /// Compare with these only: plain, frozen-200, rescaled-200, discount-.999, discount-.9999, window-1000, overwrite
+    #[arg(long, value_delimiter = ',', value_name = "METHODS")]
+    against: Vec<Method>,
+    /// Runs of each method
+    #[arg(long, default_value_t = Plan::default().runs, value_parser = value_parser!(u32).range(2..=100_000))]
+    runs: u32,
+    /// The same seed gives the same figures
+    #[arg(long, default_value_t = Plan::default().seed)]
+    seed: u64,
+    /// Decisions between fetches of the parameters
+    #[arg(long, default_value_t = Delays::default().refresh, value_name = "DECISIONS", value_parser = value_parser!(u32).range(1..))]
+    refresh: u32,
+    /// Mean delay of a reward; delays vary, so rewards arrive out of order
+    #[arg(long, default_value_t = Delays::default().reward, value_name = "DECISIONS")]
+    reward_delay: u32,
+    /// Mean delay of a reward of zero [default: the reward delay]
+    #[arg(long, value_name = "DECISIONS")]
+    failure_delay: Option<u32>,
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+    /// Also draw regret over time into this file
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+}
+
+impl Compare {
+    pub fn plan(&self) -> Plan {
+        let is_wanted = |method: &Method| {
+            *method == Method::Pointsman || self.against.is_empty() || self.against.contains(method)
+        };
+        let (refresh, reward) = (self.refresh, self.reward_delay);
+        Plan {
+            methods: Method::ALL.into_iter().filter(is_wanted).collect(),
+            runs: self.runs,
+            seed: self.seed,
+            delays: Delays {
+                refresh,
+                reward,
+                failure: self.failure_delay.unwrap_or(reward),
+                ..Delays::default()
+            },
+        }
+    }
+
+    /// Prints first, so that a chart that cannot be written costs no findings.
+    pub fn show(&self, findings: &impl Serialize, text: String, comparisons: &[&Comparison]) -> Result<()> {
+        println!("{}", if self.json { serde_json::to_string_pretty(findings)? } else { text });
+        let Some(path) = &self.svg else { return Ok(()) };
+        std::fs::write(path, chart(comparisons)).with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+/// A progress bar that any thread can move. Dropping it clears it.
+pub fn progress(doing: &'static str) -> impl Fn(u64, u64) + Sync {
+    let progress = Mutex::new(Progress::new(doing));
+    move |done, all| progress.lock().expect("showing progress does not panic").show(done, all)
+}
+
+pub fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("must be a number from 0 to 1")
+}
+
+pub fn with_error(Estimate { mean, standard_error }: Estimate, decimals: usize) -> String {
+    format!("{mean:.decimals$} ±{standard_error:.decimals$}")
+}

@@ -1,0 +1,123 @@
+//! Runs every method many times, and sums the runs up.
+
+use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::{Delays, Method, Random};
+
+/// The points on a curve of regret.
+const CURVE_POINTS: usize = 100;
+
+/// What simulations and replays have in common.
+#[derive(Clone, Debug, Serialize)]
+pub struct Plan {
+    /// The methods to compare.
+    pub methods: Vec<Method>,
+    /// Runs of each; at least two, for a standard error.
+    pub runs: u32,
+    /// Decides everything that is random.
+    pub seed: u64,
+    /// How long news takes.
+    pub delays: Delays,
+}
+
+impl Default for Plan {
+    fn default() -> Self {
+        Self { methods: Method::ALL.into(), runs: 10, seed: 1, delays: Delays::default() }
+    }
+}
+
+impl Plan {
+    /// The methods that make sense with, or without, ratings.
+    pub(crate) fn methods(&self, has_ratings: bool) -> Vec<Method> {
+        let wanted = Method::ALL.into_iter().filter(|method| self.methods.contains(method));
+        wanted.filter(|&method| has_ratings || method != Method::Overwrite).collect()
+    }
+
+    /// Makes the runs in parallel. Each gets the same randomness whatever the method, so all meet the same worlds.
+    pub(crate) fn repeat<T: Send>(&self, run: impl Fn(Random) -> T + Send + Sync) -> Vec<T> {
+        let first: u64 = Random::seed_from_u64(self.seed).random();
+        (0..self.runs)
+            .into_par_iter()
+            .map(|index| run(Random::seed_from_u64(first ^ u64::from(index))))
+            .collect()
+    }
+}
+
+/// A mean over runs.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Estimate {
+    /// The mean.
+    pub mean: f64,
+    /// Its standard error.
+    pub standard_error: f64,
+}
+
+impl Estimate {
+    pub(crate) fn of(values: impl ExactSizeIterator<Item = f64> + Clone) -> Self {
+        let count = values.len() as f64;
+        let mean = values.clone().sum::<f64>() / count;
+        let variance = values.map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0);
+        Self { mean, standard_error: (variance / count).sqrt() }
+    }
+}
+
+/// The regret of one run, as it mounts.
+pub(crate) struct Run {
+    decisions: u64,
+    made: u64,
+    regret: f64,
+    curve: Vec<f64>,
+    pub alarms: u64,
+}
+
+impl Run {
+    pub fn new(decisions: u64) -> Self {
+        Self { decisions, made: 0, regret: 0.0, curve: Vec::with_capacity(CURVE_POINTS), alarms: 0 }
+    }
+
+    pub fn add(&mut self, regret: f64) {
+        self.regret += regret;
+        self.made += 1;
+        while (self.curve.len() as u64 + 1) * self.decisions <= self.made * CURVE_POINTS as u64 {
+            self.curve.push(self.regret);
+        }
+    }
+}
+
+/// How one method did.
+#[derive(Clone, Debug, Serialize)]
+pub struct Standing {
+    /// The method.
+    pub method: Method,
+    /// The score lost in a run, against always choosing the best arm.
+    pub regret: Estimate,
+    /// Detected changes per million decisions. Where nothing changes, these are false alarms.
+    pub alarms_per_million: f64,
+    /// The mean regret after each hundredth of a run.
+    pub curve: Vec<f64>,
+}
+
+impl Standing {
+    pub(crate) fn of(method: Method, runs: &[Run]) -> Self {
+        let over_runs = |value: &dyn Fn(&Run) -> f64| Estimate::of(runs.iter().map(value));
+        Self {
+            method,
+            regret: over_runs(&|run| run.regret),
+            alarms_per_million: over_runs(&|run| run.alarms as f64 * 1e6 / run.decisions as f64).mean,
+            curve: (0..CURVE_POINTS).map(|point| over_runs(&|run| run.curve[point]).mean).collect(),
+        }
+    }
+}
+
+/// How every method did in one scenario, or on one table.
+#[derive(Clone, Debug, Serialize)]
+pub struct Comparison {
+    /// The scenario's name, or `replay`.
+    pub name: &'static str,
+    /// The decisions in a run.
+    pub decisions: u64,
+    /// One for each method.
+    pub methods: Vec<Standing>,
+}

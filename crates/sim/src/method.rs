@@ -1,0 +1,76 @@
+//! The learning rules that are compared.
+
+use std::str::FromStr;
+
+use serde::{Serialize, Serializer};
+
+/// A learning rule. All of them route by Thompson sampling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// The learner's own rule.
+    Pointsman,
+    /// Never forgets.
+    Plain,
+    /// Stops learning about an arm once alpha + beta reaches 200.
+    Frozen,
+    /// Scales an arm's evidence down to keep alpha + beta at 200.
+    Rescaled,
+    /// Multiplies all evidence by 0.999 at each observation.
+    FastDiscount,
+    /// Multiplies all evidence by 0.9999 at each observation.
+    SlowDiscount,
+    /// Keeps the key's last 1,000 observations.
+    Window,
+    /// The learner's rule, but with a rating overwriting its call's reward. Runs only where there are ratings.
+    Overwrite,
+}
+
+/// A name that is not one of those on offer.
+#[derive(Debug, thiserror::Error)]
+#[error("choose from {}", .choices.join(", "))]
+pub struct UnknownName {
+    pub(crate) choices: Vec<&'static str>,
+}
+
+impl Method {
+    /// Every method, the learner's first.
+    pub const ALL: [Self; 8] = [
+        Self::Pointsman,
+        Self::Plain,
+        Self::Frozen,
+        Self::Rescaled,
+        Self::FastDiscount,
+        Self::SlowDiscount,
+        Self::Window,
+        Self::Overwrite,
+    ];
+
+    /// Its name in flags and output.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pointsman => "pointsman",
+            Self::Plain => "plain",
+            Self::Frozen => "frozen-200",
+            Self::Rescaled => "rescaled-200",
+            Self::FastDiscount => "discount-.999",
+            Self::SlowDiscount => "discount-.9999",
+            Self::Window => "window-1000",
+            Self::Overwrite => "overwrite",
+        }
+    }
+}
+
+impl FromStr for Method {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        let found = Self::ALL.into_iter().find(|method| method.name() == name);
+        found.ok_or_else(|| UnknownName { choices: Self::ALL.map(Self::name).into() })
+    }
+}
+
+impl Serialize for Method {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}

@@ -1,0 +1,36 @@
+//! Short seeded runs that hold the rule to its claims. The bounds leave room for so few runs.
+
+use pointsman_sim::{Delays, GroupSummary, Method, Plan, Scenario, Simulation};
+
+fn simulate(names: &[&str], rivals: &[Method], runs: u32, delays: Delays) -> GroupSummary {
+    let plan = Plan { methods: [&[Method::Pointsman], rivals].concat(), runs, seed: 77, delays };
+    let scenarios = names.iter().flat_map(|name| Scenario::select(name).unwrap()).collect();
+    Simulation { plan, scenarios, ..Simulation::default() }.run(&|_, _| {}).groups.remove(0)
+}
+
+#[test]
+fn regret_is_under_half_of_every_baselines() {
+    let summary = simulate(&["named"], &Method::ALL, 2, Delays::default());
+    assert_eq!(summary.methods.len(), 7);
+    assert!(summary.methods[1..].iter().all(|one| one.ratio < 0.5), "{:?}", summary.methods);
+}
+
+#[test]
+fn a_quiet_world_costs_little_more_than_never_forgetting() {
+    let summary = simulate(&["wide", "close"], &[Method::Plain], 12, Delays::default());
+    assert!(summary.methods[1].ratio < 1.7, "{:?}", summary.methods);
+}
+
+#[test]
+fn failures_that_come_first_raise_few_false_alarms() {
+    let late = Delays { reward: 500, failure: 50, ..Delays::default() };
+    for scenario in simulate(&["wide", "close"], &[], 10, late).scenarios {
+        assert!(scenario.methods[0].alarms_per_million <= 3.0, "{}", scenario.name);
+    }
+}
+
+#[test]
+fn a_few_ratings_steer_far_better_than_when_they_overwrite_rewards() {
+    let summary = simulate(&["ratings"], &[Method::Overwrite], 4, Delays::default());
+    assert!(summary.methods[1].ratio < 0.25, "{:?}", summary.methods);
+}

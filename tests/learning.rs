@@ -1,0 +1,94 @@
+//! `simulate`, `replay` and the report.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/results.csv");
+
+fn json(site: &Site, arguments: &[&str]) -> Value {
+    let output = site.command(arguments).arg("--json").output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[test]
+fn simulate_repeats_itself_and_draws_what_it_prints() {
+    let site = Site::sqlite();
+    let arguments = ["simulate", "outage", "cheap-liked", "--decisions", "2000", "--runs", "3"];
+    let findings = json(&site, &arguments);
+    assert_eq!(findings, json(&site, &arguments));
+    assert_ne!(findings["groups"], json(&site, &[&arguments[..], &["--seed", "2"]].concat())["groups"]);
+
+    let ours = &findings["groups"][0]["scenarios"][0]["methods"][0];
+    assert_eq!(ours["curve"][99], ours["regret"]["mean"]);
+    let text = site.succeeds(&[&arguments[..], &["--svg", "regret.svg"]].concat());
+    assert!(text.contains(&format!("{:.0} ±", ours["regret"]["mean"].as_f64().unwrap())), "{text}");
+    assert_eq!(fs::read_to_string(site.path("regret.svg")).unwrap().matches("<polyline").count(), 7 + 8);
+}
+
+#[test]
+fn bad_flags_are_named() {
+    for (arguments, cause) in [
+        (&["simulate", "wider"][..], "choose from named, random, ratings, wide"),
+        (&["simulate", "--rated", "5"], "from 0 to 1"),
+        (&["simulate", "--against", "ucb"], "choose from pointsman, plain"),
+        (&["replay", EXAMPLE, "--price", "small"], "small=0.25"),
+    ] {
+        let (code, output) = run(&mut command(arguments));
+        assert!(code == Some(2) && output.contains(cause), "{output}");
+    }
+}
+
+#[test]
+fn replay_learns_each_context_and_weighs_prices() {
+    let site = Site::sqlite();
+    let free = json(&site, &["replay", EXAMPLE, "--passes", "5"]);
+    let reward = |earnings: &Value| earnings["reward"]["mean"].as_f64().unwrap();
+    assert_eq!(free["models"][0]["name"], "large");
+    assert!([&free["models"][0], &free["methods"][0], &free["best_per_context"]].map(reward).is_sorted());
+
+    let priced =
+        json(&site, &["replay", EXAMPLE, "--price", "Small=0.2,medium=1,large=5", "--cost-weight", "0.5"]);
+    assert_eq!(priced["models"][0]["name"], "medium");
+    assert!(priced["methods"][0]["price"].as_f64().unwrap() < 1.5);
+    site.fails(&["replay", EXAMPLE, "--price", "small=1,large=2"], "\"medium\" has 0 prices");
+    site.fails(&["replay", EXAMPLE, "--price", "tiny=1"], "no such column");
+}
+
+#[test]
+fn replay_keeps_a_tables_text_as_text_and_names_its_faults() {
+    let site = Site::sqlite();
+    fs::write(site.path("odd.csv"), "<b>\u{1b}[2J,other\n1,0\n").unwrap();
+    let text = site.succeeds(&["replay", "odd.csv", "--svg", "odd.svg"]);
+    assert!(text.contains("<b>\\u{1b}[2J") && !text.contains("\u{1b}[2J"), "{text}");
+    assert!(!fs::read_to_string(site.path("odd.svg")).unwrap().contains("<b>"));
+
+    fs::write(site.path("bad.csv"), "a,b\n1,0\n1,7\n").unwrap();
+    site.fails(&["replay", "bad.csv"], "row 3, column 2");
+    site.fails(&["replay", "absent.csv"], "cannot read absent.csv");
+}
+
+#[test]
+fn an_outage_is_reported_logged_and_counted() {
+    let (site, at_ms) = (Site::new(), now_ms());
+    let learner = site.serve();
+    let pulls = |arm, reward, ids: std::ops::Range<u32>| -> Vec<_> {
+        ids.map(|id| completion(&format!("d-{id}"), at_ms, arm, reward)).collect()
+    };
+    learner.batch(&[pulls("small", 0.7, 0..300), pulls("large", 0.9, 300..600)].concat());
+    let large = || learner.get("/policy/report").ok()["keys"]["chat"]["arms"]["large"].clone();
+    let before = large();
+    let [low, high] = [0, 1].map(|edge| before["interval"][edge].as_f64().unwrap());
+    assert!((0.85..0.88).contains(&low) && (0.92..0.94).contains(&high), "{before}");
+    assert!(before["probability_best"].as_f64().unwrap() > 0.999);
+
+    learner.batch(&pulls("large", 0.0, 600..612));
+    assert!(large()["traffic_share"].as_f64().unwrap() < 0.001);
+    let changes = learner.get("/policy/report").ok()["changes"].clone();
+    assert_eq!((&changes[0]["arm"], &changes[0]["track"]), (&"large".into(), &"reward".into()), "{changes}");
+    assert_eq!(learner.logged(&["detected a change", "large"]), 1);
+    assert_eq!(learner.metric("bandit_learner_changes_total{track=\"reward\"}"), Some(1.0));
+}
