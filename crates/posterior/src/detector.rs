@@ -60,6 +60,7 @@ impl Detector {
         }
         self.wins += f64::from(win);
         self.outcomes += 1.0;
-        changed
+        // An unbroken run outdoes the smoothed rate for ever, but is no change.
+        changed && 0.0 < self.wins && self.wins < self.outcomes
     }
 }

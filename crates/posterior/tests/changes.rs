@@ -26,6 +26,14 @@ fn failures_to_notice(bandit: &mut Bandit, order: u64) -> usize {
 }
 
 #[test]
+fn an_arm_that_always_wins_or_always_loses_never_changes() {
+    for reward in [0.0, 1.0] {
+        let mut bandit = bandit(1);
+        assert!((0..1_000_000).all(|order| !bandit.observe(0, reward, order).changed));
+    }
+}
+
+#[test]
 fn a_warm_start_hides_no_dead_arm() {
     let (mut warm, mut seasoned) = (bandit(1), bandit(1));
     warm.reset_arm(0, Some(Prior::new(9_000.0, 1_000.0).unwrap()));
