@@ -1,4 +1,4 @@
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -29,7 +29,7 @@ pub(crate) trait Backend: Send {
 
     async fn keys(&mut self) -> Result<Vec<(String, Vec<u8>)>>;
 
-    /// The ids and times of the first row at or after `from`, and of those within [`SCAN_SPAN`] of it.
+    /// The ids and marks of the first row at or after `from`, and of those near it.
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>>;
 
     /// The next `limit` rows at or after `from`, in order.
@@ -106,15 +106,19 @@ impl Write<'_> {
     }
 }
 
-/// The row ids that one [`Backend::scan`] covers.
-pub(crate) const SCAN_SPAN: i64 = 16_384;
-
 /// Many rows in two strings: row by row, reading them would take most of a start.
 #[derive(Debug)]
 pub(crate) struct Scan {
-    pub first: RowId,
+    /// The row ids covered, of which there are at most [`Marks::SPAN`](crate::marks::Marks::SPAN).
+    pub rows: Range<RowId>,
     /// One to a line.
     pub ids: String,
-    /// For each, ((row id − `first`) × 2^16 + the time's offset in its bucket) × 2^15 + marks; commas between.
-    pub places: String,
+    /// Separated by commas.
+    pub marks: String,
+}
+
+impl Scan {
+    pub fn new((first, ids, marks): (RowId, String, String), span: i64) -> Self {
+        Self { rows: first..first.saturating_add(span), ids, marks }
+    }
 }

@@ -1,5 +1,6 @@
 use crate::backend::Backend;
 use crate::error::Result;
+use crate::marks::Marks;
 use crate::meta::Head;
 use crate::row::{self, BUCKET_MS, Row, RowId};
 use crate::{Location, StoreError};
@@ -85,7 +86,7 @@ fn verify_row(row: &Row, head: &Head, earlier_ts1: i64) -> Result<u64> {
         _ if !(1..=head.tally.sequence as u64).contains(&record.sequence) => {
             "has a sequence that was never given"
         }
-        _ if row.marks != row::marks(row.row_id, &record) => "disagrees with its record",
+        _ if row.marks != Marks::of(row.row_id, &record).0 => "disagrees with its record",
         _ => return Ok(record.sequence),
     };
     Err(StoreError::Damaged(format!("event row {} {fault}", row.row_id)))

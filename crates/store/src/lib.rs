@@ -9,6 +9,7 @@ mod error;
 mod index;
 mod load;
 mod location;
+mod marks;
 mod meta;
 mod pass;
 #[cfg(feature = "postgres")]

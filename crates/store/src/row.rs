@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pointsman_registry::{Damaged, Record};
 
 use crate::StoreError;
+use crate::marks::Marks;
 
 /// For ts2, the decision time's bucket and then a counter within it. For ts1, negative and counting up.
 pub(crate) type RowId = i64;
@@ -33,12 +34,12 @@ pub(crate) struct Row {
     pub row_id: RowId,
     pub id: Arc<str>,
     pub decision_at_ms: Option<i64>,
-    /// [`checksum`] × 4 + [`Record::pending`] + 1. They share a column since each bound value has a price.
-    pub marks: i16,
+    /// See [`Marks`].
+    pub marks: i64,
     pub record: Vec<u8>,
 }
 
-pub(crate) type RowColumns = (RowId, Arc<str>, Option<i64>, i16, Vec<u8>);
+pub(crate) type RowColumns = (RowId, Arc<str>, Option<i64>, i64, Vec<u8>);
 
 impl From<RowColumns> for Row {
     fn from((row_id, id, decision_at_ms, marks, record): RowColumns) -> Self {
@@ -52,26 +53,15 @@ impl Row {
             row_id,
             id: record.event.id.clone(),
             decision_at_ms: record.event.decision_at_ms.map(|ms| ms as i64),
-            marks: marks(row_id, record),
+            marks: Marks::of(row_id, record).0,
             record: record.encode(),
         }
     }
 }
 
-pub(crate) fn marks(row: RowId, record: &Record) -> i16 {
-    checksum(row, &record.event.id, offset(record)) * 4 + i16::from(record.pending) + 1
-}
-
 /// The decision time's milliseconds into its bucket.
 pub(crate) fn offset(record: &Record) -> u16 {
     (record.event.decision_at_ms.unwrap_or_default() % BUCKET_MS) as u16
-}
-
-/// 13 bits over what a start reads of a row. An altered id would never be looked up, and its retry would count.
-pub(crate) fn checksum(row: RowId, id: &str, offset: u16) -> i16 {
-    let mut crc = crc32fast::Hasher::new_with_initial(row as u32 ^ u32::from(offset) << 16);
-    crc.update(id.as_bytes());
-    (crc.finalize() >> 19) as i16
 }
 
 /// Reads a record, and checks it against its hash.

@@ -23,7 +23,7 @@ ALTER TABLE key_states ALTER state SET STORAGE EXTERNAL;
 CREATE TABLE reward_events (
     row_id bigint PRIMARY KEY, -- ts2: (decision_at_ms / 64000) * 2^30 + a counter; ts1: negative
     decision_at_ms bigint,     -- NULL for ts1
-    marks smallint NOT NULL,   -- marks % 4 - 1 sums to the ratings that await a completion; the rest is a checksum
+    marks bigint NOT NULL,     -- marks % 4 - 1 sums to the ratings that await a completion; the rest is for loading
     id text NOT NULL,          -- the decision_id, or for ts1 the event_id
     record bytea NOT NULL
 ) WITH (vacuum_truncate = false); -- Truncating takes a lock that would stall the writer.

@@ -19,10 +19,11 @@ pub use self::address::Address;
 use self::election::Election;
 use self::session::Session;
 use self::write::column;
-use crate::backend::{Backend, SCAN_SPAN, SELECT_TALLY, Scan, Tally, TallyColumns, Write};
+use crate::backend::{Backend, SELECT_TALLY, Scan, Tally, TallyColumns, Write};
 use crate::error::Result;
+use crate::marks::Marks;
 use crate::meta::{self, FORMAT, Meta};
-use crate::row::{self, BUCKET_MS, Row, RowColumns, RowId};
+use crate::row::{self, Row, RowColumns, RowId};
 use crate::{SizeProbe, StoreError};
 
 const MIGRATIONS: [&str; FORMAT as usize] = [include_str!("001_initial.sql")];
@@ -123,15 +124,13 @@ impl Backend for Postgres {
     }
 
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {
-        let sql = "SELECT first, ids, places FROM (SELECT min(row_id) AS first FROM reward_events WHERE row_id >= $1) AS start,
+        let sql = "SELECT first, ids, marks FROM (SELECT min(row_id) AS first FROM reward_events WHERE row_id >= $1) AS start,
             LATERAL (
-                SELECT string_agg(id, chr(10)) AS ids,
-                       string_agg((((row_id - first) * 65536 + coalesce(decision_at_ms % $2, 0)) * 32768 + marks)::text, ',') AS places
-                FROM reward_events WHERE row_id >= first AND row_id < first + $3
+                SELECT string_agg(id, chr(10)) AS ids, string_agg(marks::text, ',') AS marks
+                FROM reward_events WHERE row_id >= first AND row_id < first + $2
             ) AS span WHERE first IS NOT NULL";
-        let found =
-            self.session.all(query_as(sql).bind(from).bind(BUCKET_MS as i64).bind(SCAN_SPAN)).await?.pop();
-        Ok(found.map(|(first, ids, places)| Scan { first, ids, places }))
+        let found = self.session.all(query_as(sql).bind(from).bind(Marks::SPAN)).await?.pop();
+        Ok(found.map(|columns| Scan::new(columns, Marks::SPAN)))
     }
 
     async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>> {
@@ -147,7 +146,7 @@ impl Backend for Postgres {
     }
 
     async fn pending(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {
-        let sql = "SELECT coalesce(sum(marks % 4 - 1), 0) FROM unnest($1, $2) AS run (first, last)
+        let sql = "SELECT coalesce(sum(marks % 4 - 1), 0)::bigint FROM unnest($1, $2) AS run (first, last)
             JOIN reward_events ON row_id BETWEEN first AND last";
         let query = query_as(sql).bind(column(rows, |run| *run.start())).bind(column(rows, |run| *run.end()));
         self.session.one(query).await.map(|(sum,)| sum)

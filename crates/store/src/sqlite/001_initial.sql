@@ -22,7 +22,7 @@ CREATE TABLE reward_events (
     row_id INTEGER PRIMARY KEY, -- ts2: (decision_at_ms / 64000) * 2^30 + a counter; ts1: negative
     id TEXT NOT NULL,           -- the decision_id, or for ts1 the event_id
     decision_at_ms INTEGER,     -- NULL for ts1
-    marks INTEGER NOT NULL,     -- marks % 4 - 1 sums to the ratings that await a completion; the rest is a checksum
+    marks INTEGER NOT NULL,     -- marks % 4 - 1 sums to the ratings that await a completion; the rest is for loading
     record BLOB NOT NULL
 );
 

@@ -36,12 +36,7 @@ fn options(path: &Path) -> SqliteConnectOptions {
 /// A connection that leaves the files as it found them. Closing a writable one would fold a log into the
 /// database; a read-only one would leave an empty log behind where there was none.
 pub async fn reader(path: &Path) -> Result<SqliteConnection> {
-    options(path)
-        .pragma("cell_size_check", "ON")
-        .read_only(sibling(path, "-wal").exists())
-        .connect()
-        .await
-        .map_err(classify)
+    options(path).read_only(sibling(path, "-wal").exists()).connect().await.map_err(classify)
 }
 
 pub async fn writer(path: &Path) -> Result<SqliteConnection> {

@@ -19,10 +19,10 @@ use sqlx::{AssertSqlSafe, Row as _, SqliteConnection};
 pub use self::backup::{backup, restore};
 use self::connect::{WAL_LIMIT_BYTES, classify};
 use self::files::{Lock, sibling};
-use crate::backend::{Backend, SCAN_SPAN, SELECT_TALLY, Scan, Tally, TallyColumns, Write};
+use crate::backend::{Backend, SELECT_TALLY, Scan, Tally, TallyColumns, Write};
 use crate::error::Result;
 use crate::meta::FORMAT;
-use crate::row::{self, BUCKET_MS, Row, RowColumns, RowId};
+use crate::row::{self, Row, RowColumns, RowId};
 use crate::{SizeProbe, StoreError};
 
 pub(crate) struct Sqlite {
@@ -142,19 +142,13 @@ impl Backend for Sqlite {
     }
 
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {
-        let found: (Option<RowId>, Option<String>, Option<String>) = sqlx::query_as(
-            "SELECT first, group_concat(id, x'0a'),
-                    group_concat(((row_id - first) * 65536 + ifnull(decision_at_ms % ?, 0)) * 32768 + marks)
-             FROM (SELECT min(row_id) AS first FROM reward_events WHERE row_id >= ?)
-             CROSS JOIN reward_events WHERE row_id >= first AND row_id < first + ?",
-        )
-        .bind(BUCKET_MS as i64)
-        .bind(from)
-        .bind(SCAN_SPAN)
-        .fetch_one(&mut self.connection)
-        .await
-        .map_err(classify)?;
-        Ok(found.0.zip(found.1).zip(found.2).map(|((first, ids), places)| Scan { first, ids, places }))
+        // Longer strings would each get fresh pages from the system.
+        const SPAN: i64 = 3500;
+        let sql = "SELECT first, group_concat(id, x'0a'), group_concat(marks)
+            FROM (SELECT min(row_id) AS first FROM reward_events WHERE row_id >= ?)
+            CROSS JOIN reward_events WHERE row_id >= first AND row_id < first + ? HAVING count(*) > 0";
+        let found = sqlx::query_as(sql).bind(from).bind(SPAN).fetch_optional(&mut self.connection).await;
+        Ok(found.map_err(classify)?.map(|columns| Scan::new(columns, SPAN)))
     }
 
     async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>> {
