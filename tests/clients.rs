@@ -95,6 +95,7 @@ fn clients_that_never_read_hold_bounded_memory_and_are_closed() {
         })
         .collect();
     assert!(whole as u64 > 9 * MB && learner.memory("VmHWM") - before < 250 * MB, "540 MB were asked for");
+    learner.batch(&completions("large", 2_000, now));
     learner.get("/policy/parameters?key=chat").ok();
     eventually("a reader is served", || learner.get("/policy/parameters").status == 200);
     std::thread::sleep(Duration::from_secs(11));

@@ -41,10 +41,10 @@ impl LearnerRoutes {
         let (engine, get) = (&self.engine, || call.expect(Method::GET));
         match call.path() {
             "/policy/parameters" => {
-                Ok(Reply::rendered_json(engine.parameters(get().and(call.query("key"))?).await?))
+                Ok(Reply::rendered_json(engine.parameters(keys_asked_for(call).await?).await?))
             }
             "/policy/report" => {
-                Ok(Reply::rendered_json([engine.report(get().and(call.query("key"))?).await?, Bytes::new()]))
+                Ok(Reply::rendered_json([engine.report(keys_asked_for(call).await?).await?, Bytes::new()]))
             }
             "/policy/history" => get().and(engine.check_is_writer()).map(|()| Reply::json(&engine.history())),
             "/healthz" => get().map(|()| Reply::json(&json!({"status": "alive"}))),
@@ -76,6 +76,15 @@ impl LearnerRoutes {
         let found = self.engine.decision(id.into_owned()).await?;
         found.map(|decision| Reply::json(&decision)).ok_or_else(|| Refusal::new(Reason::NotFound, detail))
     }
+}
+
+/// None means all. Those who wait here for memory then share one rendering.
+async fn keys_asked_for(call: &Call) -> Result<Vec<String>, Refusal> {
+    let keys = call.expect(Method::GET).and(call.query("key"))?;
+    if keys.is_empty() {
+        call.expect_large_reply().await?;
+    }
+    Ok(keys)
 }
 
 impl Routes for LearnerRoutes {

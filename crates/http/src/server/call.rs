@@ -8,10 +8,14 @@ use hyper::http::request::Parts;
 use hyper::{Method, Request, header};
 use pointsman_protocol::{Reason, Refusal};
 
-use super::peers::{Hold, Peer, SMALL_BYTES};
+use super::peers::{Hold, Peer, Purpose, SMALL_BYTES};
 
 /// How long the rest of a refused body is read and thrown away.
 const LINGER: Duration = Duration::from_secs(2);
+
+const READ_PATIENCE: Duration = Duration::from_secs(5);
+/// Just long enough for stalled connections to be closed.
+const WRITE_PATIENCE: Duration = Duration::from_millis(1);
 
 /// A request that the guard has let in.
 #[derive(Debug)]
@@ -69,12 +73,16 @@ impl Call {
         body
     }
 
-    /// Checks, before anything is changed, that there is memory for a large reply.
+    /// Waits, before anything is changed or rendered, until there is memory for a large reply.
     ///
     /// # Errors
     /// If there is none now.
     pub async fn expect_large_reply(&self) -> Result<(), Refusal> {
-        self.peer.make_room().await
+        let purpose = Purpose::of(&self.head.method);
+        // A read holds nothing while it waits.
+        self.peer
+            .make_room(purpose, if purpose == Purpose::Read { READ_PATIENCE } else { WRITE_PATIENCE })
+            .await
     }
 
     async fn read(&mut self, limit_bytes: usize) -> Result<Bytes, Refusal> {
@@ -98,7 +106,7 @@ impl Call {
                 let ceiling = if declared > 0 { declared as usize } else { limit_bytes };
                 let capacity = (4 * (whole.len() + data.len())).min(ceiling);
                 if capacity > SMALL_BYTES {
-                    self.peer.make_room().await?;
+                    self.peer.make_room(Purpose::Write, WRITE_PATIENCE).await?;
                     self.holds.push(self.peer.hold(capacity - whole.capacity()));
                 }
                 whole.reserve_exact(capacity - whole.len());

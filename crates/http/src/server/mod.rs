@@ -14,7 +14,7 @@ use std::time::Duration;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Method, Request, Response};
+use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use pointsman_protocol::{Reason, Refusal};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -23,7 +23,7 @@ use tokio::time::{interval, sleep, timeout};
 
 pub use self::call::Call;
 pub use self::guard::{Access, Guard, Token};
-use self::peers::{Peer, Peers};
+use self::peers::{Peer, Peers, Purpose};
 pub use self::reply::Reply;
 use self::reply::ReplyBody;
 
@@ -120,7 +120,7 @@ async fn respond<R: Routes>(
     peer: &Arc<Peer>,
 ) -> Result<Response<ReplyBody>, std::convert::Infallible> {
     peer.start_work();
-    let is_read = request.method() != Method::POST;
+    let purpose = Purpose::of(request.method());
     let admitted = site.guard.check(site.routes.access(request.uri().path()), request.headers());
     let answer = match admitted {
         Ok(()) => site.routes.answer(Call::new(request, peer.clone())).await,
@@ -131,8 +131,9 @@ async fn respond<R: Routes>(
         }
     };
     // The answer to a write may tell of a commit, so only a read can still be turned into a refusal.
-    let answer = answer.and_then(|reply| if is_read { reply.check_room(peer) } else { Ok(reply) });
-    Ok(answer.unwrap_or_else(Reply::from).send(peer.clone()))
+    let answer =
+        answer.and_then(|reply| if purpose == Purpose::Read { reply.check_room(peer) } else { Ok(reply) });
+    Ok(answer.unwrap_or_else(Reply::from).send(peer.clone(), purpose))
 }
 
 /// Raises the limit on open files as far as is needed and allowed, and fits the connections under it.

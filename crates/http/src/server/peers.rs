@@ -12,8 +12,8 @@ use pointsman_protocol::{Reason, Refusal};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
-/// For large request bodies and replies together. Small ones are bounded by the number of connections.
-const BUDGET_BYTES: usize = 96 << 20;
+/// What large bodies may hold, by [`Purpose`]. Small ones are bounded by the number of connections.
+const BUDGET_BYTES: [usize; 2] = [128 << 20, 64 << 20];
 /// Anything up to this is small.
 pub const SMALL_BYTES: usize = 64 << 10;
 
@@ -28,7 +28,22 @@ const TRANSFER_MS: u64 = 60_000;
 /// Once the server is stopping, a client that makes no progress for this long is not waited for.
 const DRAIN_STALL_MS: u64 = 300;
 
+const ROOM_POLL: Duration = Duration::from_millis(20);
+
 const WORKING: u64 = u64::MAX;
+
+/// Reads and writes have a budget each, so that pollers cannot shut out rewards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Read,
+    Write,
+}
+
+impl Purpose {
+    pub fn of(method: &hyper::Method) -> Self {
+        if method == hyper::Method::POST { Self::Write } else { Self::Read }
+    }
+}
 
 #[derive(Debug)]
 pub struct Peers {
@@ -36,7 +51,7 @@ pub struct Peers {
     limit: usize,
     all: Mutex<HashMap<u64, Arc<Peer>>>,
     next_id: AtomicU64,
-    memory: Mutex<Memory>,
+    memory: [Mutex<Memory>; 2],
 }
 
 #[derive(Debug, Default)]
@@ -64,6 +79,7 @@ pub struct Peer {
 #[derive(Debug)]
 pub struct Hold {
     peer: Arc<Peer>,
+    purpose: Purpose,
     bytes: usize,
     shared_at: Option<usize>,
 }
@@ -75,7 +91,7 @@ impl Peers {
             limit,
             all: Mutex::default(),
             next_id: AtomicU64::new(0),
-            memory: Mutex::default(),
+            memory: Default::default(),
         }
     }
 
@@ -183,20 +199,21 @@ impl Peer {
         self.finish.notified().await;
     }
 
-    /// Whether more may be held. If not, connections that hold memory and do nothing with it are closed.
-    pub async fn make_room(&self) -> Result<(), Refusal> {
-        if self.check_room(None).is_err() {
-            // Closed connections let go when their tasks are next run.
-            tokio::task::yield_now().await;
-            return self.check_room(None);
+    /// Waits up to `patience` until more may be held.
+    pub async fn make_room(&self, purpose: Purpose, patience: Duration) -> Result<(), Refusal> {
+        let mut waited = Duration::ZERO;
+        while waited < patience && self.check_room(purpose, None).is_err() {
+            tokio::time::sleep(ROOM_POLL).await;
+            waited += ROOM_POLL;
         }
-        Ok(())
+        self.check_room(purpose, None)
     }
 
-    /// Like [`make_room`](Self::make_room) without the wait. A buffer that is already held takes no more room.
-    pub fn check_room(&self, shared: Option<&Bytes>) -> Result<(), Refusal> {
-        let memory = self.peers.memory.lock();
-        if memory.bytes < BUDGET_BYTES
+    /// Whether more may be held; a buffer that is held already takes no more room. If not, connections that hold
+    /// memory and do nothing with it are closed.
+    pub fn check_room(&self, purpose: Purpose, shared: Option<&Bytes>) -> Result<(), Refusal> {
+        let memory = self.peers.memory[purpose as usize].lock();
+        if memory.bytes < BUDGET_BYTES[purpose as usize]
             || shared.is_some_and(|buffer| memory.sharers.contains_key(&buffer.as_ptr().addr()))
         {
             return Ok(());
@@ -208,20 +225,20 @@ impl Peer {
     }
 
     pub fn hold(self: &Arc<Self>, bytes: usize) -> Hold {
-        self.peers.memory.lock().bytes += bytes;
+        self.peers.memory[Purpose::Write as usize].lock().bytes += bytes;
         self.holds.fetch_add(1, Relaxed);
-        Hold { peer: self.clone(), bytes, shared_at: None }
+        Hold { peer: self.clone(), purpose: Purpose::Write, bytes, shared_at: None }
     }
 
-    pub fn hold_shared(self: &Arc<Self>, buffer: &Bytes) -> Hold {
-        let (address, mut memory) = (buffer.as_ptr().addr(), self.peers.memory.lock());
+    pub fn hold_shared(self: &Arc<Self>, purpose: Purpose, buffer: &Bytes) -> Hold {
+        let (address, mut memory) = (buffer.as_ptr().addr(), self.peers.memory[purpose as usize].lock());
         let sharers = memory.sharers.entry(address).or_default();
         *sharers += 1;
         if *sharers == 1 {
             memory.bytes += buffer.len();
         }
         self.holds.fetch_add(1, Relaxed);
-        Hold { peer: self.clone(), bytes: buffer.len(), shared_at: Some(address) }
+        Hold { peer: self.clone(), purpose, bytes: buffer.len(), shared_at: Some(address) }
     }
 
     fn silent_ms(&self, now_ms: u64) -> u64 {
@@ -236,7 +253,7 @@ impl Peer {
 impl Drop for Hold {
     fn drop(&mut self) {
         self.peer.holds.fetch_sub(1, Relaxed);
-        let mut memory = self.peer.peers.memory.lock();
+        let mut memory = self.peer.peers.memory[self.purpose as usize].lock();
         if let Some(address) = self.shared_at
             && let Some(sharers @ 2..) = memory.sharers.remove(&address)
         {

@@ -10,7 +10,7 @@ use hyper::{Response, StatusCode};
 use pointsman_protocol::{Reason, Refusal};
 use serde::Serialize;
 
-use super::peers::{Hold, Peer, SMALL_BYTES};
+use super::peers::{Hold, Peer, Purpose, SMALL_BYTES};
 
 const JSON: &str = "application/json";
 /// A large reply is handed over in pieces, so that a client which stops reading is noticed.
@@ -49,11 +49,11 @@ impl Reply {
     }
 
     pub(super) fn check_room(self, peer: &Peer) -> Result<Self, Refusal> {
-        self.large_part().map_or(Ok(()), |part| peer.check_room(Some(part))).map(|()| self)
+        self.large_part().map_or(Ok(()), |part| peer.check_room(Purpose::Read, Some(part))).map(|()| self)
     }
 
-    pub(super) fn send(self, peer: Arc<Peer>) -> Response<ReplyBody> {
-        let hold = self.large_part().map(|part| peer.hold_shared(part));
+    pub(super) fn send(self, peer: Arc<Peer>, purpose: Purpose) -> Response<ReplyBody> {
+        let hold = self.large_part().map(|part| peer.hold_shared(purpose, part));
         if hold.is_some() {
             peer.start_transfer();
         } else {
