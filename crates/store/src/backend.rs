@@ -38,8 +38,8 @@ pub(crate) trait Backend: Send {
     /// The records of those of these rows that exist.
     async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>>;
 
-    /// The ratings among these rows that wait for their completion.
-    async fn pending(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64>;
+    /// Does what can be done before the lock, and counts the ratings among these rows that await a completion.
+    async fn prepare_pass(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64>;
 
     /// One durable transaction, which fails with `Moved` unless the store is as `write.after` says.
     async fn write(&mut self, write: Write<'_>) -> Result<()>;

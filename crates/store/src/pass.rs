@@ -6,14 +6,14 @@ use crate::row::{BUCKET_MS, RowId, ts2_row_id};
 use crate::timeline::{Bucket, DELETED, Timeline, edge_in};
 
 /// The work of a short pass, counted in rows.
-const SHORT_PASS_COST: u64 = 16_000;
+const SHORT_PASS_COST: u64 = 20_000;
 /// Each separate run of rows has a page or two rewritten, which costs as much as deleting this many rows.
-const RUN_COST: u64 = 40;
+const RUN_COST: u64 = 28;
 
 /// How much of what has expired one pass takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
-    /// A few milliseconds' work. The events of one millisecond are never parted, however many they are.
+    /// Some 20 ms of work. The events of one millisecond are never parted, however many they are.
     Short,
     /// All of it.
     Everything,
@@ -123,7 +123,7 @@ mod tests {
 
         #[test]
         fn passes_delete_exactly_what_is_below_their_watermark(
-            times in prop::collection::vec(prop_oneof![0..200_000u64, 63_990..64_010u64], 0..6_000),
+            times in prop::collection::vec(prop_oneof![0..200_000u64, 63_990..64_010u64], 0..12_000),
             expiry in 0..210_000u64,
         ) {
             let (mut timeline, mut stored) = (Timeline::default(), BTreeMap::new());

@@ -165,7 +165,7 @@ impl Store {
     ) -> Result<Option<Compacted>> {
         let pass = Pass::plan(&self.timeline, expiry_ms, extent);
         let Some(&newest_ms) = pass.times_ms.last() else { return Ok(None) };
-        let pending_ratings = self.backend.pending(&pass.runs).await?.max(0) as u64;
+        let pending_ratings = self.backend.prepare_pass(&pass.runs).await?.max(0) as u64;
         let mut watermark = self.watermark.clone();
         watermark.pass(pass.times_ms, window);
         let write = Write {

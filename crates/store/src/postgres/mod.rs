@@ -145,7 +145,7 @@ impl Backend for Postgres {
         found.into_iter().map(|(id, at_ms, record)| row::decode(id, at_ms, &record)).collect()
     }
 
-    async fn pending(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {
+    async fn prepare_pass(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {
         let sql = "SELECT coalesce(sum(marks % 4 - 1), 0)::bigint FROM unnest($1, $2) AS run (first, last)
             JOIN reward_events ON row_id BETWEEN first AND last";
         let query = query_as(sql).bind(column(rows, |run| *run.start())).bind(column(rows, |run| *run.end()));

@@ -32,6 +32,7 @@ pub(crate) struct Sqlite {
     /// Unset until the first write: a store that is refused must be left as it was.
     writing: Option<Opened>,
     wal_is_large: bool,
+    last_was_pass: bool,
     _lock: Option<Lock>,
 }
 
@@ -62,7 +63,15 @@ impl Sqlite {
     async fn connect(path: PathBuf, lock: Option<Lock>) -> Result<Self> {
         files::check_log_has_database(&path)?;
         let (connection, wal) = (connect::reader(&path).await?, sibling(&path, "-wal"));
-        Ok(Self { connection, path, wal, writing: None, wal_is_large: false, _lock: lock })
+        Ok(Self {
+            connection,
+            path,
+            wal,
+            writing: None,
+            wal_is_large: false,
+            last_was_pass: false,
+            _lock: lock,
+        })
     }
 
     async fn give_up(self, error: StoreError) -> Result<Self> {
@@ -175,7 +184,8 @@ impl Backend for Sqlite {
         ids.split('\n').zip(times.split(',')).zip(lengths.split(',')).map(decode).collect()
     }
 
-    async fn pending(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {
+    async fn prepare_pass(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {
+        connect::checkpoint(&mut self.connection, connect::PASSIVE).await?;
         let sql = write::for_runs("SELECT ifnull(sum(marks % 4 - 1), 0) FROM reward_events", rows);
         let sums =
             sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.connection).await.map_err(classify)?;
@@ -187,6 +197,16 @@ impl Backend for Sqlite {
             self.start_writing().await?;
         }
         self.check_not_swapped(false)?;
+        // A pass fills the log by itself. Checkpointing before the next one keeps that wait apart from its own.
+        let is_pass = !write.deleted_rows.is_empty();
+        if mem::replace(&mut self.last_was_pass, is_pass) != is_pass {
+            self.execute(if is_pass {
+                "PRAGMA wal_autocheckpoint = 0"
+            } else {
+                "PRAGMA wal_autocheckpoint = 1000"
+            })
+            .await?;
+        }
         write::write(&mut self.connection, write).await.map_err(classify)
     }
 
