@@ -28,7 +28,7 @@ const BATCHES: &str = "Batches of 1000, best of 1 and 4 connections (events/s)";
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let rounds = words.iter().find_map(|word| word.parse().ok()).unwrap_or(5);
+    let rounds = words.iter().find_map(|word| word.parse().ok()).unwrap_or(3);
     let all = words.iter().all(|word| word.parse::<u64>().is_ok());
     let wanted = |part| all || words.iter().any(|word| word == part);
     if wanted("redis") || wanted("postgres") {

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use futures_util::future::{join, join_all};
 use pointsman_bench::{Decisions, Mix};
 use pointsman_engine::wall_ms;
-use pointsman_protocol::{Event, Kind, Reason};
+use pointsman_protocol::{Event, Kind, Reason, Signal};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use crate::MILLION;
-use crate::drive::{CALL_MS, System, completions, fill, rate, time};
+use crate::drive::{CALL_MS, System, completions, rate, time};
 use crate::learner::Learner;
 use crate::table::Table;
 
@@ -23,14 +23,22 @@ pub async fn measure(rounds: u64) {
     for round in 100..100 + rounds {
         usual_keys(&mut rates, &mut times, round).await;
         for (row, keys, arms) in [("1 key of 256 arms", 1, 256), ("100,000 arms in 12,500 keys", 12_500, 8)] {
+            // Fewer events where each costs more, to keep the run short.
+            let share = if keys > 1 { 10 } else { 1 };
             let (learner, mut decisions) = (Learner::on_sqlite(&[]), Decisions::new(round, keys, arms));
-            fill(&learner, &mut decisions, MILLION).await;
-            each_shape(&mut rates, row, &learner, |count| completions(&mut decisions, count)).await;
+            let every_arm =
+                completions(&mut decisions, keys * arms).into_iter().enumerate().map(|(n, event)| {
+                    let signal =
+                        Signal::Completion { arm: format!("model-{}", n % arms).into(), reward: 1.0 };
+                    Event { key: format!("task-{}", n / arms).into(), signal, ..event }
+                });
+            time(&learner, &every_arm.collect::<Vec<_>>(), 1000, 1).await;
+            each_shape(&mut rates, row, &learner, |count| completions(&mut decisions, count / share)).await;
             reads(&mut times, row, &learner, &mut decisions).await;
             if keys > 1 {
                 let writes =
                     each_shape(&mut rates, "The same, 100 gateways polling all of it", &learner, |count| {
-                        completions(&mut decisions, count)
+                        completions(&mut decisions, count / share)
                     });
                 polled(&learner, writes).await;
             }
@@ -107,6 +115,8 @@ async fn polled(learner: &Learner, writes: impl Future<Output = ()>) {
         }
     });
     join(join_all(gateways), async {
+        // Until all of them have started.
+        sleep(Duration::from_secs(1)).await;
         writes.await;
         done.set(true);
     })

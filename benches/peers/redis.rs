@@ -22,28 +22,19 @@ const UPDATE_EACH: &str = "
     local call, new = redis.call, {}
     for i = 1, #ARGV, 3 do
       local fresh = call('SET', ARGV[i], ARGV[i + 2], 'NX', 'EX', '7500')
-      if fresh then
-        call('HINCRBY', 'pulls', ARGV[i + 1], '1')
-        call('HINCRBY', 'rewards', ARGV[i + 1], ARGV[i + 2])
-      end
+      if fresh then call('HINCRBY', 'arms', ARGV[i + 1], ARGV[i + 2]) end
       new[#new + 1] = fresh and '1' or '0'
     end
     return {ok = table.concat(new)}";
 
 const SUM_FIRST: &str = "
-    local call, new, pulls, rewards = redis.call, {}, {}, {}
+    local call, new, sums = redis.call, {}, {}
     for i = 1, #ARGV, 3 do
       local fresh = call('SET', ARGV[i], ARGV[i + 2], 'NX', 'EX', '7500')
-      if fresh then
-        local arm = ARGV[i + 1]
-        pulls[arm], rewards[arm] = (pulls[arm] or 0) + 1, (rewards[arm] or 0) + ARGV[i + 2]
-      end
+      if fresh then sums[ARGV[i + 1]] = (sums[ARGV[i + 1]] or 0) + ARGV[i + 2] end
       new[#new + 1] = fresh and '1' or '0'
     end
-    for arm, count in pairs(pulls) do
-      call('HINCRBY', 'pulls', arm, count)
-      call('HINCRBY', 'rewards', arm, rewards[arm])
-    end
+    for arm, sum in pairs(sums) do call('HINCRBY', 'arms', arm, sum) end
     return {ok = table.concat(new)}";
 
 pub struct Redis {
@@ -105,11 +96,11 @@ impl System for Redis {
     type Request = Vec<u8>;
     type Client = Connection;
 
-    /// Rewards go as thousandths, since Redis adds and stores integers far more cheaply than decimals.
+    /// One integer adds a pull and its reward in thousandths, so that an arm's update is one cheap command.
     fn prepare(&self, events: &[Event]) -> Vec<u8> {
         let arguments = events.iter().flat_map(|event| {
             let (arm, reward) = event.signal.observation().unwrap();
-            [event.id.to_string(), format!("{}/{arm}", event.key), format!("{:.0}", reward * 1000.0)]
+            [event.id.to_string(), format!("{}/{arm}", event.key), format!("{:.0}", 1e9 + reward * 1000.0)]
         });
         command(
             &["EVALSHA", &self.script_hash, "0"]
@@ -130,8 +121,7 @@ impl System for Redis {
     }
 
     async fn pulls(&self) -> u64 {
-        let sum =
-            "local sum = 0 for _, n in ipairs(redis.call('HVALS', 'pulls')) do sum = sum + n end return sum";
+        let sum = "local sum = 0 for _, n in ipairs(redis.call('HVALS', 'arms')) do sum = sum + math.floor(n / 1e9) end return sum";
         self.ask(&["EVAL", sum, "0"]).await.unwrap()[1..].trim().parse().unwrap()
     }
 

@@ -29,6 +29,7 @@ impl Table {
         figures.sort_by(f64::total_cmp);
         match figures.get(figures.len() / 2) {
             Some(median) if *median >= 20_000.0 => format!("{:.0}k", median / 1000.0),
+            Some(median) if *median < 10.0 => format!("{median:.1}"),
             Some(median) => format!("{median:.0}"),
             None => String::new(),
         }
