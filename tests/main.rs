@@ -5,6 +5,7 @@ mod support;
 mod access;
 mod admin;
 mod backup;
+mod bench;
 mod commands;
 mod crashes;
 mod events;
