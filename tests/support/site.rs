@@ -19,8 +19,11 @@ impl Site {
     pub fn new() -> Self {
         let Ok(server) = std::env::var("LEARNER_TEST_POSTGRES") else { return Self::sqlite() };
         let name = format!("test_{}", rand::random::<u64>());
-        Sql::open(&format!("{server}/postgres"))
-            .execute(&format!("CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'"));
+        let create = format!("CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'");
+        // On a thread of its own, since the test may be async.
+        std::thread::scope(|scope| {
+            _ = scope.spawn(|| Sql::open(&format!("{server}/postgres")).execute(&create))
+        });
         Self::on(format!("{server}/{name}"))
     }
 
