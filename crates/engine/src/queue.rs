@@ -1,6 +1,7 @@
 //! What waits for the writer, bounded in events and so in bytes.
 
 use std::collections::VecDeque;
+use std::ops::RangeBounds;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -115,9 +116,7 @@ impl Queue {
     pub fn take_unscreened(&self) -> Vec<Job> {
         let mut waiting = self.waiting.lock();
         let screened = waiting.jobs.iter().take_while(|job| job.screened).count();
-        let jobs: Vec<_> = waiting.jobs.drain(screened..).collect();
-        waiting.weight -= jobs.iter().map(|job| job.weight).sum::<usize>();
-        jobs
+        waiting.take(screened..)
     }
 
     /// Returns jobs to their places, to wait for the lock.
@@ -150,13 +149,17 @@ impl Queue {
     fn take_while(&self, mut wanted: impl FnMut(&Job) -> bool) -> Vec<Job> {
         let mut waiting = self.waiting.lock();
         let count = waiting.jobs.iter().take_while(|job| wanted(job)).count();
-        let jobs: Vec<_> = waiting.jobs.drain(..count).collect();
-        waiting.weight -= jobs.iter().map(|job| job.weight).sum::<usize>();
-        jobs
+        waiting.take(..count)
     }
 }
 
 impl Waiting {
+    fn take(&mut self, places: impl RangeBounds<usize>) -> Vec<Job> {
+        let jobs: Vec<_> = self.jobs.drain(places).collect();
+        self.weight -= jobs.iter().map(|job| job.weight).sum::<usize>();
+        jobs
+    }
+
     fn admit(&self, fits: bool) -> Result<(), Refusal> {
         match (self.closed, fits) {
             (true, _) => Err(unavailable("the learner is stopping")),

@@ -103,7 +103,7 @@ impl Sqlite {
     }
 
     /// SQLite would go on writing to a file that no longer has the name, and a restart would lose it all.
-    /// The log is looked at only now and then: on Linux, a `stat` makes its next sync slower. If it has gone,
+    /// The log is looked at only now and then: on Linux, a `stat` can make its next sync slower. If it has gone,
     /// closing still folds it into the database.
     fn check_not_swapped(&self, log_too: bool) -> Result<()> {
         let Some([database, log]) = self.writing else { return Ok(()) };
