@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{Args, value_parser};
-use pointsman_engine::{Engine, Settings};
+use pointsman_engine::{Engine, Settings, SystemClock};
 use pointsman_fence::{Floor, Window};
 use pointsman_http::{Guard, LearnerRoutes, Prometheus, Server};
 use pointsman_registry::Limits;
@@ -121,7 +121,7 @@ pub async fn learner(
     work: impl AsyncFnOnce(SocketAddr) -> Result<()>,
 ) -> Result<()> {
     let prometheus = Prometheus::install()?;
-    let started = async { Engine::start(Store::open(location).await?, settings).await };
+    let started = async { Engine::start(Store::open(location).await?, SystemClock, settings).await };
     let (engine, mut writer) = started.await.map_err(|error| match error {
         StoreError::File { .. } => BadSetting(format!("--db (BANDIT_DB): {}", chain(&error))).into(),
         _ => anyhow::Error::new(error).context(format!("cannot open {location}")),

@@ -1,3 +1,4 @@
+use std::sync::LazyLock;
 use std::time::{Instant, SystemTime};
 
 use parking_lot::Mutex;
@@ -9,24 +10,51 @@ pub fn wall_ms() -> u64 {
     SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
 }
 
-/// The wall clock, watched for steps.
-#[derive(Debug)]
-pub(crate) struct Clock {
-    origin: Instant,
+/// Where the history rules get the time. Timeouts and ticks go by tokio's clock, which tests can pause.
+pub trait Clock: Send + Sync + 'static {
+    /// The time of day in Unix milliseconds. It may step either way.
+    fn wall_ms(&self) -> u64;
+
+    /// Milliseconds since any fixed moment. It never steps.
+    fn monotonic_ms(&self) -> u64;
+}
+
+/// The machine's own clocks.
+#[derive(Clone, Copy, Debug)]
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn wall_ms(&self) -> u64 {
+        wall_ms()
+    }
+
+    fn monotonic_ms(&self) -> u64 {
+        static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+        ORIGIN.elapsed().as_millis() as u64
+    }
+}
+
+/// A clock, watched for steps.
+pub(crate) struct WatchedClock {
+    source: Box<dyn Clock>,
     /// With whether the last reading was in doubt.
     watch: Mutex<(ClockWatch, bool)>,
 }
 
-impl Clock {
-    pub fn new(window: Window) -> Self {
-        let clock = Self { origin: Instant::now(), watch: Mutex::new((ClockWatch::new(window), false)) };
+impl WatchedClock {
+    pub fn new(source: impl Clock, window: Window) -> Self {
+        let clock = Self { source: Box::new(source), watch: Mutex::new((ClockWatch::new(window), false)) };
         clock.now();
         clock
     }
 
+    pub fn wall_ms(&self) -> u64 {
+        self.source.wall_ms()
+    }
+
     pub fn now(&self) -> Now {
         let (watch, was_in_doubt) = &mut *self.watch.lock();
-        let now = watch.read(wall_ms(), self.origin.elapsed().as_millis() as u64);
+        let now = watch.read(self.source.wall_ms(), self.source.monotonic_ms());
         let uncertainty_ms = now.uncertainty_ms();
         match (std::mem::replace(was_in_doubt, uncertainty_ms > 0), uncertainty_ms > 0) {
             (false, true) => tracing::warn!(

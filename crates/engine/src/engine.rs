@@ -1,5 +1,5 @@
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use pointsman_protocol::{
@@ -9,13 +9,13 @@ use pointsman_registry::payload_hash;
 use pointsman_store::{Store, StoreError};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
-use crate::Settings;
 use crate::published::{View, append};
-use crate::queue::{Done, Job, Lookup, Work, unavailable};
+use crate::queue::{Done, Lookup, Work, unavailable};
 use crate::shared::Shared;
 use crate::writer::Writer;
+use crate::{Clock, Settings};
 
 /// A commit this recent answers a readiness check, so that checks cannot make the store work hard.
 const FRESH_COMMIT: Duration = Duration::from_millis(100);
@@ -33,9 +33,10 @@ impl Engine {
     /// If the store is unsound or cannot be reached.
     pub async fn start(
         store: Store,
+        clock: impl Clock,
         settings: Settings,
     ) -> Result<(Self, JoinHandle<Result<(), StoreError>>), StoreError> {
-        let shared = Arc::new(Shared::new(settings, store.size_probe()));
+        let shared = Arc::new(Shared::new(settings, clock, store.size_probe()));
         let writer = Writer::start(store, shared.clone()).await?;
         Ok((Self(shared), tokio::spawn(writer.run())))
     }
@@ -183,7 +184,7 @@ impl Engine {
 
     /// Why the last attempt to commit failed, if it did.
     pub fn failing(&self) -> Option<Refusal> {
-        self.0.status.lock().failing.clone()
+        self.0.status.lock().state.failure().map(unavailable)
     }
 
     /// The events waiting for the writer.
@@ -205,15 +206,8 @@ impl Engine {
 
     async fn run(&self, work: Work, weight: usize) -> Result<Done, Refusal> {
         // The lease is for reads alone: the store itself fences what the writer judges.
-        self.0.check_not_standing_by()?;
-        let (reply, answer) = oneshot::channel();
-        self.0.queue.push(Job {
-            work,
-            weight,
-            screened: false,
-            deadline: Instant::now() + self.0.settings.store_timeout,
-            reply,
-        })?;
+        self.0.status.lock().state.check_is_active()?;
+        let answer = self.0.queue.push(work, weight, Instant::now() + self.0.settings.store_timeout)?;
         answer.await.unwrap_or_else(|_| Err(unavailable("the writer has stopped")))
     }
 

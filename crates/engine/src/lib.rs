@@ -5,14 +5,16 @@
 mod clock;
 mod engine;
 mod group;
+mod loaded_store;
 mod maintenance;
 mod pace;
 mod published;
 mod queue;
 mod settings;
 mod shared;
+mod state;
 mod writer;
 
-pub use clock::wall_ms;
+pub use clock::{Clock, SystemClock, wall_ms};
 pub use engine::Engine;
 pub use settings::Settings;

@@ -1,17 +1,17 @@
 //! Compaction: runs of short passes between groups, and the inline pass of a full budget.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use pointsman_store::{Compacted, Extent, StoreError, chain};
+use pointsman_store::{Extent, StoreError, chain};
+use tokio::time::Instant;
 
-use crate::wall_ms;
-use crate::writer::Writer;
+use crate::loaded_store::LoadedStore;
 
 /// At a full budget every group may compact; their log lines are merged to one in this time.
 const INLINE_LOG_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
-pub(crate) struct Schedule {
+pub(crate) struct Maintenance {
     pub next_run: Instant,
     run: Option<Run>,
     inline_logged: Option<Instant>,
@@ -28,7 +28,7 @@ struct Run {
     events: u64,
 }
 
-impl Schedule {
+impl Maintenance {
     pub fn new() -> Self {
         Self { next_run: Instant::now(), run: None, inline_logged: None, inline_unlogged: 0 }
     }
@@ -36,38 +36,44 @@ impl Schedule {
     pub fn is_due(&self) -> bool {
         self.run.is_some() || Instant::now() >= self.next_run
     }
-}
 
-impl Writer {
     /// If a run is due or under way, makes a pass, and more until `allowance` is spent.
-    pub async fn maintain(&mut self, allowance: Duration) -> Result<(), StoreError> {
+    pub async fn run_if_due(
+        &mut self,
+        loaded: &mut LoadedStore,
+        allowance: Duration,
+    ) -> Result<(), StoreError> {
         let started = Instant::now();
-        while self.schedule.is_due() {
-            self.advance_run().await?;
-            if started.elapsed() >= allowance || self.schedule.run.is_none() {
+        while self.is_due() {
+            self.advance_run(loaded).await?;
+            if started.elapsed() >= allowance || self.run.is_none() {
                 break;
             }
         }
         Ok(())
     }
 
-    pub async fn compact_inline(&mut self, expiry_ms: u64) -> Result<(), StoreError> {
-        let events = self.compact(expiry_ms, Extent::Everything).await?.map_or(0, |pass| pass.events);
-        self.shared.status.lock().history.maintenance.inline_compacted_events += events;
-        self.schedule.inline_unlogged += events;
-        if self.schedule.inline_logged.is_none_or(|at| at.elapsed() >= INLINE_LOG_INTERVAL) {
-            self.log_inline();
+    pub async fn compact_inline(
+        &mut self,
+        loaded: &mut LoadedStore,
+        expiry_ms: u64,
+    ) -> Result<(), StoreError> {
+        let events = loaded.compact(expiry_ms, Extent::Everything).await?.map_or(0, |pass| pass.events);
+        loaded.shared.status.lock().history.maintenance.inline_compacted_events += events;
+        self.inline_unlogged += events;
+        if self.inline_logged.is_none_or(|at| at.elapsed() >= INLINE_LOG_INTERVAL) {
+            self.log_inline(loaded);
         }
         Ok(())
     }
 
-    async fn advance_run(&mut self) -> Result<(), StoreError> {
-        let (expiry_ms, now) = (self.gate(self.shared.clock.now()).expiry_ms(), Instant::now());
+    async fn advance_run(&mut self, loaded: &mut LoadedStore) -> Result<(), StoreError> {
+        let (expiry_ms, now) = (loaded.gate(loaded.shared.clock.now()).expiry_ms(), Instant::now());
         let fresh = Run { started: now, expiry_ms, last_progress: now, passes: 0, events: 0 };
-        let mut run = self.schedule.run.take().unwrap_or(fresh);
-        match self.compact(run.expiry_ms.min(expiry_ms), Extent::Short).await {
+        let mut run = self.run.take().unwrap_or(fresh);
+        match loaded.compact(run.expiry_ms.min(expiry_ms), Extent::Short).await {
             Ok(Some(pass)) => {
-                let maintenance = &mut self.shared.status.lock().history.maintenance;
+                let maintenance = &mut loaded.shared.status.lock().history.maintenance;
                 maintenance.passes += 1;
                 maintenance.compacted_events += pass.events;
                 maintenance.max_lock_ms =
@@ -79,30 +85,21 @@ impl Writer {
                     ..run
                 };
             }
-            Err(StoreError::Locked) if run.last_progress.elapsed() < self.shared.settings.store_timeout => {}
+            Err(StoreError::Locked) if run.last_progress.elapsed() < loaded.shared.settings.store_timeout => {
+            }
             ended => {
-                self.end_run(run, ended.as_ref().err());
+                self.end_run(loaded, run, ended.as_ref().err());
                 return ended.map(drop);
             }
         }
-        self.schedule.run = Some(run);
+        self.run = Some(run);
         Ok(())
     }
 
-    async fn compact(&mut self, expiry_ms: u64, extent: Extent) -> Result<Option<Compacted>, StoreError> {
-        let pass = self.store.compact(expiry_ms, self.shared.settings.window, extent).await?;
-        if let Some(pass) = pass {
-            self.shared.status.lock().history.maintenance.expired_pending_ratings += pass.pending_ratings;
-            self.publish_totals(self.shared.clock.now());
-            self.note_commit();
-        }
-        Ok(pass)
-    }
-
-    fn end_run(&mut self, run: Run, error: Option<&StoreError>) {
-        self.log_inline();
+    fn end_run(&mut self, loaded: &LoadedStore, run: Run, error: Option<&StoreError>) {
+        self.log_inline(loaded);
         if run.events > 0 {
-            let (watermark_ms, retained) = (self.store.watermark().ms(), self.store.ts2_events());
+            let (watermark_ms, retained) = (loaded.store.watermark().ms(), loaded.store.ts2_events());
             tracing::info!(
                 events = run.events,
                 passes = run.passes,
@@ -115,23 +112,23 @@ impl Writer {
         if let Some(error) = &error {
             tracing::error!(error, "a compaction pass failed and changed nothing; the next run tries again");
         }
-        let interval = self.shared.settings.maintenance_interval;
+        let interval = loaded.shared.settings.maintenance_interval;
         // A run that overran its tick waits for the next one.
         let ticks = run.started.elapsed().div_duration_f64(interval) as u32 + 1;
-        self.schedule.next_run = run.started + interval * ticks;
-        let maintenance = &mut self.shared.status.lock().history.maintenance;
+        self.next_run = run.started + interval * ticks;
+        let maintenance = &mut loaded.shared.status.lock().history.maintenance;
         maintenance.runs += 1;
-        maintenance.last_run_ms = Some(wall_ms());
+        maintenance.last_run_ms = Some(loaded.shared.clock.wall_ms());
         maintenance.last_error = error;
     }
 
-    fn log_inline(&mut self) {
-        let events = std::mem::take(&mut self.schedule.inline_unlogged);
+    fn log_inline(&mut self, loaded: &LoadedStore) {
+        let events = std::mem::take(&mut self.inline_unlogged);
         if events > 0 {
-            self.schedule.inline_logged = Some(Instant::now());
+            self.inline_logged = Some(Instant::now());
             tracing::info!(
                 events,
-                watermark_ms = self.store.watermark().ms(),
+                watermark_ms = loaded.store.watermark().ms(),
                 "compacted inline, as the budget was full"
             );
         }

@@ -1,10 +1,10 @@
 //! How much goes into the next group. Clients that wait for each answer return in a wave, and whether it pays to
 //! keep a wave together depends on the disk.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use pointsman_protocol::MAX_BATCH_EVENTS;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::queue::{Job, Queue};
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ops::RangeBounds;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use pointsman_fence::PayloadHash;
@@ -10,6 +10,7 @@ use pointsman_protocol::{
     Ack, AdminDone, DecisionHistory, Delete, Event, MAX_BATCH_EVENTS, Reason, Refusal, Reset,
 };
 use tokio::sync::{Notify, oneshot};
+use tokio::time::Instant;
 
 /// Batches are refused past this many waiting events: under 50 MB with every name at its longest.
 const BATCH_LIMIT: usize = 4 * MAX_BATCH_EVENTS;
@@ -35,12 +36,14 @@ pub(crate) enum Done {
 
 #[derive(Debug)]
 pub(crate) struct Job {
+    /// Its place in the order of arrival.
+    number: u64,
     pub work: Work,
     /// Its events, counting those that were unreadable, whose refusals wait with it; at least 1.
     pub weight: usize,
     pub deadline: Instant,
-    /// Whether it is known to need a write.
-    pub screened: bool,
+    /// Set once it has been judged while the store was locked, and could not be answered without a commit.
+    pub needs_write: bool,
     pub reply: oneshot::Sender<Result<Done, Refusal>>,
 }
 
@@ -60,6 +63,7 @@ pub(crate) struct Queue {
 struct Waiting {
     jobs: VecDeque<Job>,
     weight: usize,
+    arrivals: u64,
     lookups: Vec<Lookup>,
     closed: bool,
 }
@@ -75,14 +79,22 @@ impl Job {
 }
 
 impl Queue {
-    pub fn push(&self, job: Job) -> Result<(), Refusal> {
+    /// Adds a job, and returns where its answer will come.
+    pub fn push(
+        &self,
+        work: Work,
+        weight: usize,
+        deadline: Instant,
+    ) -> Result<oneshot::Receiver<Result<Done, Refusal>>, Refusal> {
         let mut waiting = self.waiting.lock();
-        let limit = if job.weight == 1 { SINGLE_LIMIT } else { BATCH_LIMIT };
-        waiting.admit(waiting.weight + job.weight <= limit)?;
-        waiting.weight += job.weight;
-        waiting.jobs.push_back(job);
+        let limit = if weight == 1 { SINGLE_LIMIT } else { BATCH_LIMIT };
+        waiting.admit(waiting.weight + weight <= limit)?;
+        waiting.weight += weight;
+        waiting.arrivals += 1;
+        let (number, (reply, answer)) = (waiting.arrivals, oneshot::channel());
+        waiting.jobs.push_back(Job { number, work, weight, deadline, needs_write: false, reply });
         self.arrival.notify_one();
-        Ok(())
+        Ok(answer)
     }
 
     pub fn push_lookup(&self, lookup: Lookup) -> Result<(), Refusal> {
@@ -112,11 +124,11 @@ impl Queue {
         std::mem::take(&mut self.waiting.lock().lookups)
     }
 
-    /// The jobs that have arrived since the last were screened.
-    pub fn take_unscreened(&self) -> Vec<Job> {
+    /// The jobs behind those that are known to need a write.
+    pub fn take_unjudged(&self) -> Vec<Job> {
         let mut waiting = self.waiting.lock();
-        let screened = waiting.jobs.iter().take_while(|job| job.screened).count();
-        waiting.take(screened..)
+        let judged = waiting.jobs.iter().take_while(|job| job.needs_write).count();
+        waiting.take(judged..)
     }
 
     /// Returns jobs to their places, to wait for the lock.
@@ -124,7 +136,7 @@ impl Queue {
         let mut waiting = self.waiting.lock();
         waiting.weight += jobs.iter().map(|job| job.weight).sum::<usize>();
         waiting.jobs.extend(jobs);
-        waiting.jobs.make_contiguous().sort_by_key(|job| job.deadline);
+        waiting.jobs.make_contiguous().sort_by_key(|job| job.number);
     }
 
     pub fn depth(&self) -> usize {

@@ -1,18 +1,18 @@
-use std::time::Instant;
-
 use parking_lot::Mutex;
 use pointsman_protocol::{ClockStatus, History, Refusal};
 use pointsman_store::SizeProbe;
+use tokio::time::Instant;
 
-use crate::clock::Clock;
+use crate::clock::WatchedClock;
 use crate::published::Published;
 use crate::queue::{Queue, unavailable};
-use crate::{Settings, wall_ms};
+use crate::state::{Transition, WriterState};
+use crate::{Clock, Settings};
 
 /// What the writer and its handles both see.
 pub(crate) struct Shared {
     pub settings: Settings,
-    pub clock: Clock,
+    pub clock: WatchedClock,
     pub queue: Queue,
     pub published: Published,
     pub status: Mutex<Status>,
@@ -23,17 +23,14 @@ pub(crate) struct Shared {
 pub(crate) struct Status {
     /// Less the clock and the sizes, which are read when asked for.
     pub history: History,
-    /// Why this learner is not the writer, if it is not.
-    pub standing_by: Option<Refusal>,
+    pub state: WriterState,
     /// When another learner may have taken over, unless the store has been heard from again.
     pub lease_ends: Option<Instant>,
-    /// Why the store cannot commit, as far as is known.
-    pub failing: Option<Refusal>,
     pub last_commit: Option<Instant>,
 }
 
 impl Shared {
-    pub fn new(settings: Settings, size: SizeProbe) -> Self {
+    pub fn new(settings: Settings, clock: impl Clock, size: SizeProbe) -> Self {
         let floor = settings.window.floor();
         let history = History {
             window_ms: settings.window.length_ms(),
@@ -44,31 +41,43 @@ impl Shared {
             ts1_limit: settings.limits.ts1_events,
             ..History::default()
         };
-        let standing_by = Some(unavailable("this learner is starting"));
         Self {
             settings,
-            clock: Clock::new(settings.window),
+            clock: WatchedClock::new(clock, settings.window),
             queue: Queue::default(),
             published: Published::new(settings.rating_weight),
-            status: Mutex::new(Status { history, standing_by, ..Status::default() }),
+            status: Mutex::new(Status { history, ..Status::default() }),
             size,
         }
     }
 
     pub fn history(&self) -> History {
         let history = self.status.lock().history.clone();
-        let clock = ClockStatus { now_ms: wall_ms(), uncertainty_ms: self.clock.now().uncertainty_ms() };
+        let clock =
+            ClockStatus { now_ms: self.clock.wall_ms(), uncertainty_ms: self.clock.now().uncertainty_ms() };
         History { clock, storage_bytes: (self.size)(), ..history }
     }
 
-    pub fn check_not_standing_by(&self) -> Result<(), Refusal> {
-        self.status.lock().standing_by.clone().map_or(Ok(()), Err)
+    pub fn state(&self) -> WriterState {
+        self.status.lock().state.clone()
+    }
+
+    /// The only way in which the writer's state changes.
+    pub fn transition(&self, transition: Transition) {
+        let mut status = self.status.lock();
+        if matches!(transition, Transition::TookOver | Transition::Committed | Transition::Stored) {
+            status.last_commit = Some(Instant::now());
+        }
+        let next = status.state.after(transition);
+        next.log_change_from(&status.state);
+        status.state = next;
     }
 
     /// Refuses unless what is published is known to be current.
     pub fn check_is_writer(&self) -> Result<(), Refusal> {
-        self.check_not_standing_by()?;
-        if self.status.lock().lease_ends.is_some_and(|end| end <= Instant::now()) {
+        let status = self.status.lock();
+        status.state.check_is_active()?;
+        if status.lease_ends.is_some_and(|end| end <= Instant::now()) {
             return Err(unavailable(
                 "this learner has not heard from its database, and may have been replaced",
             ));

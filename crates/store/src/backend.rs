@@ -45,7 +45,7 @@ pub(crate) trait Backend: Send {
     async fn write(&mut self, write: Write<'_>) -> Result<()>;
 
     /// Housekeeping, a few times a second.
-    async fn tend(&mut self) -> Result<()>;
+    async fn housekeep(&mut self) -> Result<()>;
 
     /// Until when no other learner can have taken over; `None` if none ever can.
     fn lease_ends(&self) -> Option<Instant> {

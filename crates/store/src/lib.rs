@@ -10,6 +10,8 @@ mod index;
 mod load;
 mod location;
 mod marks;
+#[cfg(feature = "test-support")]
+mod memory;
 mod meta;
 mod pass;
 #[cfg(feature = "postgres")]
@@ -24,6 +26,8 @@ pub use check::{Summary, check};
 pub use copy::copy;
 pub use error::{StoreError, chain};
 pub use location::Location;
+#[cfg(feature = "test-support")]
+pub use memory::{Faults, MemoryDatabase};
 pub use pass::Extent;
 #[cfg(feature = "postgres")]
 pub use postgres::Address;

@@ -13,7 +13,7 @@ use crate::error::Result;
 pub(crate) const FORMAT: u64 = 1;
 
 const SCHEMA_VERSION: &str = "schema_version";
-const MIN_READER: &str = "min_reader_version";
+pub(crate) const MIN_READER: &str = "min_reader_version";
 const SEED: &str = "draw_seed";
 const WATERMARK: &str = "ts2_history_watermark_ms";
 const GAPS: &str = "ts2_history_gaps";

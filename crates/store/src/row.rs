@@ -29,7 +29,7 @@ pub(crate) fn split(row: RowId) -> Option<(u64, usize)> {
     u64::try_from(row).ok().map(|row| (row >> COUNTER_BITS, (row & ((1 << COUNTER_BITS) - 1)) as usize))
 }
 
-#[derive(Debug, Hash)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Row {
     pub row_id: RowId,
     pub id: Arc<str>,

@@ -59,15 +59,19 @@ impl Store {
     /// # Errors
     /// If it is in use, foreign, damaged or too new; it is then left as it was.
     pub async fn open(location: &Location) -> Result<Self> {
-        Ok(Self {
-            backend: location.open_to_write().await?,
+        location.open_to_write().await.map(Self::new)
+    }
+
+    pub(crate) fn new(backend: Box<dyn Backend>) -> Self {
+        Self {
+            backend,
             token: rand::random_range(1..i64::MAX),
             tally: Tally::default(),
             in_doubt: false,
             watermark: Watermark::default(),
             index: Index::default(),
             timeline: Timeline::default(),
-        })
+        }
     }
 
     /// Becomes the writer: at the start, and after [`StoreError::Moved`] or [`StoreError::Disconnected`].
@@ -207,8 +211,8 @@ impl Store {
     ///
     /// # Errors
     /// If the store cannot be reached, or has moved.
-    pub async fn tend(&mut self) -> Result<()> {
-        self.backend.tend().await?;
+    pub async fn housekeep(&mut self) -> Result<()> {
+        self.backend.housekeep().await?;
         self.confirm().await
     }
 

@@ -74,7 +74,7 @@ impl Server {
 
     /// Serves until `stop`, then gives requests already taken in up to `drain` to be answered.
     pub async fn serve(self, routes: impl Routes, stop: impl Future<Output = ()>, drain: Duration) {
-        let site = Arc::new(Site { routes, guard: self.guard });
+        let handler = Arc::new(Handler { routes, guard: self.guard });
         let peers = Arc::new(Peers::new(connection_limit()));
         let (mut stop, mut patrol) = (pin!(stop), interval(Duration::from_millis(500)));
         loop {
@@ -82,7 +82,7 @@ impl Server {
                 () = &mut stop => break,
                 _ = patrol.tick() => peers.evict_stalled(),
                 accepted = self.listener.accept() => match accepted {
-                    Ok((stream, _)) => peers.admit(|peer| converse(stream, site.clone(), peer)),
+                    Ok((stream, _)) => peers.admit(|peer| serve_connection(stream, handler.clone(), peer)),
                     Err(error) => {
                         tracing::warn!(%error, "cannot accept a connection");
                         sleep(Duration::from_millis(100)).await;
@@ -95,14 +95,14 @@ impl Server {
     }
 }
 
-struct Site<R> {
+struct Handler<R> {
     routes: R,
     guard: Guard,
 }
 
-async fn converse<R: Routes>(stream: TcpStream, site: Arc<Site<R>>, peer: Arc<Peer>) {
+async fn serve_connection<R: Routes>(stream: TcpStream, handler: Arc<Handler<R>>, peer: Arc<Peer>) {
     let _ = stream.set_nodelay(true);
-    let service = service_fn(|request| respond(request, &site, &peer));
+    let service = service_fn(|request| respond(request, &handler, &peer));
     let connection =
         http1::Builder::new().max_buf_size(BUFFER_BYTES).serve_connection(TokioIo::new(stream), service);
     let mut connection = pin!(connection);
@@ -116,16 +116,16 @@ async fn converse<R: Routes>(stream: TcpStream, site: Arc<Site<R>>, peer: Arc<Pe
 
 async fn respond<R: Routes>(
     request: Request<Incoming>,
-    site: &Site<R>,
+    handler: &Handler<R>,
     peer: &Arc<Peer>,
 ) -> Result<Response<ReplyBody>, std::convert::Infallible> {
     peer.start_work();
     let purpose = Purpose::of(request.method());
-    let admitted = site.guard.check(site.routes.access(request.uri().path()), request.headers());
+    let admitted = handler.guard.check(handler.routes.access(request.uri().path()), request.headers());
     let answer = match admitted {
-        Ok(()) => site.routes.answer(Call::new(request, peer.clone())).await,
+        Ok(()) => handler.routes.answer(Call::new(request, peer.clone())).await,
         Err(refusal) => {
-            site.routes.turned_away(request.uri().path(), refusal.reason);
+            handler.routes.turned_away(request.uri().path(), refusal.reason);
             drop(Call::new(request, peer.clone()));
             Err(refusal)
         }

@@ -98,7 +98,7 @@ impl Peers {
     /// Runs a new connection, closing the one that has been silent longest if there is no room.
     pub fn admit<F: Future<Output = ()> + Send + 'static>(
         self: &Arc<Self>,
-        converse: impl FnOnce(Arc<Peer>) -> F,
+        serve_connection: impl FnOnce(Arc<Peer>) -> F,
     ) {
         let mut all = self.all.lock();
         if all.len() >= self.limit {
@@ -121,10 +121,10 @@ impl Peers {
         let id = self.next_id.fetch_add(1, Relaxed);
         all.insert(id, peer.clone());
         drop(all);
-        let (conversation, seat) = (converse(peer.clone()), Seat(self.clone(), id));
+        let (connection, registration) = (serve_connection(peer.clone()), Registration(self.clone(), id));
         let task = tokio::spawn(async move {
-            let _seat = seat;
-            conversation.await;
+            let _registration = registration;
+            connection.await;
         });
         peer.task.get_or_init(|| task.abort_handle());
     }
@@ -154,9 +154,9 @@ impl Peers {
 }
 
 /// Gives up a connection's place however its task ends.
-struct Seat(Arc<Peers>, u64);
+struct Registration(Arc<Peers>, u64);
 
-impl Drop for Seat {
+impl Drop for Registration {
     fn drop(&mut self) {
         self.0.all.lock().remove(&self.1);
     }

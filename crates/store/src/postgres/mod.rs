@@ -98,7 +98,7 @@ impl Backend for Postgres {
         }
         if self.elected.is_some() {
             self.migrate().await?;
-            self.tend().await?;
+            self.housekeep().await?;
         }
         Ok(self.elected.is_some())
     }
@@ -164,7 +164,7 @@ impl Backend for Postgres {
     }
 
     /// Doubles as the writer's sign of life.
-    async fn tend(&mut self) -> Result<()> {
+    async fn housekeep(&mut self) -> Result<()> {
         let sql = "SELECT sum(pg_total_relation_size(name::regclass))::bigint
             FROM unnest(ARRAY['schema_meta', 'writer', 'key_states', 'reward_events']) AS name";
         let (bytes,): (i64,) = self.session.one(query_as(sql)).await?;

@@ -210,7 +210,7 @@ impl Backend for Sqlite {
         write::write(&mut self.connection, write).await.map_err(classify)
     }
 
-    async fn tend(&mut self) -> Result<()> {
+    async fn housekeep(&mut self) -> Result<()> {
         self.check_not_swapped(true)?;
         let wal_bytes = files::size(&self.wal);
         let held = wal_bytes > WAL_LIMIT_BYTES

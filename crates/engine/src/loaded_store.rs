@@ -1,0 +1,141 @@
+//! The store with the registry that was loaded from it. Whatever is committed here is also published.
+
+use std::sync::Arc;
+
+use metrics::{counter, histogram};
+use pointsman_fence::{Gate, Now, Room};
+use pointsman_protocol::Change;
+use pointsman_registry::{Changes, Counters, Registry};
+use pointsman_store::{Compacted, Extent, Store, StoreError, Takeover};
+use tokio::time::Instant;
+
+use crate::shared::Shared;
+use crate::state::Transition;
+
+const WARN_ABOVE_UTILIZATION: f64 = 0.8;
+
+pub(crate) struct LoadedStore {
+    pub shared: Arc<Shared>,
+    pub store: Store,
+    /// Empty until the first takeover.
+    pub registry: Registry,
+}
+
+impl LoadedStore {
+    pub fn new(store: Store, shared: Arc<Shared>) -> Self {
+        Self { shared, store, registry: Registry::new([0; 32], Counters::default(), []) }
+    }
+
+    /// Becomes the writer, unless another learner is.
+    pub async fn take_over(&mut self) -> Result<(), StoreError> {
+        match self.store.take_over().await? {
+            Takeover::Standby => {
+                let cause = "this learner is a standby, and another is the writer".into();
+                self.shared.transition(Transition::LostStore { cause });
+                return Ok(());
+            }
+            Takeover::Resumed => {}
+            Takeover::Loaded(registry) => self.replace_registry(registry),
+        }
+        self.publish_totals(self.shared.clock.now());
+        self.publish_lease();
+        self.shared.transition(Transition::TookOver);
+        let (sequence, ts2_events) = (self.registry.counters().sequence, self.store.ts2_events());
+        tracing::info!(sequence, ts2_events, arms = self.registry.arms(), "this learner is the writer");
+        Ok(())
+    }
+
+    /// Commits and publishes `changes`. If there are none, it confirms that they were judged on current data.
+    pub async fn commit(&mut self, changes: &Changes, now: Now) -> Result<(), StoreError> {
+        let started = Instant::now();
+        self.store.commit(changes).await?;
+        if changes.is_empty() {
+            return Ok(());
+        }
+        histogram!("bandit.learner.commit.seconds").record(started.elapsed());
+        histogram!("bandit.learner.commit.events").record(changes.records.len() as f64);
+        self.registry.adopt(changes);
+        self.shared.published.update(
+            changes.counters.sequence,
+            changes.keys.iter().map(|(name, key)| (name, key)),
+            false,
+        );
+        self.publish_totals(now);
+        self.shared.transition(Transition::Stored);
+        changes.detected.iter().for_each(log_change);
+        Ok(())
+    }
+
+    /// Makes an empty commit, to learn whether the store can commit.
+    pub async fn probe(&mut self) -> Result<(), StoreError> {
+        self.store.probe().await?;
+        self.shared.transition(Transition::Committed);
+        Ok(())
+    }
+
+    /// Makes one compaction pass. `None` if nothing has expired.
+    pub async fn compact(&mut self, expiry_ms: u64, extent: Extent) -> Result<Option<Compacted>, StoreError> {
+        let pass = self.store.compact(expiry_ms, self.shared.settings.window, extent).await?;
+        if let Some(pass) = pass {
+            self.shared.status.lock().history.maintenance.expired_pending_ratings += pass.pending_ratings;
+            self.publish_totals(self.shared.clock.now());
+            self.shared.transition(Transition::Committed);
+        }
+        Ok(pass)
+    }
+
+    /// Renews the lease, checks that the store has not changed, and tries a failing one again.
+    pub async fn housekeep(&mut self) -> Result<(), StoreError> {
+        self.publish_totals(self.shared.clock.now());
+        let result = self.store.housekeep().await;
+        self.publish_lease();
+        result?;
+        if self.shared.state().failure().is_some() {
+            self.store.probe_for_room().await?;
+            self.shared.transition(Transition::Stored);
+        }
+        Ok(())
+    }
+
+    pub fn gate(&self, now: Now) -> Gate<'_> {
+        Gate::new(self.shared.settings.window, self.store.watermark(), now)
+    }
+
+    pub fn room(&self, now: Now) -> Room {
+        self.gate(now).room(self.shared.settings.ts2_limit, self.store.ts2_events(), |ms| {
+            self.store.ts2_events_after(ms)
+        })
+    }
+
+    fn replace_registry(&mut self, registry: Registry) {
+        self.shared.published.update(registry.counters().sequence, registry.keys(), true);
+        self.registry = registry;
+    }
+
+    fn publish_lease(&self) {
+        self.shared.status.lock().lease_ends = self.store.lease_ends().map(Instant::from_std);
+    }
+
+    fn publish_totals(&self, now: Now) {
+        let room = self.room(now);
+        // While the clock is in doubt, new events may be landing on either side of the present.
+        let held = if now.uncertainty_ms() > 0 { room.present().max(room.ahead()) } else { room.present() };
+        let limit = self.shared.settings.ts2_limit;
+        let utilization = held as f64 / limit as f64;
+        let history = &mut self.shared.status.lock().history;
+        if utilization > WARN_ABOVE_UTILIZATION && history.utilization <= WARN_ABOVE_UTILIZATION {
+            tracing::warn!(held, limit, "the history is past 80% of its budget; at 100% new events get 507");
+        }
+        history.utilization = utilization;
+        history.ts2_events = self.store.ts2_events();
+        history.ts2_future_events = room.ahead();
+        history.ts1_events = self.registry.counters().ts1_events;
+        history.watermark_ms = self.store.watermark().ms();
+    }
+}
+
+fn log_change(Change { key, arm, track, sequence, .. }: &Change) {
+    let track = track.as_str();
+    tracing::info!(?key, ?arm, track, sequence, "detected a change; the track starts afresh");
+    counter!("bandit.learner.changes.total", "track" => track).increment(1);
+}

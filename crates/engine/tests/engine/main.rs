@@ -1,0 +1,6 @@
+//! The engine over a database in memory, with time paused.
+
+mod history;
+mod standby;
+mod store_faults;
+mod support;

@@ -1,0 +1,237 @@
+//! A database in memory that fails on demand. The real [`Store`] runs over it, with no thread and no file, so
+//! its users' tests can pause time.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use pointsman_protocol::StorageBytes;
+use pointsman_registry::Record;
+use tokio::time::{Instant, sleep};
+
+use crate::backend::{Backend, Scan, Tally, Write};
+use crate::error::Result;
+use crate::marks::Marks;
+use crate::row::{self, Row, RowId};
+use crate::{SizeProbe, Store, StoreError, meta};
+
+/// How long a real database waits for a lock before it says so.
+const LOCK_WAIT: Duration = Duration::from_millis(10);
+
+/// What is wrong with a [`MemoryDatabase`]; by default, nothing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Faults {
+    /// Another connection holds the write lock.
+    pub locked: bool,
+    /// Writes that need space fail.
+    pub full: bool,
+    /// Writes fail.
+    pub writes_fail: bool,
+    /// Writes commit, and then report a failure.
+    pub commits_go_unreported: bool,
+    /// This many more fetches of events fail.
+    pub failing_fetches: usize,
+    /// Every call finds the connection gone.
+    pub disconnected: bool,
+    /// Every call finds the file replaced.
+    pub swapped: bool,
+    /// Every call takes this long.
+    pub delay: Duration,
+    /// Another learner has won the election.
+    pub has_other_writer: bool,
+}
+
+/// A handle on the database, which outlives the stores that are opened on it.
+#[derive(Clone, Debug)]
+pub struct MemoryDatabase {
+    contents: Arc<Mutex<Contents>>,
+    lease: Option<Duration>,
+}
+
+#[derive(Debug, Default)]
+struct Contents {
+    faults: Faults,
+    tally: Tally,
+    meta: BTreeMap<String, String>,
+    keys: BTreeMap<String, Vec<u8>>,
+    rows: BTreeMap<RowId, Row>,
+    largest_fetch: usize,
+}
+
+impl MemoryDatabase {
+    /// An empty database. With a `lease` it is one that several learners share, as PostgreSQL is.
+    pub fn new(lease: Option<Duration>) -> Self {
+        let entries = meta::after_migration(0).into_iter().chain([(meta::MIN_READER, "1".into())]);
+        let meta = entries.map(|(name, value)| (name.into(), value)).collect();
+        Self { contents: Arc::new(Mutex::new(Contents { meta, ..Contents::default() })), lease }
+    }
+
+    /// Opens a store on it.
+    pub fn open(&self) -> Store {
+        Store::new(Box::new(Connection { database: self.clone(), heard_from: Instant::now() }))
+    }
+
+    /// Replaces its faults.
+    pub fn set_faults(&self, faults: Faults) {
+        self.contents.lock().faults = faults;
+    }
+
+    /// The events that it holds.
+    pub fn events(&self) -> usize {
+        self.contents.lock().rows.len()
+    }
+
+    /// The most events that were ever fetched at once.
+    pub fn largest_fetch(&self) -> usize {
+        self.contents.lock().largest_fetch
+    }
+}
+
+struct Connection {
+    database: MemoryDatabase,
+    heard_from: Instant,
+}
+
+impl Connection {
+    async fn call<T>(&mut self, work: impl FnOnce(&mut Contents) -> Result<T>) -> Result<T> {
+        let faults = self.database.contents.lock().faults;
+        if !faults.delay.is_zero() {
+            sleep(faults.delay).await;
+        }
+        if faults.disconnected {
+            return Err(StoreError::Disconnected(cause("connection reset")));
+        } else if faults.swapped {
+            return Err(StoreError::Swapped);
+        }
+        self.heard_from = Instant::now();
+        work(&mut self.database.contents.lock())
+    }
+}
+
+impl Contents {
+    fn write(&mut self, write: Write<'_>) -> Result<()> {
+        if self.faults.locked {
+            return Err(StoreError::Locked);
+        } else if (write.after.token, write.after.commits) != (self.tally.token, self.tally.commits) {
+            return Err(StoreError::Moved);
+        } else if self.faults.writes_fail {
+            return Err(StoreError::Database(cause("disk I/O error")));
+        } else if self.faults.full && write.rows.len() + write.keys.len() + write.meta.len() > 0 {
+            return Err(StoreError::Database(cause("the disk is full")));
+        }
+        self.tally = write.tally;
+        self.keys.extend(write.keys.into_iter().map(|(name, state)| (name.into(), state)));
+        self.keys.retain(|name, _| !write.deleted_keys.contains(&name.as_str()));
+        for run in write.deleted_rows {
+            self.rows.extract_if(run.clone(), |_, _| true).for_each(drop);
+        }
+        self.rows.extend(write.rows.into_iter().map(|row| (row.row_id, row)));
+        self.meta.extend(write.meta.into_iter().map(|(name, value)| (name.into(), value)));
+        if self.faults.commits_go_unreported {
+            return Err(StoreError::Database(cause("the sync failed")));
+        }
+        Ok(())
+    }
+
+    fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>> {
+        if let Some(left) = self.faults.failing_fetches.checked_sub(1) {
+            self.faults.failing_fetches = left;
+            return Err(StoreError::Database(cause("disk I/O error")));
+        }
+        self.largest_fetch = self.largest_fetch.max(rows.len());
+        rows.iter().filter_map(|row| self.rows.get(row)).map(decode).collect()
+    }
+
+    fn scan(&self, from: RowId) -> Option<Scan> {
+        let (&first, _) = self.rows.range(from..).next()?;
+        let rows = self.rows.range(first..first.saturating_add(Marks::SPAN));
+        let (ids, marks): (Vec<_>, Vec<_>) = rows.map(|(_, row)| (&*row.id, row.marks.to_string())).unzip();
+        Some(Scan::new((first, ids.join("\n"), marks.join(",")), Marks::SPAN))
+    }
+}
+
+#[async_trait]
+impl Backend for Connection {
+    async fn acquire(&mut self) -> Result<bool> {
+        self.call(|contents| Ok(!contents.faults.has_other_writer)).await
+    }
+
+    async fn begin_check(&mut self) -> Result<()> {
+        self.call(|_| Ok(())).await
+    }
+
+    async fn end_check(&mut self) -> Result<()> {
+        self.call(|_| Ok(())).await
+    }
+
+    async fn tally(&mut self) -> Result<Tally> {
+        self.call(|contents| Ok(contents.tally)).await
+    }
+
+    async fn meta(&mut self) -> Result<Vec<(String, String)>> {
+        self.call(|contents| Ok(contents.meta.clone().into_iter().collect())).await
+    }
+
+    async fn keys(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
+        self.call(|contents| Ok(contents.keys.clone().into_iter().collect())).await
+    }
+
+    async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {
+        self.call(|contents| Ok(contents.scan(from))).await
+    }
+
+    async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>> {
+        self.call(|contents| {
+            Ok(contents.rows.range(from..).take(limit as usize).map(|(_, row)| row.clone()).collect())
+        })
+        .await
+    }
+
+    async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>> {
+        self.call(|contents| contents.fetch(rows)).await
+    }
+
+    async fn prepare_pass(&mut self, runs: &[RangeInclusive<RowId>]) -> Result<i64> {
+        self.call(|contents| {
+            let rows = runs.iter().flat_map(|run| contents.rows.range(run.clone()));
+            rows.map(|(_, row)| decode(row).map(|record| i64::from(record.pending))).sum()
+        })
+        .await
+    }
+
+    async fn write(&mut self, write: Write<'_>) -> Result<()> {
+        let written = self.call(|contents| contents.write(write)).await;
+        if matches!(written, Err(StoreError::Locked)) {
+            sleep(LOCK_WAIT).await;
+        }
+        written
+    }
+
+    async fn housekeep(&mut self) -> Result<()> {
+        self.call(|_| Ok(())).await
+    }
+
+    fn lease_ends(&self) -> Option<std::time::Instant> {
+        self.database.lease.map(|lease| (self.heard_from + lease).into_std())
+    }
+
+    fn size_probe(&self) -> SizeProbe {
+        Arc::new(StorageBytes::default)
+    }
+
+    async fn close(self: Box<Self>) -> Result<()> {
+        Ok(())
+    }
+}
+
+fn decode(row: &Row) -> Result<Record> {
+    row::decode(row.id.clone(), row.decision_at_ms, &row.record)
+}
+
+fn cause(message: &str) -> sqlx::Error {
+    io::Error::other(message).into()
+}
