@@ -1,10 +1,16 @@
 //! What only PostgreSQL has: standbys, a network, TLS, and copying to and from it. The other tests run against
 //! it too when `LEARNER_TEST_POSTGRES` is set; `.ci/steps/30-postgres` does both.
 
+mod connecting;
+mod pooling;
+mod replication;
+mod roles;
+mod tls;
+
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::cluster::{Cluster, PASSWORD};
+use crate::support::cluster::Cluster;
 use crate::support::relay::{Relay, Trap};
 use crate::support::*;
 
@@ -23,6 +29,18 @@ fn pair() -> (Cluster, Site, [(Process, Relay); 2]) {
         (behind_relay(&site, &cluster, &relay, "127.0.0.1:0"), relay)
     });
     (cluster, site, learners)
+}
+
+/// Ends every other session, as a restart of the server would.
+fn end_sessions(sql: &mut Sql) {
+    sql.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()");
+}
+
+/// Waits until a new event is taken.
+#[track_caller]
+fn await_commit(learner: &Client, id: &str) {
+    let event = completion(id, now_ms(), "small", 1.0);
+    eventually("it commits", || learner.send(&event).status == 200);
 }
 
 #[track_caller]
@@ -145,75 +163,9 @@ fn a_database_that_is_slow_or_read_only_keeps_its_writer() {
     eventually("it cannot commit", || learner.get("/readyz").status == 503);
     learner.send(&second).refused(503, "store_unavailable");
     assert_eq!((learner.pulls(), learner.logged(&["standing by"])), (1, 0));
-}
-
-#[test]
-#[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
-fn tls_is_verified() {
-    let cluster = Cluster::start("");
-    for name in ["server", "stranger"] {
-        let mut openssl = cluster.command("openssl");
-        openssl.args(
-            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test".split(' '),
-        );
-        openssl.args(["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]);
-        assert_eq!(
-            run(openssl.args(["-keyout", &format!("data/{name}.key"), "-out", &format!("data/{name}.crt")]))
-                .0,
-            Some(0)
-        );
-    }
-    let trusting = |name| {
-        cluster.url(&format!("postgres?sslmode=verify-full&sslrootcert={}", cluster.path(name).display()))
-    };
-    Site::on(trusting("data/server.crt")).fails(&["serve"], "TLS");
-    cluster.control(&["restart", "-o", "-c ssl=on"]);
-    Site::on(trusting("data/stranger.crt")).fails(&["serve"], "certificate");
-    let site = Site::on(trusting("data/server.crt"));
-    let learner = site.serve();
-    learner.send(&completion("d", now_ms(), "small", 1.0)).ok();
-    let encrypted = "SELECT count(*) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE ssl AND application_name = 'pointsman-learner'";
-    assert_eq!(site.sql().number(encrypted), 1);
-}
-
-#[test]
-#[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
-fn no_message_shows_the_password() {
-    let cluster = Cluster::start("");
-    let (good, port) = (cluster.url("postgres"), cluster.port);
-    let cases = [
-        (cluster.url("missing"), "does not exist"),
-        (good.replace(PASSWORD, "hunter2x"), "authentication failed"),
-        (format!("postgres://postgres@127.0.0.1:{port}/missing?password={PASSWORD}"), "does not exist"),
-        (format!("{good}?pasword={PASSWORD}"), "unknown parameter"),
-        (good.replace(PASSWORD, "1/hunter2"), "percent-encode"),
-        (good.replace("127.0.0.1", "[nowhere"), "not valid"),
-        (good.replace("postgres://", "postgress://"), "postgres:// URL"),
-        (format!("host=127.0.0.1 password={PASSWORD}"), "postgres:// URL"),
-    ];
-    for (url, words) in cases {
-        let site = Site::on(url.clone()).set("BANDIT_LOG_LEVEL", "trace");
-        for arguments in [&["serve"][..], &["check"], &["copy", &url, "new.db"]] {
-            let (code, output) = run(&mut site.command(arguments));
-            assert!(
-                code != Some(0) && output.contains(words) && !output.contains(PASSWORD),
-                "{url}: {output}"
-            );
-        }
-    }
-    let site = Site::on(good).set("BANDIT_LOG_LEVEL", "trace");
-    for command in ["serve", "check", "backup", "restore"] {
-        let (code, output) = run(&mut Site::sqlite().command(&[command, &site.db]));
-        assert!(code != Some(0) && !output.contains(PASSWORD), "{output}");
-    }
-    site.fails(&["backup", "backup.db"], "pg_dump");
-    site.fails(&["restore", "backup.db"], "pg_restore");
-    let learner = site.serve();
-    cluster.control(&["stop"]);
-    eventually("it stands by", || learner.logged(&["standing by"]) > 1);
-    assert!(
-        ![learner.log(), learner.get("/readyz").text, site.succeeds(&["--help"])].concat().contains(PASSWORD)
-    );
+    site.sql().execute("ALTER SYSTEM RESET default_transaction_read_only");
+    cluster.control(&["reload"]);
+    eventually("it commits again", || learner.send(&second).status == 200);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The learner beside Redis and PostgreSQL, each syncing before it answers. Run it with `benches/run`.
 
 #[path = "../../tests/support/cluster.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
 mod cluster;
 mod drive;
 mod failover;

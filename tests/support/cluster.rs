@@ -21,11 +21,7 @@ pub struct Cluster {
 impl Cluster {
     /// Creates and starts one, with these lines added to its configuration.
     pub fn start(configuration: &str) -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let cluster = Self { folder: TempDir::new().unwrap(), port };
-        if rustix::process::geteuid().is_root() {
-            chown(&cluster.folder, Some(NOBODY), Some(NOBODY)).unwrap();
-        }
+        let cluster = Self::empty();
         fs::write(cluster.path("password"), PASSWORD).unwrap();
         cluster.run(
             "initdb",
@@ -43,12 +39,33 @@ impl Cluster {
                 "--pwfile=password",
             ],
         );
+        cluster.launch(configuration)
+    }
+
+    /// Creates and starts a streaming replica of this one.
+    pub fn replica(&self) -> Self {
+        let (replica, primary) = (Self::empty(), self.url("postgres"));
+        replica.run("pg_basebackup", &["-D", "data", "-d", &primary, "--checkpoint=fast", "--no-sync"]);
+        fs::write(replica.path("data/standby.signal"), "").unwrap();
+        replica.launch(&format!("primary_conninfo = '{primary}'"))
+    }
+
+    fn empty() -> Self {
+        let cluster = Self { folder: TempDir::new().unwrap(), port: free_port() };
+        if rustix::process::geteuid().is_root() {
+            chown(&cluster.folder, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        cluster
+    }
+
+    fn launch(self, configuration: &str) -> Self {
+        let port = self.port;
         let own = format!(
             "port = {port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n{configuration}\n"
         );
-        fs::write(cluster.path("data/postgresql.auto.conf"), own).unwrap();
-        cluster.control(&["start"]);
-        cluster
+        fs::write(self.path("data/postgresql.auto.conf"), own).unwrap();
+        self.control(&["start"]);
+        self
     }
 
     /// The URL of a database, through `port`.
@@ -76,6 +93,13 @@ impl Cluster {
         command
     }
 
+    /// One of PostgreSQL's client programs, with none of the caller's settings.
+    pub fn client(&self, program: &str) -> Command {
+        let mut command = self.command(programs().join(program));
+        command.env_clear();
+        command
+    }
+
     fn run(&self, program: &str, arguments: &[&str]) {
         let output = self.command(programs().join(program)).args(arguments).output().unwrap();
         let log = fs::read_to_string(self.path("server.log")).unwrap_or_default();
@@ -90,6 +114,10 @@ impl Drop for Cluster {
             .args(["-D", "data", "-m", "immediate", "-w", "stop"])
             .output();
     }
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 fn programs() -> PathBuf {

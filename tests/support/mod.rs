@@ -19,6 +19,7 @@ pub use events::*;
 pub use load::{StopOnDrop, under_load};
 pub use process::{Process, command, run};
 pub use site::Site;
+pub use sql::Sql;
 
 /// Long enough for a loaded machine; a test that passes never waits it out.
 pub const PATIENCE: Duration = Duration::from_secs(60);

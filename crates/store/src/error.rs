@@ -10,10 +10,10 @@ pub enum StoreError {
     Locked,
     /// The database refused or failed: a full disk, an I/O error.
     #[error("the database failed")]
-    Database(#[source] sqlx::Error),
+    Database(#[source] Box<dyn Error + Send + Sync>),
     /// The connection is gone, and the right to write with it.
     #[error("the database cannot be reached")]
-    Disconnected(#[source] sqlx::Error),
+    Disconnected(#[source] Box<dyn Error + Send + Sync>),
     /// The store holds a commit that this process does not know of.
     #[error("the store has changed since this learner last wrote to it")]
     Moved,
@@ -67,7 +67,7 @@ impl StoreError {
 
 pub(crate) type Result<T> = std::result::Result<T, StoreError>;
 
-/// An error and its causes on one line, without the repeats that sqlx's messages would make.
+/// An error and its causes on one line, without the repeats that a driver's messages would make.
 pub fn chain(error: &dyn Error) -> String {
     let mut text = error.to_string();
     for cause in std::iter::successors(error.source(), |&error| error.source()).map(ToString::to_string) {

@@ -2,7 +2,6 @@
 //! its users' tests can pause time.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
@@ -103,7 +102,7 @@ impl Connection {
             sleep(faults.delay).await;
         }
         if faults.disconnected {
-            return Err(StoreError::Disconnected(cause("connection reset")));
+            return Err(StoreError::Disconnected("connection reset".into()));
         } else if faults.swapped {
             return Err(StoreError::Swapped);
         }
@@ -119,9 +118,9 @@ impl Contents {
         } else if (write.after.token, write.after.commits) != (self.tally.token, self.tally.commits) {
             return Err(StoreError::Moved);
         } else if self.faults.writes_fail {
-            return Err(StoreError::Database(cause("disk I/O error")));
+            return Err(StoreError::Database("disk I/O error".into()));
         } else if self.faults.full && write.rows.len() + write.keys.len() + write.meta.len() > 0 {
-            return Err(StoreError::Database(cause("the disk is full")));
+            return Err(StoreError::Database("the disk is full".into()));
         }
         self.tally = write.tally;
         self.keys.extend(write.keys.into_iter().map(|(name, state)| (name.into(), state)));
@@ -132,7 +131,7 @@ impl Contents {
         self.rows.extend(write.rows.into_iter().map(|row| (row.row_id, row)));
         self.meta.extend(write.meta.into_iter().map(|(name, value)| (name.into(), value)));
         if self.faults.commits_go_unreported {
-            return Err(StoreError::Database(cause("the sync failed")));
+            return Err(StoreError::Database("the sync failed".into()));
         }
         Ok(())
     }
@@ -140,7 +139,7 @@ impl Contents {
     fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>> {
         if let Some(left) = self.faults.failing_fetches.checked_sub(1) {
             self.faults.failing_fetches = left;
-            return Err(StoreError::Database(cause("disk I/O error")));
+            return Err(StoreError::Database("disk I/O error".into()));
         }
         self.largest_fetch = self.largest_fetch.max(rows.len());
         rows.iter().filter_map(|row| self.rows.get(row)).map(decode).collect()
@@ -230,8 +229,4 @@ impl Backend for Connection {
 
 fn decode(row: &Row) -> Result<Record> {
     row::decode(row.id.clone(), row.decision_at_ms, &row.record)
-}
-
-fn cause(message: &str) -> sqlx::Error {
-    io::Error::other(message).into()
 }

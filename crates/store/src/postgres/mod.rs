@@ -1,8 +1,13 @@
 //! The store in a PostgreSQL database, which any number of learners may share.
 
 mod address;
+mod connect;
+mod connection;
 mod election;
+mod parameters;
+mod password_file;
 mod session;
+mod tls;
 mod write;
 
 use std::ops::RangeInclusive;
@@ -13,9 +18,9 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use pointsman_protocol::StorageBytes;
 use pointsman_registry::Record;
-use sqlx::query_as;
 
 pub use self::address::Address;
+use self::address::Wanted;
 use self::election::Election;
 use self::session::Session;
 use self::write::column;
@@ -23,7 +28,7 @@ use crate::backend::{Backend, SELECT_TALLY, Scan, Tally, TallyColumns, Write};
 use crate::error::Result;
 use crate::marks::Marks;
 use crate::meta::{self, FORMAT, Meta};
-use crate::row::{self, Row, RowColumns, RowId};
+use crate::row::{self, Row, RowId};
 use crate::{SizeProbe, StoreError};
 
 const MIGRATIONS: [&str; FORMAT as usize] = [include_str!("001_initial.sql")];
@@ -47,10 +52,10 @@ pub(crate) struct Postgres {
 impl Postgres {
     /// Connects, and checks what is there. Only a writer, once elected, creates the tables.
     pub async fn open(address: &Address, must_exist: bool) -> Result<Self> {
-        let session = Session::open(address).await?;
+        let session = Session::open(address, if must_exist { Wanted::Any } else { Wanted::Primary }).await?;
         let mut store = Self {
             session,
-            election: Election::default(),
+            election: Election::new(),
             elected: None,
             last_written: None,
             bytes: Arc::default(),
@@ -63,7 +68,7 @@ impl Postgres {
 
     async fn format(&mut self) -> Result<u64> {
         let sql = "SELECT to_regclass('schema_meta') IS NOT NULL, to_regclass('reward_events') IS NOT NULL";
-        match self.session.one(query_as(sql)).await? {
+        match self.session.one(sql, &[]).await? {
             (false, false) => Ok(0),
             (true, true) => Meta(self.meta().await?).readable_format(),
             _ => Err(StoreError::Foreign(
@@ -80,7 +85,10 @@ impl Postgres {
         let entries = meta::after_migration(from).into_iter().map(|(key, value)| {
             format!("INSERT INTO schema_meta VALUES ('{key}', '{value}') ON CONFLICT (key) DO UPDATE SET value = excluded.value;")
         });
-        self.session.script(MIGRATIONS[from as usize..].concat() + &entries.collect::<String>()).await
+        self.session
+            .script(&(MIGRATIONS[from as usize..].concat() + &entries.collect::<String>()))
+            .await
+            .map(drop)
     }
 }
 
@@ -89,14 +97,14 @@ impl Backend for Postgres {
     async fn acquire(&mut self) -> Result<bool> {
         if !self.session.is_connected() {
             self.elected = None;
-            self.session.connect().await?;
+            self.session.reconnect().await?;
         }
-        self.session.require_primary().await?;
         // The lock is free only once the last holder's session is gone, and with it any commit still in doubt.
         if self.elected.is_none() && self.election.stand(&mut self.session).await? {
             self.elected = Some(Instant::now());
         }
         if self.elected.is_some() {
+            self.session.require_writable().await?;
             self.migrate().await?;
             self.housekeep().await?;
         }
@@ -104,23 +112,23 @@ impl Backend for Postgres {
     }
 
     async fn begin_check(&mut self) -> Result<()> {
-        self.session.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY".into()).await
+        self.session.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await.map(drop)
     }
 
     async fn end_check(&mut self) -> Result<()> {
-        self.session.script("COMMIT".into()).await
+        self.session.script("COMMIT").await.map(drop)
     }
 
     async fn tally(&mut self) -> Result<Tally> {
-        self.session.one::<TallyColumns>(query_as(SELECT_TALLY)).await.map(Tally::from)
+        self.session.one::<TallyColumns>(SELECT_TALLY, &[]).await.map(Tally::from)
     }
 
     async fn meta(&mut self) -> Result<Vec<(String, String)>> {
-        self.session.all(query_as("SELECT key, value FROM schema_meta")).await
+        self.session.all("SELECT key, value FROM schema_meta", &[]).await
     }
 
     async fn keys(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
-        self.session.all(query_as("SELECT key, state FROM key_states")).await
+        self.session.all("SELECT key, state FROM key_states", &[]).await
     }
 
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {
@@ -129,27 +137,29 @@ impl Backend for Postgres {
                 SELECT string_agg(id, chr(10)) AS ids, string_agg(marks::text, ',') AS marks
                 FROM reward_events WHERE row_id >= first AND row_id < first + $2
             ) AS span WHERE first IS NOT NULL";
-        let found = self.session.all(query_as(sql).bind(from).bind(Marks::SPAN)).await?.pop();
+        let found = self.session.all(sql, &[&from, &Marks::SPAN]).await?.pop();
         Ok(found.map(|columns| Scan::new(columns, Marks::SPAN)))
     }
 
     async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>> {
         let sql = "SELECT row_id, id, decision_at_ms, marks, record FROM reward_events WHERE row_id >= $1 ORDER BY row_id LIMIT $2";
-        let rows = self.session.all::<RowColumns>(query_as(sql).bind(from).bind(limit)).await?;
-        Ok(rows.into_iter().map(Row::from).collect())
+        let rows = self.session.all::<(_, String, _, _, _)>(sql, &[&from, &limit]).await?.into_iter();
+        Ok(rows
+            .map(|(row_id, id, at_ms, marks, record)| Row::from((row_id, id.into(), at_ms, marks, record)))
+            .collect())
     }
 
     async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>> {
         let sql = "SELECT id, decision_at_ms, record FROM reward_events WHERE row_id = ANY($1)";
-        let found = self.session.all::<(Arc<str>, Option<i64>, Vec<u8>)>(query_as(sql).bind(rows)).await?;
-        found.into_iter().map(|(id, at_ms, record)| row::decode(id, at_ms, &record)).collect()
+        let found = self.session.all::<(String, Option<i64>, Vec<u8>)>(sql, &[&rows]).await?;
+        found.into_iter().map(|(id, at_ms, record)| row::decode(id.into(), at_ms, &record)).collect()
     }
 
     async fn prepare_pass(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {
-        let sql = "SELECT coalesce(sum(marks % 4 - 1), 0)::bigint FROM unnest($1, $2) AS run (first, last)
+        let sql = "SELECT coalesce(sum(marks % 4 - 1), 0)::bigint FROM unnest($1::bigint[], $2::bigint[]) AS run (first, last)
             JOIN reward_events ON row_id BETWEEN first AND last";
-        let query = query_as(sql).bind(column(rows, |run| *run.start())).bind(column(rows, |run| *run.end()));
-        self.session.one(query).await.map(|(sum,)| sum)
+        let (firsts, lasts) = (column(rows, |run| *run.start()), column(rows, |run| *run.end()));
+        self.session.one(sql, &[&firsts, &lasts]).await.map(|(sum,)| sum)
     }
 
     async fn write(&mut self, write: Write<'_>) -> Result<()> {
@@ -165,9 +175,10 @@ impl Backend for Postgres {
 
     /// Doubles as the writer's sign of life.
     async fn housekeep(&mut self) -> Result<()> {
-        let sql = "SELECT sum(pg_total_relation_size(name::regclass))::bigint
+        let sql = "SELECT sum(pg_total_relation_size(name::regclass))::bigint, pg_backend_pid()::text
             FROM unnest(ARRAY['schema_meta', 'writer', 'key_states', 'reward_events']) AS name";
-        let (bytes,): (i64,) = self.session.one(query_as(sql)).await?;
+        let (bytes, backend): (i64, String) = self.session.one(sql, &[]).await?;
+        self.session.require_backend(&backend)?;
         self.bytes.store(bytes as u64, Relaxed);
         Ok(())
     }
@@ -191,7 +202,7 @@ impl Backend for Postgres {
             let tally = Tally { token: NO_WRITER, commits: after.commits + 1, ..after };
             let _ = write::write(&mut self.session, Write { after, tally, ..Write::default() }).await;
         }
-        let _ = self.session.script("SELECT pg_advisory_unlock_all()".into()).await;
+        let _ = self.session.script("SELECT pg_advisory_unlock_all()").await;
         self.session.close().await;
         Ok(())
     }

@@ -1,45 +1,60 @@
-//! One connection. The right to write is a lock of its session, and goes when the connection does.
+//! One session at a time. The right to write is a lock of the session, and goes when the connection does.
 
-use std::io;
 use std::time::{Duration, Instant};
 
-use sqlx::postgres::{PgArguments, PgDatabaseError, PgRow, PgSeverity};
-use sqlx::query::QueryAs;
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, FromRow, PgConnection, Postgres};
-use tokio::time::timeout;
+use tokio::time::sleep_until;
+use tokio_postgres::types::FromSqlOwned;
+use tokio_postgres::{Row, SimpleQueryRow};
 
 use super::Address;
-use crate::StoreError;
+use super::address::Wanted;
+use super::connect::{POOLED, READ_ONLY, connect};
+use super::connection::{Connection, Values, disconnected};
 use crate::error::Result;
+use crate::{StoreError, chain};
 
-/// A server that is silent for this long is taken for lost. A standby waits a little longer than this.
-const SILENCE: Duration = Duration::from_secs(8);
+/// Each attempt costs the server a process or two, and a line in its log if it fails.
+const RECONNECT_INTERVAL: Duration = Duration::from_millis(500);
 
-/// A commit must wait for the disk and for any synchronous replica, whatever the server's default. Every query
-/// has one good plan, which must not depend on how empty the tables were when it was first made.
+/// A commit must wait for the disk and for any synchronous replica, and warn if it did not, whatever the server's
+/// default. Every query has one good plan, which must not depend on how empty the tables were when it was first made.
 const SETTINGS: &str = "
     SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false);
+    SET client_min_messages = warning;
     SET lock_timeout = '100ms';
     SET default_transaction_isolation = 'read committed';
     SET enable_seqscan = off;
     SET enable_bitmapscan = off;
     SET jit = off;
     SET plan_cache_mode = force_generic_plan;
-    SET max_parallel_workers_per_gather = 0;";
+    SET max_parallel_workers_per_gather = 0;
+    SELECT pg_backend_pid();";
 
 pub struct Session {
     address: Address,
-    connection: Option<PgConnection>,
+    wanted: Wanted,
+    connection: Option<Connection>,
+    /// The id of the server's process.
+    backend: String,
+    last_attempt: Instant,
     /// When the last statement that the server answered was sent.
     pub heard_from: Instant,
 }
 
 impl Session {
-    pub async fn open(address: &Address) -> Result<Self> {
-        let mut session = Self { address: address.clone(), connection: None, heard_from: Instant::now() };
+    pub async fn open(address: &Address, wanted: Wanted) -> Result<Self> {
+        let now = Instant::now();
+        let mut session = Self {
+            address: address.clone(),
+            wanted,
+            connection: None,
+            backend: String::new(),
+            last_attempt: now,
+            heard_from: now,
+        };
         session.connect().await?;
         let sql = "SELECT current_setting('server_encoding'), current_setting('fsync')";
-        let (encoding, fsync): (String, String) = session.one(sqlx::query_as(sql)).await?;
+        let (encoding, fsync): (String, String) = session.one(sql, &[]).await?;
         if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
             return Err(StoreError::Refused(format!(
                 "the database's encoding is {encoding}; create one in UTF8"
@@ -55,69 +70,80 @@ impl Session {
         self.connection.is_some()
     }
 
-    /// No other method connects: a new session does not hold the old one's lock.
-    pub async fn connect(&mut self) -> Result<()> {
-        let mut options = self.address.0.as_ref().clone().disable_statement_logging();
-        if options.get_application_name().is_none() {
-            options = options.application_name("pointsman-learner");
-        }
-        self.connection = Some(in_time(options.connect()).await.map_err(StoreError::Disconnected)?);
-        self.script(SETTINGS.into()).await.inspect_err(|_| self.connection = None)
+    /// No statement connects by itself: a new session does not hold the old one's lock. What would stop a start,
+    /// such as a certificate in mid-rotation, is here worth trying again.
+    pub async fn reconnect(&mut self) -> Result<()> {
+        sleep_until((self.last_attempt + RECONNECT_INTERVAL).into()).await;
+        self.last_attempt = Instant::now();
+        self.connect().await.map_err(|error| match error {
+            StoreError::Disconnected(_) => error,
+            _ => disconnected(&chain(&error)),
+        })
     }
 
-    /// Hangs up on a replica: after a failover, the same name may come to lead to the primary.
-    pub async fn require_primary(&mut self) -> Result<()> {
-        if self.one::<(bool,)>(sqlx::query_as("SELECT pg_is_in_recovery()")).await?.0 {
-            self.connection = None;
-            return Err(StoreError::Disconnected(
-                io::Error::other("the server is a read-only replica").into(),
-            ));
+    /// Ends a read-only session. One that began under `ALTER DATABASE` or `ALTER ROLE` would stay so for good.
+    pub async fn require_writable(&mut self) -> Result<()> {
+        if self.one::<(bool,)>("SELECT current_setting('transaction_read_only')::bool", &[]).await?.0 {
+            self.take()?.discard().await;
+            return Err(StoreError::Database(READ_ONLY.into()));
         }
         Ok(())
     }
 
-    /// Returns only when the server is ready for more, and so after a statement's own commit.
-    pub async fn all<Row>(&mut self, query: QueryAs<'_, Postgres, Row, PgArguments>) -> Result<Vec<Row>>
-    where
-        Row: for<'r> FromRow<'r, PgRow> + Send + Unpin,
-    {
+    /// Hangs up if a pooler has moved the connection to another of the server's processes.
+    pub fn require_backend(&mut self, backend: &str) -> Result<()> {
+        if backend != self.backend {
+            self.connection = None;
+            return Err(disconnected(POOLED));
+        }
+        Ok(())
+    }
+
+    /// Returns only after the statement's own commit.
+    pub async fn all<Tuple: FromRow>(
+        &mut self,
+        sql: &'static str,
+        values: &Values<'_>,
+    ) -> Result<Vec<Tuple>> {
         let (sent, mut connection) = (Instant::now(), self.take()?);
-        let result = in_time(query.fetch_all(&mut connection)).await;
+        let result = connection.query(sql, values).await;
+        let rows = self.settle(connection, sent, result)?;
+        rows.iter()
+            .map(|row| Tuple::from_row(row).map_err(|error| StoreError::Damaged(chain(&error))))
+            .collect()
+    }
+
+    pub async fn one<Tuple: FromRow>(&mut self, sql: &'static str, values: &Values<'_>) -> Result<Tuple> {
+        let row = self.all(sql, values).await?.pop();
+        row.ok_or_else(|| StoreError::Damaged("a row that must be there is missing".into()))
+    }
+
+    /// Runs statements as one transaction, and returns the last row that any of them gave.
+    pub async fn script(&mut self, sql: &str) -> Result<Option<SimpleQueryRow>> {
+        let (sent, mut connection) = (Instant::now(), self.take()?);
+        let result = connection.script(sql).await;
         self.settle(connection, sent, result)
-    }
-
-    pub async fn one<Row>(&mut self, query: QueryAs<'_, Postgres, Row, PgArguments>) -> Result<Row>
-    where
-        Row: for<'r> FromRow<'r, PgRow> + Send + Unpin,
-    {
-        self.all(query)
-            .await?
-            .pop()
-            .ok_or_else(|| StoreError::Damaged("a row that must be there is missing".into()))
-    }
-
-    /// Runs statements as one transaction.
-    pub async fn script(&mut self, sql: String) -> Result<()> {
-        let (sent, mut connection) = (Instant::now(), self.take()?);
-        let result = in_time(sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection)).await;
-        self.settle(connection, sent, result).map(drop)
     }
 
     pub async fn close(mut self) {
         if let Some(connection) = self.connection.take() {
-            let _ = in_time(connection.close()).await;
+            connection.close().await;
         }
     }
 
-    fn take(&mut self) -> Result<PgConnection> {
-        self.connection
-            .take()
-            .ok_or_else(|| StoreError::Disconnected(io::Error::from(io::ErrorKind::NotConnected).into()))
+    async fn connect(&mut self) -> Result<()> {
+        let mut connection = connect(&self.address.0, self.wanted).await?;
+        self.backend = connection.value(SETTINGS).await?;
+        self.connection = Some(connection);
+        Ok(())
+    }
+
+    fn take(&mut self) -> Result<Connection> {
+        self.connection.take().ok_or_else(|| disconnected("not connected"))
     }
 
     /// Keeps the connection only if the statement's fate is known.
-    fn settle<T>(&mut self, connection: PgConnection, sent: Instant, result: sqlx::Result<T>) -> Result<T> {
-        let result = result.map_err(classify);
+    fn settle<T>(&mut self, connection: Connection, sent: Instant, result: Result<T>) -> Result<T> {
         if !matches!(result, Err(StoreError::Disconnected(_))) {
             (self.connection, self.heard_from) = (Some(connection), sent);
         }
@@ -125,22 +151,24 @@ impl Session {
     }
 }
 
-async fn in_time<T>(work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    timeout(SILENCE, work).await.unwrap_or_else(|_| Err(io::Error::from(io::ErrorKind::TimedOut).into()))
+/// A row as a tuple of its columns.
+pub trait FromRow: Sized {
+    fn from_row(row: &Row) -> std::result::Result<Self, tokio_postgres::Error>;
 }
 
-fn classify(error: sqlx::Error) -> StoreError {
-    let Some(cause) = error.as_database_error().and_then(|cause| cause.try_downcast_ref::<PgDatabaseError>())
-    else {
-        return StoreError::Disconnected(error);
-    };
-    match cause.code() {
-        _ if cause.severity() != PgSeverity::Error => StoreError::Disconnected(error),
-        "55P03" | "40P01" => StoreError::Locked,
-        "42P01" | "42703" => StoreError::Damaged(cause.message().into()),
-        "42P07" => {
-            StoreError::Foreign(format!("{}; give the learner a database of its own", cause.message()))
+/// Implements `FromRow` for a tuple of these columns, and for each shorter one.
+macro_rules! tuples {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        impl<$first: FromSqlOwned, $($rest: FromSqlOwned),*> FromRow for ($first, $($rest),*) {
+            fn from_row(row: &Row) -> std::result::Result<Self, tokio_postgres::Error> {
+                let mut columns = 0..;
+                let mut next = || columns.next().unwrap_or_default();
+                Ok((row.try_get::<usize, $first>(next())?, $(row.try_get::<usize, $rest>(next())?),*))
+            }
         }
-        _ => StoreError::Database(error),
-    }
+        tuples!($($rest)*);
+    };
 }
+
+tuples!(A B C D E F G H);

@@ -1,5 +1,6 @@
 //! A commit as one statement: one round trip, and no open transaction for a frozen writer to leave behind.
 
+use super::connection::Values;
 use super::session::Session;
 use crate::StoreError;
 use crate::backend::Write;
@@ -13,9 +14,9 @@ macro_rules! fenced {
                 WHERE token = $7 AND commits = $8 RETURNING 1
             ), new_rows AS (
                 INSERT INTO reward_events (row_id, id, decision_at_ms, marks, record)
-                SELECT unnest($9), unnest($10), unnest($11), unnest($12), unnest($13) FROM fence
+                SELECT unnest($9::bigint[]), unnest($10::text[]), unnest($11::bigint[]), unnest($12::bigint[]), unnest($13::bytea[]) FROM fence
             ), new_keys AS (
-                INSERT INTO key_states (key, state) SELECT unnest($14), unnest($15) FROM fence
+                INSERT INTO key_states (key, state) SELECT unnest($14::text[]), unnest($15::bytea[]) FROM fence
                 ON CONFLICT (key) DO UPDATE SET state = excluded.state
             )",
             $more,
@@ -27,37 +28,37 @@ macro_rules! fenced {
 const USUAL: &str = fenced!("");
 const GENERAL: &str = fenced!(
     ", old_rows AS (
-        DELETE FROM reward_events USING fence, unnest($16, $17) AS run (first, last) WHERE row_id BETWEEN first AND last
+        DELETE FROM reward_events USING fence, unnest($16::bigint[], $17::bigint[]) AS run (first, last) WHERE row_id BETWEEN first AND last
     ), old_keys AS (
         DELETE FROM key_states USING fence WHERE key = ANY($18)
     ), new_meta AS (
-        INSERT INTO schema_meta (key, value) SELECT unnest($19), unnest($20) FROM fence
+        INSERT INTO schema_meta (key, value) SELECT unnest($19::text[]), unnest($20::text[]) FROM fence
         ON CONFLICT (key) DO UPDATE SET value = excluded.value
     )"
 );
 
 pub async fn write(session: &mut Session, write: Write<'_>) -> Result<()> {
-    let is_usual = write.is_usual();
-    let mut query = sqlx::query_as(if is_usual { USUAL } else { GENERAL });
-    query = write.guard().into_iter().fold(query, |query, value| query.bind(value));
-    let (rows, runs) = (&write.rows, write.deleted_rows);
-    query = query
-        .bind(column(rows, |row| row.row_id))
-        .bind(column(rows, |row| &*row.id))
-        .bind(column(rows, |row| row.decision_at_ms))
-        .bind(column(rows, |row| row.marks))
-        .bind(column(rows, |row| row.record.as_slice()))
-        .bind(column(&write.keys, |(key, _)| *key))
-        .bind(column(&write.keys, |(_, state)| state.as_slice()));
-    if !is_usual {
-        query = query
-            .bind(column(runs, |run| *run.start()))
-            .bind(column(runs, |run| *run.end()))
-            .bind(&write.deleted_keys)
-            .bind(column(&write.meta, |(key, _)| *key))
-            .bind(column(&write.meta, |(_, value)| value.as_str()));
-    }
-    let (fenced_rows,): (i64,) = session.one(query).await?;
+    let (is_usual, rows, runs) = (write.is_usual(), &write.rows, write.deleted_rows);
+    let guard = write.guard();
+    let added: &Values = &[
+        &column(rows, |row| row.row_id),
+        &column(rows, |row| &*row.id),
+        &column(rows, |row| row.decision_at_ms),
+        &column(rows, |row| row.marks),
+        &column(rows, |row| row.record.as_slice()),
+        &column(&write.keys, |(key, _)| *key),
+        &column(&write.keys, |(_, state)| state.as_slice()),
+    ];
+    let unusual: &Values = &[
+        &column(runs, |run| *run.start()),
+        &column(runs, |run| *run.end()),
+        &write.deleted_keys,
+        &column(&write.meta, |(key, _)| *key),
+        &column(&write.meta, |(_, value)| value.as_str()),
+    ];
+    let guard = guard.each_ref().map(|value| value as _);
+    let (sql, unusual) = if is_usual { (USUAL, &[][..]) } else { (GENERAL, unusual) };
+    let (fenced_rows,): (i64,) = session.one(sql, &[&guard, added, unusual].concat()).await?;
     if fenced_rows == 1 { Ok(()) } else { Err(StoreError::Moved) }
 }
 

@@ -106,7 +106,7 @@ pub fn classify(error: sqlx::Error) -> StoreError {
             sqlx::Error::RowNotFound | sqlx::Error::ColumnDecode { .. } => {
                 StoreError::Damaged(error.to_string())
             }
-            _ => StoreError::Database(error),
+            _ => StoreError::Database(error.into()),
         };
     };
     let code = cause.code().and_then(|code| code.parse::<i32>().ok()).unwrap_or_default();
@@ -117,6 +117,6 @@ pub fn classify(error: sqlx::Error) -> StoreError {
         ERROR if cause.message().starts_with("no such") => StoreError::Damaged(cause.message().into()),
         NOT_A_DATABASE => StoreError::Foreign(cause.message().into()),
         _ if cause.message().ends_with("writer.commits") => StoreError::Moved,
-        _ => StoreError::Database(error),
+        _ => StoreError::Database(error.into()),
     }
 }
