@@ -118,3 +118,27 @@ fn gateways_that_share_a_wrong_clock_for_longer_than_the_window_wedge_nothing() 
         }
     });
 }
+
+#[test]
+fn a_full_budget_compacts_between_the_two_readings_and_leaves_a_sound_store() {
+    let (site, faults) = Site::new().window(600, 10).set("BANDIT_HISTORY_MAX_EVENTS", 4).with_faults();
+    let (learner, mut taken) = (site.serve(), Vec::new());
+    for step_s in [0, 3_600, 7_200] {
+        faults.set_clock(step_s);
+        (0..3).for_each(|_| learn(&learner, &mut taken, faults.clock_ms()));
+    }
+    assert_eq!(
+        (learner.history()["maintenance"]["inline_compacted_events"].as_u64(), site.rows()),
+        (Some(3), 6)
+    );
+    site.succeeds(&["check"]);
+    learner.kill();
+
+    faults.set_clock(0);
+    let learner = site.serve();
+    assert!(learner.batch(&taken[..3]).iter().all(|answer| answer["duplicate"] == true));
+    learn(&learner, &mut taken, now_ms());
+    faults.set_clock(3_600);
+    learner.send(&taken[3]).refused(410, "outside_history_window");
+    assert_none_counts_again(&learner, &taken);
+}

@@ -72,8 +72,9 @@ async fn try_commit(
     let (mut answers, mut changes) = judge(loaded, group, now).await?;
     if must_compact(loaded, &answers, now) {
         drop((answers, changes));
-        let expiry_ms = loaded.gate(now).expiry_ms();
-        maintenance.compact_inline(loaded, expiry_ms).await?;
+        for times_ms in loaded.gate(now).reclaimable_ms() {
+            maintenance.compact_inline(loaded, times_ms).await?;
+        }
         (answers, changes) = judge(loaded, group, now).await?;
     }
     if changes.is_empty() && group.iter().any(|job| matches!(job.work, Work::Probe)) {
@@ -110,7 +111,8 @@ async fn judge(
 }
 
 fn must_compact(loaded: &LoadedStore, answers: &[Done], now: Now) -> bool {
-    loaded.store.has_expired(loaded.gate(now).expiry_ms()) && answers.iter().any(found_budget_full)
+    answers.iter().any(found_budget_full)
+        && loaded.gate(now).reclaimable_ms().iter().any(|times_ms| loaded.store.has_events_in(times_ms))
 }
 
 fn found_budget_full(done: &Done) -> bool {

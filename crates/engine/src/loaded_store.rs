@@ -1,5 +1,6 @@
 //! The store with the registry that was loaded from it. Whatever is committed here is also published.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use metrics::{counter, histogram};
@@ -73,9 +74,13 @@ impl LoadedStore {
         Ok(())
     }
 
-    /// Makes one compaction pass. `None` if nothing has expired.
-    pub async fn compact(&mut self, expiry_ms: u64, extent: Extent) -> Result<Option<Compacted>, StoreError> {
-        let pass = self.store.compact(expiry_ms, self.shared.settings.window, extent).await?;
+    /// Makes one compaction pass. `None` if no event lies within `times_ms`.
+    pub async fn compact(
+        &mut self,
+        times_ms: Range<u64>,
+        extent: Extent,
+    ) -> Result<Option<Compacted>, StoreError> {
+        let pass = self.store.compact(times_ms, self.shared.settings.window, extent).await?;
         if let Some(pass) = pass {
             self.shared.status.lock().history.maintenance.expired_pending_ratings += pass.pending_ratings;
             self.publish_totals(self.shared.clock.now());
@@ -118,9 +123,7 @@ impl LoadedStore {
 
     fn publish_totals(&self, now: Now) {
         let room = self.room(now);
-        // While the clock is in doubt, new events may be landing on either side of the present.
-        let held = if now.uncertainty_ms() > 0 { room.present().max(room.ahead()) } else { room.present() };
-        let limit = self.shared.settings.ts2_limit;
+        let (held, limit) = (room.present(), self.shared.settings.ts2_limit);
         let utilization = held as f64 / limit as f64;
         let history = &mut self.shared.status.lock().history;
         if utilization > WARN_ABOVE_UTILIZATION && history.utilization <= WARN_ABOVE_UTILIZATION {

@@ -1,5 +1,6 @@
 //! Compaction: runs of short passes between groups, and the inline pass of a full budget.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use pointsman_store::{Extent, StoreError, chain};
@@ -56,9 +57,9 @@ impl Maintenance {
     pub async fn compact_inline(
         &mut self,
         loaded: &mut LoadedStore,
-        expiry_ms: u64,
+        times_ms: Range<u64>,
     ) -> Result<(), StoreError> {
-        let events = loaded.compact(expiry_ms, Extent::Everything).await?.map_or(0, |pass| pass.events);
+        let events = loaded.compact(times_ms, Extent::Everything).await?.map_or(0, |pass| pass.events);
         loaded.shared.status.lock().history.maintenance.inline_compacted_events += events;
         self.inline_unlogged += events;
         if self.inline_logged.is_none_or(|at| at.elapsed() >= INLINE_LOG_INTERVAL) {
@@ -71,7 +72,7 @@ impl Maintenance {
         let (expiry_ms, now) = (loaded.gate(loaded.shared.clock.now()).expiry_ms(), Instant::now());
         let fresh = Run { started: now, expiry_ms, last_progress: now, passes: 0, events: 0 };
         let mut run = self.run.take().unwrap_or(fresh);
-        match loaded.compact(run.expiry_ms.min(expiry_ms), Extent::Short).await {
+        match loaded.compact(0..run.expiry_ms.min(expiry_ms), Extent::Short).await {
             Ok(Some(pass)) => {
                 let maintenance = &mut loaded.shared.status.lock().history.maintenance;
                 maintenance.passes += 1;

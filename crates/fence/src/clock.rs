@@ -1,3 +1,5 @@
+use std::collections::VecDeque;
+
 use crate::Window;
 
 /// The present: an instant while the clock is trusted, an interval while it is not.
@@ -36,11 +38,14 @@ impl Now {
 
 /// The two clocks are never read at the same instant, so even a skew of 0 must allow for a pause between them.
 const LEAST_TOLERANCE_MS: u64 = 250;
+/// Past this many steps on probation, each new one replaces the last, which only delays belief.
+const MOST_STEPS: usize = 64;
 
 /// Notices steps of the wall clock by comparing it with a monotonic one.
 ///
 /// After a step larger than the skew, [`Now`] spans both clocks until the wall clock comes back, or has kept
-/// its new offset for [`Window::retention_ms`].
+/// its new offset for [`Window::retention_ms`]. Each step is believed that long after it happened, even if others
+/// have followed, so a machine that sleeps again and again still forgets as fast as it learns.
 ///
 /// ```
 /// use pointsman_fence::{ClockWatch, Floor, Now, Window};
@@ -59,7 +64,8 @@ pub struct ClockWatch {
     probation_ms: u64,
     /// Wall minus monotonic time, as last believed.
     trusted_offset_ms: Option<i128>,
-    step: Option<Step>,
+    /// Those not yet believed, oldest first.
+    steps: VecDeque<Step>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -75,27 +81,31 @@ impl ClockWatch {
             tolerance_ms: window.floor().skew_ms.max(LEAST_TOLERANCE_MS).into(),
             probation_ms: window.retention_ms(),
             trusted_offset_ms: None,
-            step: None,
+            steps: VecDeque::new(),
         }
     }
 
     /// The present, given the wall clock in Unix milliseconds and a monotonic clock of any origin.
     pub fn read(&mut self, wall_ms: u64, monotonic_ms: u64) -> Now {
         let offset_ms = i128::from(wall_ms) - i128::from(monotonic_ms);
-        let trusted_ms = *self.trusted_offset_ms.get_or_insert(offset_ms);
-        let earlier_step = self.step.take();
-        if offset_ms.abs_diff(trusted_ms) <= self.tolerance_ms {
+        let trusted_ms = self.trusted_offset_ms.get_or_insert(offset_ms);
+        let agrees_with = |other_ms: i128| offset_ms.abs_diff(other_ms) <= self.tolerance_ms;
+        if !agrees_with(*trusted_ms) {
+            if self.steps.back().is_none_or(|last| !agrees_with(last.offset_ms)) {
+                self.steps.truncate(MOST_STEPS - 1);
+                self.steps.push_back(Step { offset_ms, since_monotonic_ms: monotonic_ms });
+            }
+            let has_served =
+                |step: &mut Step| monotonic_ms.saturating_sub(step.since_monotonic_ms) >= self.probation_ms;
+            while let Some(step) = self.steps.pop_front_if(has_served) {
+                *trusted_ms = if self.steps.is_empty() { offset_ms } else { step.offset_ms };
+            }
+        }
+        if agrees_with(*trusted_ms) {
+            self.steps.clear();
             return Now::at(wall_ms);
         }
-        let step = earlier_step
-            .filter(|step| offset_ms.abs_diff(step.offset_ms) <= self.tolerance_ms)
-            .unwrap_or(Step { offset_ms, since_monotonic_ms: monotonic_ms });
-        if monotonic_ms.saturating_sub(step.since_monotonic_ms) >= self.probation_ms {
-            self.trusted_offset_ms = Some(offset_ms);
-            return Now::at(wall_ms);
-        }
-        self.step = Some(step);
-        let unstepped_ms = (i128::from(monotonic_ms) + trusted_ms).clamp(0, u64::MAX.into());
+        let unstepped_ms = (i128::from(monotonic_ms) + *trusted_ms).clamp(0, u64::MAX.into());
         Now::between(wall_ms, unstepped_ms as u64)
     }
 }

@@ -1,5 +1,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
+use std::ops::Range;
 
 use crate::{Gate, Now, PayloadHash, Refusal, Watermark, Window, recognise};
 
@@ -72,8 +73,7 @@ impl<Id: Clone + Eq + Hash, Answer: Clone> Ledger<Id, Answer> {
         work: impl FnOnce() -> Result<Answer, Error>,
     ) -> Result<Admission<Answer>, Error> {
         self.compact(now);
-        let gate = Gate::new(self.window, &self.watermark, now);
-        gate.check(time_ms)?;
+        self.gate(now).check(time_ms)?;
         let known = self.entries.get(&id);
         if known.is_some_and(|entry| entry.time_ms != time_ms) {
             return Err(Refusal::Conflict.into());
@@ -81,9 +81,10 @@ impl<Id: Clone + Eq + Hash, Answer: Clone> Ledger<Id, Answer> {
         if let Some(answer) = recognise(payload, known.map(|entry| (entry.payload, &entry.answer)))? {
             return Ok(Admission::Duplicate(answer.clone()));
         }
-        // Below the limit there is room whatever the dates, and counting by date can be skipped.
-        if self.len() as u64 >= self.limit {
-            gate.room(self.limit, self.len() as u64, |ms| self.stored_after(ms)).take(time_ms)?;
+        if self.check_room(time_ms, now).is_err() {
+            self.gate(now).reclaimable_ms().into_iter().for_each(|times_ms| self.forget(times_ms));
+            self.gate(now).check(time_ms)?;
+            self.check_room(time_ms, now)?;
         }
         let answer = work()?;
         self.ids_by_time.entry(time_ms).or_default().push(id.clone());
@@ -93,15 +94,8 @@ impl<Id: Clone + Eq + Hash, Answer: Clone> Ledger<Id, Answer> {
 
     /// Forgets the messages that have left the window, and says how many. Offering does this too.
     pub fn compact(&mut self, now: Now) -> usize {
-        let expiry_ms = Gate::new(self.window, &self.watermark, now).expiry_ms();
         let before = self.len();
-        while let Some(oldest) = self.ids_by_time.first_entry().filter(|oldest| *oldest.key() < expiry_ms) {
-            let (time_ms, ids) = oldest.remove_entry();
-            self.watermark.pass([time_ms], self.window);
-            for id in ids {
-                self.entries.remove(&id);
-            }
-        }
+        self.forget(0..self.gate(now).expiry_ms());
         before - self.len()
     }
 
@@ -118,6 +112,27 @@ impl<Id: Clone + Eq + Hash, Answer: Clone> Ledger<Id, Answer> {
     /// What it has forgotten.
     pub fn watermark(&self) -> &Watermark {
         &self.watermark
+    }
+
+    fn gate(&self, now: Now) -> Gate<'_> {
+        Gate::new(self.window, &self.watermark, now)
+    }
+
+    fn check_room(&self, time_ms: u64, now: Now) -> Result<(), Refusal> {
+        // Below the limit there is room whatever the dates, and counting by date can be skipped.
+        if (self.len() as u64) < self.limit {
+            return Ok(());
+        }
+        self.gate(now).room(self.limit, self.len() as u64, |ms| self.stored_after(ms)).take(time_ms)
+    }
+
+    fn forget(&mut self, times_ms: Range<u64>) {
+        for (time_ms, ids) in self.ids_by_time.extract_if(times_ms.clone(), |_, _| true) {
+            self.watermark.pass_from(times_ms.start, [time_ms], self.window);
+            for id in ids {
+                self.entries.remove(&id);
+            }
+        }
     }
 
     fn stored_after(&self, time_ms: u64) -> u64 {

@@ -39,14 +39,25 @@ impl Watermark {
         self.ms
     }
 
-    /// Stretches below the mark in which nothing was ever deleted, oldest first. There are at most 16.
+    /// Stretches below the mark in which nothing was ever deleted, oldest first. It keeps 16, and
+    /// more only if [`pass_from`](Self::pass_from) must spare them all.
     pub fn gaps(&self) -> &[Range<u64>] {
         &self.gaps
     }
 
     /// Records that the messages with these times, oldest first, are being deleted.
     pub fn pass(&mut self, deleted_ms: impl IntoIterator<Item = u64>, window: Window) {
-        let worth_keeping = |gap: &Range<u64>| gap.end - gap.start > window.floor().skew_ms;
+        self.pass_from(0, deleted_ms, window);
+    }
+
+    /// The same for a pass that starts at `from_ms`, and spares the window that ends just before it. That window's
+    /// messages stay below the mark, so its gaps are kept whatever their width.
+    pub fn pass_from(&mut self, from_ms: u64, deleted_ms: impl IntoIterator<Item = u64>, window: Window) {
+        let skew_ms = window.floor().skew_ms;
+        let spared_from_ms =
+            from_ms.saturating_sub(window.retention_ms()).saturating_sub(skew_ms).saturating_sub(1);
+        let is_spared = |gap: &Range<u64>| gap.start.max(spared_from_ms) < gap.end.min(from_ms);
+        let worth_keeping = |gap: &Range<u64>| gap.end - gap.start > skew_ms || is_spared(gap);
         for time_ms in deleted_ms {
             let past_ms = time_ms.saturating_add(1);
             if time_ms >= self.ms {
@@ -58,20 +69,23 @@ impl Watermark {
                 let ahead = Some(past_ms..end).filter(|gap| !gap.is_empty());
                 self.gaps.splice(at..=at, behind.into_iter().chain(ahead));
             }
-            self.forget_surplus_gap(past_ms);
+            self.forget_surplus_gap(past_ms, is_spared);
         }
     }
 
     /// The gap that a wrong clock leaps makes up most of the time since it began. A lull before the leap, or
     /// during the false future, does not, however wide it is.
-    fn forget_surplus_gap(&mut self, reached_ms: u64) {
+    fn forget_surplus_gap(&mut self, reached_ms: u64, is_spared: impl Fn(&Range<u64>) -> bool) {
         if self.gaps.len() > MOST_GAPS {
             let share = |gap: &Range<u64>| {
                 (gap.end - gap.start) as f64 / (reached_ms.max(gap.end) - gap.start) as f64
             };
             let least = (0..self.gaps.len())
+                .filter(|&at| !is_spared(&self.gaps[at]))
                 .min_by(|&one, &other| share(&self.gaps[one]).total_cmp(&share(&self.gaps[other])));
-            self.gaps.remove(least.unwrap_or_default());
+            if let Some(least) = least {
+                self.gaps.remove(least);
+            }
         }
     }
 }

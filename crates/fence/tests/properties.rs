@@ -106,6 +106,43 @@ proptest! {
         }
     }
 
+    /// Senders' clocks read anything between the two ends, and the ledger is often full.
+    #[test]
+    fn doubt_forgets_and_refuses_only_what_neither_reading_needs(
+        doubt in prop_oneof![1..2_500u64, 2_500..20_000u64],
+        steps in prop::collection::vec((0..40u64, any::<prop::sample::Index>()), 1..300),
+        limit in 1..40u64,
+    ) {
+        let window = window(1_000, 100);
+        let (mut ledger, mut early, mut taken) = (Ledger::new(window, limit), START, Vec::<u64>::new());
+        for (wait, place) in steps {
+            early += wait;
+            let now = Now::between(early, early + doubt);
+            let windows = [early, early + doubt].map(|reading| reading - 1_100..=reading + 100);
+            let time = early - 1_100 + place.index(doubt as usize + 1_201) as u64;
+            let before = ledger.watermark().clone();
+            match offer(&mut ledger, taken.len() as u64, time, now) {
+                Ok(_) => taken.push(time),
+                Err(Refusal::Full { .. }) if ledger.len() as u64 == 2 * limit => {}
+                Err(Refusal::Full { .. }) => for held in windows.iter().filter(|held| held.contains(&time)) {
+                    prop_assert!(taken.iter().filter(|time| held.contains(time)).count() as u64 >= limit);
+                },
+                Err(_) => prop_assert!(!windows[1].contains(&time)),
+            }
+            prop_assert!(ledger.len() as u64 <= 2 * limit);
+            // What a reading holds stays on record, unless an earlier pass had taken it.
+            let is_unpassed = |mark: &Watermark, time| time >= mark.ms() || mark.gaps().iter().any(|gap| gap.contains(&time));
+            for &time in taken.iter().filter(|time| windows.iter().any(|held| held.contains(time))) {
+                prop_assert_eq!(is_unpassed(ledger.watermark(), time), is_unpassed(&before, time));
+            }
+        }
+        for reading in [early, early + doubt] {
+            for (id, &time) in taken.iter().enumerate() {
+                prop_assert_ne!(offer(&mut ledger, id as u64, time, Now::at(reading)), Ok(Admission::New(())));
+            }
+        }
+    }
+
     #[test]
     fn the_watch_takes_any_readings(readings in prop::collection::vec((integer(), integer()), 1..20)) {
         let mut watch = ClockWatch::new(window(1_000, 300));
@@ -117,7 +154,7 @@ proptest! {
 }
 
 #[test]
-fn doubt_ends_when_the_clock_comes_back_and_starts_over_with_each_step() {
+fn doubt_ends_when_the_clock_comes_back_and_each_step_serves_its_own_probation() {
     let mut watch = ClockWatch::new(window(10_000, 1_000));
     let mut doubt = |error: u64, elapsed: u64| watch.read(START + error + elapsed, elapsed).uncertainty_ms();
     assert_eq!(doubt(0, 0), 0);
@@ -126,7 +163,9 @@ fn doubt_ends_when_the_clock_comes_back_and_starts_over_with_each_step() {
     assert_eq!(doubt(0, 3), 0);
     assert_eq!(doubt(YEAR, 4), YEAR);
     assert_eq!(doubt(2 * YEAR, 10_000), 2 * YEAR);
-    assert_eq!(doubt(2 * YEAR, 20_999), 2 * YEAR);
+    assert_eq!(doubt(2 * YEAR, 11_003), 2 * YEAR);
+    assert_eq!(doubt(2 * YEAR, 11_004), YEAR);
+    assert_eq!(doubt(2 * YEAR, 20_999), YEAR);
     assert_eq!(doubt(2 * YEAR, 21_000), 0);
 }
 
@@ -159,6 +198,25 @@ fn lulls_before_and_during_a_false_future_do_not_crowd_out_the_present() {
         let corrected = now + 3 * HOUR;
         assert_eq!(Gate::new(window, &watermark, Now::at(corrected)).check(corrected), Ok(()));
     }
+}
+
+#[test]
+fn a_clock_that_steps_at_every_reading_is_still_followed() {
+    let mut watch = ClockWatch::new(window(10_000, 1_000));
+    for elapsed in (0..200_000).step_by(10) {
+        let now = watch.read(START + elapsed * 1_000, elapsed);
+        assert!(now.early_ms() >= START + elapsed.saturating_sub(22_020) * 1_000, "{elapsed}");
+    }
+}
+
+#[test]
+fn what_is_left_of_a_false_future_holds_neither_readings_budget() {
+    let mut ledger = Ledger::new(window(1_000, 100), 1);
+    let now = Now::between(START, START + YEAR);
+    offer(&mut ledger, 0, START + 2 * YEAR, Now::at(START + 2 * YEAR)).unwrap();
+    assert_eq!(offer(&mut ledger, 1, START, now), Ok(Admission::New(())));
+    assert_eq!(offer(&mut ledger, 2, START + YEAR, now), Ok(Admission::New(())));
+    assert_eq!(offer(&mut ledger, 3, START + YEAR, now), Err(Refusal::Full { limit: 1 }));
 }
 
 #[test]

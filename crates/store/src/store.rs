@@ -1,3 +1,4 @@
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use pointsman_fence::{Watermark, Window};
@@ -156,22 +157,22 @@ impl Store {
         Ok(())
     }
 
-    /// One pass: deletes the oldest events below `expiry_ms` and raises the watermark past them, or does
-    /// neither. `None` if nothing has expired.
+    /// One pass: deletes the oldest events within `times_ms` and raises the watermark past them, or does
+    /// neither. `None` if there are none. Whatever has expired must be gone before a pass starts above 0.
     ///
     /// # Errors
     /// If the pass did not commit, or that is not known.
     pub async fn compact(
         &mut self,
-        expiry_ms: u64,
+        times_ms: Range<u64>,
         window: Window,
         extent: Extent,
     ) -> Result<Option<Compacted>> {
-        let pass = Pass::plan(&self.timeline, expiry_ms, extent);
+        let pass = Pass::plan(&self.timeline, times_ms.clone(), extent);
         let Some(&newest_ms) = pass.times_ms.last() else { return Ok(None) };
         let pending_ratings = self.backend.prepare_pass(&pass.runs).await?.max(0) as u64;
         let mut watermark = self.watermark.clone();
-        watermark.pass(pass.times_ms, window);
+        watermark.pass_from(times_ms.start, pass.times_ms, window);
         let write = Write {
             tally: Tally { ts2_events: self.tally.ts2_events - pass.rows as i64, ..self.tally },
             deleted_rows: &pass.runs,
@@ -182,7 +183,7 @@ impl Store {
         self.write(write).await?;
         let lock = started.elapsed();
         self.watermark = watermark;
-        self.timeline.delete_before(newest_ms + 1);
+        self.timeline.delete(times_ms.start..newest_ms + 1);
         self.index.sweep(pass.rows, |row| self.timeline.is_live(row));
         Ok(Some(Compacted { events: pass.rows, pending_ratings, lock }))
     }
@@ -237,9 +238,10 @@ impl Store {
         self.timeline.count_after(time_ms)
     }
 
-    /// Whether any stored event has a decision time below `expiry_ms`.
-    pub fn has_expired(&self, expiry_ms: u64) -> bool {
-        self.timeline.oldest_ms().is_some_and(|oldest_ms| oldest_ms < expiry_ms)
+    /// Whether any stored event has a decision time within `times_ms`.
+    pub fn has_events_in(&self, times_ms: &Range<u64>) -> bool {
+        !times_ms.is_empty()
+            && self.timeline.oldest_from(times_ms.start).is_some_and(|oldest_ms| oldest_ms < times_ms.end)
     }
 
     /// A way for other tasks to read the store's size.

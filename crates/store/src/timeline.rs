@@ -1,6 +1,7 @@
 //! The decision time of every stored ts2 row, in two bytes each, so that passes are planned without a read.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use crate::row::{self, BUCKET_MS, RowId};
 
@@ -58,8 +59,11 @@ impl Timeline {
         })
     }
 
-    pub fn oldest_ms(&self) -> Option<u64> {
-        self.buckets.first_key_value().map(|(number, bucket)| number * BUCKET_MS + u64::from(bucket.oldest))
+    /// The oldest time at or after `from_ms`.
+    pub fn oldest_from(&self, from_ms: u64) -> Option<u64> {
+        self.buckets.range(from_ms / BUCKET_MS..).find_map(|(&number, bucket)| {
+            Some(number * BUCKET_MS + u64::from(bucket.oldest_from(edge_in(number, from_ms))?))
+        })
     }
 
     pub fn count_after(&self, time_ms: u64) -> u64 {
@@ -76,25 +80,43 @@ impl Timeline {
         self.buckets.range(first..).map(count).sum()
     }
 
-    pub fn delete_before(&mut self, time_ms: u64) {
-        while let Some(mut first) = self.buckets.first_entry() {
-            let edge = edge_in(*first.key(), time_ms);
-            let bucket = first.get_mut();
-            if bucket.newest < edge {
-                self.len -= first.remove().len;
-                continue;
+    pub fn delete(&mut self, times_ms: Range<u64>) {
+        let numbers = times_ms.start / BUCKET_MS..=times_ms.end / BUCKET_MS;
+        let emptied = self.buckets.extract_if(numbers, |&number, bucket| {
+            let before = bucket.len;
+            bucket.delete(edge_in(number, times_ms.start)..edge_in(number, times_ms.end));
+            self.len -= before - bucket.len;
+            bucket.len == 0
+        });
+        emptied.for_each(drop);
+    }
+}
+
+impl Bucket {
+    /// The least offset at or above `edge`.
+    pub fn oldest_from(&self, edge: u16) -> Option<u16> {
+        if edge <= self.oldest {
+            return Some(self.oldest);
+        }
+        (edge <= self.newest).then(|| self.live().filter(|&offset| offset >= edge).min())?
+    }
+
+    fn live(&self) -> impl Iterator<Item = u16> {
+        self.offsets.iter().copied().filter(|&offset| offset != DELETED)
+    }
+
+    fn delete(&mut self, offsets: Range<u16>) {
+        if offsets.contains(&self.oldest) && offsets.contains(&self.newest) {
+            self.len = 0;
+        } else if offsets.start <= self.newest && self.oldest < offsets.end {
+            for offset in &mut self.offsets {
+                *offset = if offsets.contains(offset) { DELETED } else { *offset };
             }
-            if bucket.oldest < edge {
-                self.len -= bucket.len;
-                bucket
-                    .offsets
-                    .iter_mut()
-                    .for_each(|offset| *offset = if *offset < edge { DELETED } else { *offset });
-                bucket.len = bucket.offsets.iter().filter(|&&offset| offset != DELETED).count() as u64;
-                bucket.oldest = bucket.offsets.iter().copied().fold(DELETED, u16::min);
-                self.len += bucket.len;
+            self.len = self.live().count() as u64;
+            self.oldest = self.offsets.iter().copied().fold(DELETED, u16::min);
+            if offsets.contains(&self.newest) {
+                self.newest = self.live().max().unwrap_or_default();
             }
-            return;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The budget, compaction and the clock.
+//! The budget and compaction.
 
 use std::time::Duration;
 
@@ -44,16 +44,4 @@ async fn a_failed_pass_changes_nothing_and_the_next_run_succeeds() {
         assert_eq!((history.maintenance.last_error, history.watermark_ms), (None, START_MS + 1));
         assert_eq!((learner.database.events(), learner.pulls().await), (0, Ok(1)));
     }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_brief_leap_of_the_clock_compacts_nothing() {
-    let learner = Learner::start().await;
-    learner.send("old").await.unwrap();
-    learner.clock.set_offset_ms(86_400_000);
-    sleep(RETENTION / 2).await;
-    assert_eq!(learner.history().clock.uncertainty_ms, 86_400_000);
-    learner.clock.set_offset_ms(0);
-    assert!(learner.send("old").await.unwrap().duplicate);
-    assert_eq!(learner.history().clock.uncertainty_ms, 0);
 }

@@ -67,7 +67,11 @@ impl Learner {
     }
 
     pub async fn start_on(database: &MemoryDatabase, settings: Settings) -> Self {
-        let clock = TestClock { origin: Instant::now(), offset_ms: Arc::default() };
+        Self::start_under(TestClock { origin: Instant::now(), offset_ms: Arc::default() }, database, settings)
+            .await
+    }
+
+    pub async fn start_under(clock: TestClock, database: &MemoryDatabase, settings: Settings) -> Self {
         let (engine, writer) = Engine::start(database.open(), clock.clone(), settings).await.unwrap();
         Self { engine, writer, database: database.clone(), clock }
     }
