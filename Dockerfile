@@ -20,8 +20,8 @@ VOLUME /data
 # These addresses are not loopback, so neither server starts without its token.
 ENV BANDIT_LISTEN=0.0.0.0:8090 GATEWAY_LISTEN=0.0.0.0:8091
 EXPOSE 8090 8091
-# The container runs either a learner or a sidecar.
-HEALTHCHECK CMD curl -fsS "http://127.0.0.1:${BANDIT_LISTEN##*:}/healthz" \
-    || curl -fsS "http://127.0.0.1:${GATEWAY_LISTEN##*:}/healthz"
+# The container runs either a learner or a sidecar. A proxy set for the container must not get the check.
+HEALTHCHECK CMD curl -fsS --noproxy '*' "http://127.0.0.1:${BANDIT_LISTEN##*:}/healthz" \
+    || curl -fsS --noproxy '*' "http://127.0.0.1:${GATEWAY_LISTEN##*:}/healthz"
 ENTRYPOINT ["learner"]
 CMD ["serve"]

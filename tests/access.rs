@@ -37,6 +37,7 @@ fn tokens_guard_all_but_the_health_checks() {
     }
     assert_eq!(caller.with_header("host", "learner.example").send(&event).ok(), ack("applied", 1));
     assert!(READS.iter().all(|path| caller.get(path).status == 200 && admin.get(path).status == 200));
+    caller.with_header("x-forwarded-for", "192.0.2.1").send(&event).ok();
     assert_eq!([reset(&caller), reset(&admin)], [403, 200]);
     assert_eq!(caller.history()["refused"]["unknown"]["unauthorized"], 6);
     assert!(!learner.log().contains("secre"));
@@ -57,7 +58,7 @@ fn either_token_closes_the_admin_routes() {
 }
 
 #[test]
-fn with_no_token_a_web_page_is_turned_away() {
+fn with_no_token_a_web_page_or_a_proxy_is_turned_away() {
     let site = Site::new();
     let learner = site.serve();
     let event = completion("d", now_ms(), "small", 1.0);
@@ -68,6 +69,9 @@ fn with_no_token_a_web_page_is_turned_away() {
         ("origin", "https://site.example"),
         ("origin", "http://localhost:1"),
         ("origin", "null"),
+        ("forwarded", "for=192.0.2.1"),
+        ("x-forwarded-for", "192.0.2.1"),
+        ("x-real-ip", "192.0.2.1"),
     ];
     for (name, value) in foreign {
         let page = learner.with_header(name, value);

@@ -1,6 +1,7 @@
 //! Backup and restore.
 
 use std::fs;
+use std::os::unix::fs::{MetadataExt, chown};
 
 use crate::support::*;
 
@@ -100,4 +101,27 @@ fn a_copy_made_by_sqlite_itself_restores_on_a_new_machine() {
     site.sql().execute(&format!("VACUUM INTO '{}'", elsewhere.path("copy.db").display()));
     assert!(!elsewhere.succeeds(&["restore", "copy.db"]).contains("kept"));
     assert_eq!(elsewhere.serve().keys(), learner.keys());
+}
+
+#[test]
+fn every_file_is_for_the_owner_of_the_folder_alone() {
+    let (site, elsewhere) = (Site::sqlite(), Site::sqlite());
+    if rustix::process::geteuid().is_root() {
+        chown(elsewhere.path(""), Some(65_534), Some(65_534)).unwrap();
+    }
+    let _running = site.serve();
+    site.succeeds(&["backup", "backup.db"]);
+    for _ in 0..2 {
+        elsewhere.succeeds(&["restore", site.path("backup.db").to_str().unwrap()]);
+    }
+    elsewhere.succeeds(&["copy", "learner.db", "copy.db"]);
+    for folder in [site.path(""), elsewhere.path("")] {
+        let owner = folder.metadata().unwrap().uid();
+        let files: Vec<_> = folder.read_dir().unwrap().map(Result::unwrap).collect();
+        assert_eq!(files.len(), 5, "{files:?}");
+        for file in files {
+            let found = file.metadata().unwrap();
+            assert_eq!((found.uid(), found.mode() & 0o777), (owner, 0o600), "{file:?}");
+        }
+    }
 }

@@ -1,30 +1,16 @@
 //! Clients that hang up, stall, never read, crowd in or send too much.
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::net::TcpStream;
 use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::Signal;
 use serde_json::json;
 
+use crate::support::sockets::*;
 use crate::support::*;
-
-const MB: u64 = 1 << 20;
-
-/// Opens a connection and sends these bytes, as far as the server takes them.
-fn open(learner: &Client, bytes: &[u8]) -> TcpStream {
-    let mut stream = TcpStream::connect(learner.address()).unwrap();
-    stream.set_write_timeout(Some(Duration::from_secs(2))).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
-    let _ = stream.write_all(bytes);
-    stream
-}
-
-fn head(path: &str, length: usize) -> Vec<u8> {
-    format!("POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-length: {length}\r\n\r\n").into_bytes()
-}
 
 /// Reads until the server closes the connection, and returns how much came.
 #[track_caller]
@@ -104,9 +90,7 @@ fn clients_that_never_read_hold_bounded_memory_and_are_closed() {
 
 #[test]
 fn thousands_of_connections_shut_nobody_out() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: Some(maximum.unwrap_or(16_384).min(16_384)), maximum })
-        .unwrap();
+    allow_many_connections();
     let site = Site::new();
     let learner = site.serve();
     let crowd: Vec<_> = (0..6_000).map(|_| open(&learner, b"POST /policy/rewards HTTP/1.1\r\n")).collect();
@@ -117,6 +101,23 @@ fn thousands_of_connections_shut_nobody_out() {
     assert!(learner.memory("VmHWM") < 200 * MB);
     learner.stop();
     drop(crowd);
+}
+
+#[test]
+fn a_burst_of_connections_never_runs_the_learner_out_of_files() {
+    allow_many_connections();
+    let site = Site::new();
+    let mut command = std::process::Command::new("sh");
+    let script = r#"ulimit -n 256 && exec "$0" serve --listen 127.0.0.1:0 --db "$1""#;
+    let learner =
+        Process::start(command.args(["-c", script, env!("CARGO_BIN_EXE_learner"), &site.db]).env_clear());
+    learner.await_writer();
+    // They pile up while it is paused, and are then all there at once.
+    learner.signal(Signal::STOP);
+    let _burst: Vec<_> = (0..1_000).map(|_| open(&learner, b"")).collect();
+    learner.signal(Signal::CONT);
+    Client::new(&learner.url).get("/healthz").ok();
+    assert_eq!(learner.logged(&["cannot accept"]), 0);
 }
 
 #[test]

@@ -180,3 +180,48 @@ fn a_backup_or_restore_killed_at_any_step_leaves_the_old_state_or_the_new() {
         }
     }
 }
+
+#[test]
+fn a_learner_started_on_a_full_disk_serves_reads_and_writes_once_there_is_room() {
+    for end in [Process::stop, Process::kill] {
+        let (site, faults) = Site::sqlite().with_faults();
+        let (learner, old) = (site.serve(), completions("old", 20, now_ms()));
+        let (acks, keys) = (learner.batch(&old), learner.keys());
+        end(learner);
+        faults.fail(0, FOR_GOOD, DISK_FULL);
+        // A start and a stop on the full disk must lose nothing that is in the log alone.
+        site.serve().stop();
+        let (learner, new) = (site.serve(), completion("new", now_ms(), "small", 1.0));
+        assert_eq!(learner.keys(), keys);
+        learner.get("/policy/decisions/old-0").ok();
+        learner.get("/readyz").refused(503, "store_unavailable");
+        learner.send(&new).refused(503, "store_unavailable");
+        faults.heal();
+        eventually("it is ready", || learner.get("/readyz").status == 200);
+        assert!(learner.batch(&old).into_iter().eq(acks.iter().map(repeated)));
+        assert_eq!(learner.send(&new).ok(), ack("applied", 21));
+        learner.kill();
+        assert!(site.succeeds(&["check"]).contains("sequence 21,"));
+    }
+}
+
+#[test]
+fn a_restore_killed_on_a_new_machine_leaves_nothing_that_passes_for_a_new_store() {
+    let template = Site::sqlite();
+    let learner = template.serve();
+    learner.batch(&completions("d", 3, now_ms()));
+    learner.stop();
+    let (site, faults) = Site::sqlite().with_faults();
+    // The first call clears away what an earlier restore left.
+    for step in 1.. {
+        faults.fail(step, 1, KILL);
+        run(&mut site.command(&["restore", &template.db]));
+        faults.heal();
+        if site.path("learner.db").exists() {
+            assert!(step > 10);
+            break;
+        }
+        site.fails(&["serve"], "did not finish");
+    }
+    assert_eq!(site.serve().pulls(), 3);
+}

@@ -12,6 +12,7 @@ mod events;
 mod files;
 mod gateway;
 mod learning;
+mod output;
 mod postgres;
 mod settings;
 mod window;
@@ -23,5 +24,7 @@ mod clients;
 mod clock;
 #[cfg(target_os = "linux")]
 mod disk;
+#[cfg(target_os = "linux")]
+mod memory;
 #[cfg(target_os = "linux")]
 mod steady;

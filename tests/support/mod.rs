@@ -9,6 +9,8 @@ mod load;
 mod process;
 pub mod relay;
 mod site;
+#[cfg(target_os = "linux")]
+pub mod sockets;
 mod sql;
 
 use std::thread::sleep;

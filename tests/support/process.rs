@@ -35,14 +35,25 @@ pub struct Process {
 impl Process {
     /// Starts a command, with its standard error as the log.
     pub fn spawn(command: &mut Command) -> Self {
-        let log = NamedTempFile::new().unwrap();
-        Self { child: command.stderr(log.reopen().unwrap()).spawn().unwrap(), log, client: Client::new("") }
+        Self::spawn_logging_to(command, None)
     }
 
     /// Starts a server whose first line of output ends with its URL.
     #[track_caller]
     pub fn start(command: &mut Command) -> Self {
-        let mut process = Self::spawn(command.stdout(Stdio::piped()));
+        Self::start_logging_to(command, None)
+    }
+
+    fn spawn_logging_to(command: &mut Command, stderr: Option<Stdio>) -> Self {
+        let log = NamedTempFile::new().unwrap();
+        let stderr = stderr.unwrap_or_else(|| log.reopen().unwrap().into());
+        Self { child: command.stderr(stderr).spawn().unwrap(), log, client: Client::new("") }
+    }
+
+    /// The same as [`start`](Self::start), with another standard error if one is given.
+    #[track_caller]
+    pub fn start_logging_to(command: &mut Command, stderr: Option<Stdio>) -> Self {
+        let mut process = Self::spawn_logging_to(command.stdout(Stdio::piped()), stderr);
         let mut line = String::new();
         BufReader::new(process.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
         let url =
@@ -79,6 +90,14 @@ impl Process {
     pub fn wait(&mut self) -> ExitStatus {
         eventually("the process ends", || self.child.try_wait().unwrap().is_some());
         self.child.wait().unwrap()
+    }
+
+    /// Makes any allocation fail that would take it past `bytes`.
+    #[cfg(target_os = "linux")]
+    pub fn cap_memory(&self, bytes: u64) {
+        use rustix::process::{Resource, Rlimit, prlimit};
+        let limit = Rlimit { current: Some(bytes), maximum: Some(bytes) };
+        prlimit(Some(Pid::from_child(&self.child)), Resource::Data, limit).unwrap();
     }
 
     /// `VmRSS` or `VmHWM`, in bytes.

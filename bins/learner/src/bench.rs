@@ -5,6 +5,7 @@ use anyhow::{Context, Result, bail};
 use clap::{Args, value_parser};
 use pointsman_bench::{Plan, check_host};
 
+use crate::output::print;
 use crate::progress::Progress;
 use crate::signals;
 
@@ -57,10 +58,6 @@ impl Bench {
             findings = check => findings.with_context(|| format!("cannot measure in {}", self.folder.display()))?,
         };
         drop(progress);
-        println!(
-            "{}",
-            if self.json { serde_json::to_string_pretty(&findings)? } else { findings.to_string() }
-        );
-        Ok(())
+        print(if self.json { serde_json::to_string_pretty(&findings)? } else { findings.to_string() })
     }
 }

@@ -1,6 +1,7 @@
 //! The flags and output that `simulate` and `replay` share.
 
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
@@ -8,7 +9,9 @@ use clap::{Args, value_parser};
 use pointsman_sim::{Comparison, Delays, Estimate, Method, Plan, chart};
 use serde::Serialize;
 
+use crate::output::print;
 use crate::progress::Progress;
+use crate::settings::BadSetting;
 
 #[derive(Args)]
 pub struct Compare {
@@ -57,9 +60,21 @@ impl Compare {
         }
     }
 
+    /// Refuses a chart that would overwrite `input`, under any of its names.
+    pub fn check_spares(&self, input: &Path) -> Result<(), BadSetting> {
+        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        match self.svg.as_deref().and_then(identity) {
+            Some(chart) if Some(chart) == identity(input) => Err(BadSetting(format!(
+                "--svg would overwrite the input, {}; choose another name",
+                input.display()
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     /// Prints first, so that a chart that cannot be written costs no findings.
     pub fn show(&self, findings: &impl Serialize, text: String, comparisons: &[&Comparison]) -> Result<()> {
-        println!("{}", if self.json { serde_json::to_string_pretty(findings)? } else { text });
+        print(if self.json { serde_json::to_string_pretty(findings)? } else { text })?;
         let Some(path) = &self.svg else { return Ok(()) };
         std::fs::write(path, chart(comparisons)).with_context(|| format!("cannot write {}", path.display()))
     }

@@ -1,7 +1,14 @@
-use std::io::{IsTerminal, stderr};
+use std::io::{IsTerminal, Write, stderr};
+use std::sync::Arc;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use tracing::level_filters::LevelFilter;
+
+use crate::log_queue::LogQueue;
+
+/// How long an exit waits for the last lines to be read.
+const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 #[command(next_help_heading = "Logging")]
@@ -20,12 +27,19 @@ enum Format {
     Json,
 }
 
+/// The installed log. Dropping it lets the last lines out.
+pub struct Log {
+    format: Format,
+    queue: Arc<LogQueue>,
+}
+
 impl Logs {
-    pub fn install(&self, default_level: LevelFilter) {
-        // Otherwise a closed or full standard error would make logging panic.
-        let logs = tracing_subscriber::fmt().log_internal_errors(false);
-        let logs = logs
-            .with_writer(stderr)
+    pub fn install(&self, default_level: LevelFilter) -> Log {
+        let queue = LogQueue::start(stderr(), |lines| {
+            tracing::warn!(lines, "log lines were dropped, because standard error was not being read");
+        });
+        let logs = tracing_subscriber::fmt()
+            .with_writer(queue.clone())
             .with_max_level(self.log_level.unwrap_or(default_level))
             .with_target(false);
         match self.log_format {
@@ -33,14 +47,23 @@ impl Logs {
             Format::Text => logs.with_ansi(false).init(),
             Format::Json => logs.json().flatten_event(true).init(),
         }
+        Log { format: self.log_format, queue }
     }
+}
 
+impl Log {
     /// Tells why the command failed.
     pub fn report(&self, error: &anyhow::Error) {
         let error = pointsman_store::chain(error.as_ref());
-        match self.log_format {
-            Format::Text => eprintln!("error: {error}"),
+        match self.format {
+            Format::Text => _ = self.queue.as_ref().write_all(format!("error: {error}\n").as_bytes()),
             Format::Json => tracing::error!("{error}"),
         }
+    }
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        self.queue.drain(EXIT_PATIENCE);
     }
 }

@@ -1,9 +1,14 @@
 //! The `learner` command: flags and wiring.
 
+// These macros panic when their reader has gone; `output::print` and the log do not.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod bench;
 mod compare;
 mod demo;
+mod log_queue;
 mod logs;
+mod output;
 mod progress;
 mod remote;
 mod replay;
@@ -61,7 +66,7 @@ enum Command {
 async fn main() -> ExitCode {
     let cli: Cli = settings::parse();
     // The demo tells its own story, which routine log lines would break up.
-    cli.logs.install(if matches!(cli.command, Command::Demo(_)) {
+    let log = cli.logs.install(if matches!(cli.command, Command::Demo(_)) {
         LevelFilter::WARN
     } else {
         LevelFilter::INFO
@@ -84,7 +89,7 @@ async fn main() -> ExitCode {
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            cli.logs.report(&error);
+            log.report(&error);
             ExitCode::from(if error.is::<settings::BadSetting>() { 2 } else { 1 })
         }
     }

@@ -1,6 +1,5 @@
 //! The commands that call a running learner.
 
-use std::io::{ErrorKind, Write, stdout};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -8,6 +7,7 @@ use clap::Args;
 use pointsman_gateway::{Client, ClientError};
 use pointsman_protocol::{self as protocol, AdminDone, Name, Prior, Reason};
 
+use crate::output::print;
 use crate::settings::{BadSetting, Tokens};
 use crate::status::{Overview, busiest, printable};
 
@@ -95,11 +95,7 @@ impl Status {
         let shown = if self.all || self.json || !named.is_empty() { named } else { busiest(&parameters, 20) };
         let report = learner.with_timeout(REPORT_TIMEOUT).report(&shown).await.map_err(advise)?;
         let overview = Overview::new(parameters, report);
-        let text = if self.json { serde_json::to_string_pretty(&overview)? } else { overview.text() };
-        match writeln!(stdout(), "{text}") {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-            written => Ok(written?),
-        }
+        print(if self.json { serde_json::to_string_pretty(&overview)? } else { overview.text() })
     }
 }
 
@@ -126,7 +122,7 @@ impl Remote {
 
 fn tell(verb: &str, done: Result<AdminDone, ClientError>) -> Result<()> {
     let AdminDone { key, arms } = done.map_err(advise)?;
-    Ok(writeln!(stdout(), "{}", printable(&format!("{key}: {verb} {}", arms.join(", "))))?)
+    print(printable(&format!("{key}: {verb} {}", arms.join(", "))))
 }
 
 /// The learner's own advice is for HTTP callers; this is for someone at a terminal.

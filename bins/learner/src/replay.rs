@@ -31,6 +31,7 @@ pub struct Replay {
 
 impl Replay {
     pub fn run(self) -> Result<()> {
+        self.compare.check_spares(&self.table)?;
         let read = || anyhow::Ok(Table::parse(&std::fs::read(&self.table)?)?);
         let table = read().with_context(|| format!("cannot read {}", self.table.display()))?;
         for column in table.skipped() {

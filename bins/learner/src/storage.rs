@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use pointsman_store::{Location, Summary};
 
+use crate::output::print;
 use crate::progress::Progress;
 use crate::settings::{Db, location};
 
@@ -58,8 +59,7 @@ impl Backup {
         let summary = pointsman_store::backup(&from, &to)
             .await
             .with_context(|| format!("cannot back up {}", from.display()))?;
-        println!("wrote {}: {}", to.display(), describe(summary));
-        Ok(())
+        print(format_args!("wrote {}: {}", to.display(), describe(summary)))
     }
 }
 
@@ -70,9 +70,9 @@ impl Restore {
         let restored = pointsman_store::restore(&from, &to).await;
         let (summary, aside) =
             restored.with_context(|| format!("cannot restore {} from {}", to.display(), from.display()))?;
-        println!("restored {}: {}", to.display(), describe(summary));
+        print(format_args!("restored {}: {}", to.display(), describe(summary)))?;
         if let Some(aside) = aside {
-            println!("the old store is kept as {}", aside.display());
+            print(format_args!("the old store is kept as {}", aside.display()))?;
         }
         Ok(())
     }
@@ -83,8 +83,7 @@ impl Check {
         let location = self.db.location()?;
         let summary =
             pointsman_store::check(&location).await.with_context(|| format!("{location} did not pass"))?;
-        println!("{location} is sound: {}", describe(summary));
-        Ok(())
+        print(format_args!("{location} is sound: {}", describe(summary)))
     }
 }
 
@@ -94,8 +93,7 @@ impl Copy {
         let mut progress = Progress::new("copying");
         let copied = pointsman_store::copy(&from, &to, move |done, all| progress.show(done, all));
         let summary = copied.await.with_context(|| format!("cannot copy {from} to {to}"))?;
-        println!("copied to {to}: {}", describe(summary));
-        Ok(())
+        print(format_args!("copied to {to}: {}", describe(summary)))
     }
 }
 

@@ -121,12 +121,17 @@ impl Engine {
     }
 
     /// The JSON of [`Parameters`](pointsman_protocol::Parameters) for these keys, or for all if none is named.
-    /// It comes in two parts, since the first is shared between callers.
+    /// It comes in two parts, since the first is shared between callers. Large bodies are made one at a time, and
+    /// each only once `room` has said that there is memory for it.
     ///
     /// # Errors
-    /// If this learner is not the writer.
-    pub async fn parameters(&self, keys: Vec<String>) -> Result<[Bytes; 2], Refusal> {
-        let shared_part = self.render(View::Parameters, keys).await?;
+    /// If this learner is not the writer, or `room` refuses.
+    pub async fn parameters(
+        &self,
+        keys: Vec<String>,
+        room: impl Future<Output = Result<(), Refusal>>,
+    ) -> Result<[Bytes; 2], Refusal> {
+        let shared_part = self.render(View::Parameters, keys, room).await?;
         let mut rest = Vec::with_capacity(1024);
         append(&mut rest, &self.0.history());
         rest.push(b'}');
@@ -134,11 +139,16 @@ impl Engine {
     }
 
     /// The JSON of the [`Report`](pointsman_protocol::Report) on these keys, or on all if none is named.
+    /// `room` is as for [`parameters`](Self::parameters).
     ///
     /// # Errors
-    /// If this learner is not the writer.
-    pub async fn report(&self, keys: Vec<String>) -> Result<Bytes, Refusal> {
-        self.render(View::Report, keys).await
+    /// If this learner is not the writer, or `room` refuses.
+    pub async fn report(
+        &self,
+        keys: Vec<String>,
+        room: impl Future<Output = Result<(), Refusal>>,
+    ) -> Result<Bytes, Refusal> {
+        self.render(View::Report, keys, room).await
     }
 
     /// The state of the history. It is current only if [`check_is_writer`](Self::check_is_writer) passes.
@@ -192,9 +202,14 @@ impl Engine {
         self.0.queue.depth()
     }
 
-    async fn render(&self, view: View, keys: Vec<String>) -> Result<Bytes, Refusal> {
+    async fn render(
+        &self,
+        view: View,
+        keys: Vec<String>,
+        room: impl Future<Output = Result<(), Refusal>>,
+    ) -> Result<Bytes, Refusal> {
         self.check_is_writer()?;
-        Ok(self.0.published.render(view, keys).await)
+        self.0.published.render(view, keys, room).await
     }
 
     async fn administer(&self, verb: &str, work: Work) -> Result<AdminDone, Refusal> {

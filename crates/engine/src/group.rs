@@ -1,6 +1,6 @@
 //! One group's way: fetch its history, judge, commit, answer.
 
-use pointsman_fence::Now;
+use pointsman_fence::{Gate, Now};
 use pointsman_protocol::Reason;
 use pointsman_registry::Changes;
 use pointsman_store::{StoreError, chain};
@@ -91,23 +91,33 @@ async fn judge(
     now: Now,
 ) -> Result<(Vec<Done>, Changes), StoreError> {
     let ids: Vec<_> = group.iter().flat_map(Job::events).map(|(event, _)| &*event.id).collect();
-    let stored = loaded.store.fetch(&ids).await?;
-    let mut draft = loaded.registry.draft(
-        loaded.shared.settings.limits,
-        loaded.gate(now),
-        loaded.room(now),
-        stored,
-        ids.len(),
-    );
-    let answers = group.iter().map(|job| match &job.work {
-        Work::Events(events) => {
-            Done::Events(events.iter().map(|(event, hash)| draft.offer(event, *hash)).collect())
-        }
-        Work::Reset(reset) => Done::Admin(draft.reset(reset)),
-        Work::Delete(delete) => Done::Admin(draft.delete(delete)),
-        Work::Probe => Done::Probe,
-    });
-    Ok((answers.collect(), draft.finish()))
+    let (room, watermark) = (loaded.room(now), loaded.store.watermark().clone());
+    let settings = &loaded.shared.settings;
+    let gate = Gate::new(settings.window, &watermark, now);
+    let mut draft = loaded.registry.draft(settings.limits, gate, room, Vec::new(), ids.len());
+    // A decision may hold over a hundred events, so the history comes a part at a time.
+    let (mut answers, mut judged, mut fetched) = (Vec::with_capacity(group.len()), 0, 0);
+    for job in group {
+        answers.push(match &job.work {
+            Work::Events(events) => {
+                let mut results = Vec::with_capacity(events.len());
+                for (event, hash) in events {
+                    if judged == fetched {
+                        let (stored, covered) = loaded.store.fetch(&ids[fetched..]).await?;
+                        draft.replace_stored(stored);
+                        fetched += covered;
+                    }
+                    results.push(draft.offer(event, *hash));
+                    judged += 1;
+                }
+                Done::Events(results)
+            }
+            Work::Reset(reset) => Done::Admin(draft.reset(reset)),
+            Work::Delete(delete) => Done::Admin(draft.delete(delete)),
+            Work::Probe => Done::Probe,
+        });
+    }
+    Ok((answers, draft.finish()))
 }
 
 fn must_compact(loaded: &LoadedStore, answers: &[Done], now: Now) -> bool {

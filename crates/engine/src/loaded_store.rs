@@ -7,7 +7,7 @@ use metrics::{counter, histogram};
 use pointsman_fence::{Gate, Now, Room};
 use pointsman_protocol::Change;
 use pointsman_registry::{Changes, Counters, Registry};
-use pointsman_store::{Compacted, Extent, Store, StoreError, Takeover};
+use pointsman_store::{Compacted, Extent, Store, StoreError, Takeover, chain};
 use tokio::time::Instant;
 
 use crate::shared::Shared;
@@ -29,6 +29,7 @@ impl LoadedStore {
 
     /// Becomes the writer, unless another learner is.
     pub async fn take_over(&mut self) -> Result<(), StoreError> {
+        let mut failure = None;
         match self.store.take_over().await? {
             Takeover::Standby => {
                 let cause = "this learner is a standby, and another is the writer".into();
@@ -37,12 +38,19 @@ impl LoadedStore {
             }
             Takeover::Resumed => {}
             Takeover::Loaded(registry) => self.replace_registry(registry),
+            Takeover::Unwritable(registry, error) => {
+                self.replace_registry(registry);
+                failure = Some(chain(&error));
+            }
         }
         self.publish_totals(self.shared.clock.now());
         self.publish_lease();
         self.shared.transition(Transition::TookOver);
         let (sequence, ts2_events) = (self.registry.counters().sequence, self.store.ts2_events());
         tracing::info!(sequence, ts2_events, arms = self.registry.arms(), "this learner is the writer");
+        if let Some(cause) = failure {
+            self.shared.transition(Transition::Failed { cause });
+        }
         Ok(())
     }
 

@@ -5,14 +5,14 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use parking_lot::RwLock;
-use pointsman_protocol::Name;
+use pointsman_protocol::{Name, Refusal};
 use pointsman_registry::KeyState;
 use serde::Serialize;
 use tokio::sync::Mutex;
 
 const CHANGES_REPORTED: usize = 200;
-/// Parameters of up to this many arms render sooner than another thread could be woken.
-const INLINE_ARMS: usize = 512;
+/// A body of up to this many arms is small. Such parameters render sooner than another thread could be woken.
+const SMALL_ARMS: usize = 512;
 
 #[derive(Debug)]
 pub(crate) struct Published {
@@ -21,6 +21,9 @@ pub(crate) struct Published {
     /// The last rendering of every key, for each view, with its version. Held while rendering, so that many
     /// pollers share one rendering and one buffer.
     whole: [Mutex<Option<(u64, Bytes)>>; 2],
+    /// For each view, the turn to render a small body on another thread, and a large one. Taking turns bounds the
+    /// threads, and the bodies that no caller has counted yet.
+    turns: [[Arc<Mutex<()>>; 2]; 2],
 }
 
 #[derive(Debug, Default)]
@@ -47,7 +50,12 @@ pub(crate) enum View {
 
 impl Published {
     pub fn new(rating_weight: f64) -> Self {
-        Self { rating_weight, snapshot: RwLock::default(), whole: Default::default() }
+        Self {
+            rating_weight,
+            snapshot: RwLock::default(),
+            whole: Default::default(),
+            turns: Default::default(),
+        }
     }
 
     /// Publishes these keys, in place of all others if `whole`.
@@ -74,37 +82,77 @@ impl Published {
     }
 
     /// The view of the keys named, or of all if none is. It shows every commit acknowledged before the call.
-    pub async fn render(&self, view: View, mut names: Vec<String>) -> Bytes {
+    pub async fn render(
+        &self,
+        view: View,
+        mut names: Vec<String>,
+        room: impl Future<Output = Result<(), Refusal>>,
+    ) -> Result<Bytes, Refusal> {
         if !names.is_empty() {
             names.sort_unstable();
             names.dedup();
-            return self.render_now(view, &names).await.1;
+            return self.render_in_turn(view, &names, room).await.map(|(_, body)| body);
         }
         let wanted = self.snapshot.read().version;
         let mut whole = self.whole[view as usize].lock().await;
         match &*whole {
-            Some((version, body)) if *version >= wanted => body.clone(),
-            _ => whole.insert(self.render_now(view, &[]).await).1.clone(),
+            Some((version, body)) if *version >= wanted => {
+                let body = body.clone();
+                if self.is_large(&[]) {
+                    room.await?;
+                }
+                Ok(body)
+            }
+            _ => {
+                *whole = None;
+                Ok(whole.insert(self.render_in_turn(view, &[], room).await?).1.clone())
+            }
         }
     }
 
-    async fn render_now(&self, view: View, names: &[String]) -> (u64, Bytes) {
-        let (version, sequence, keys) = {
-            let snapshot = self.snapshot.read();
-            let keys: Vec<_> = match names {
-                [] => snapshot.keys.values().cloned().collect(),
-                _ => names.iter().filter_map(|name| snapshot.keys.get(name.as_str())).cloned().collect(),
-            };
-            (snapshot.version, snapshot.sequence, keys)
-        };
-        let small = keys.len() <= INLINE_ARMS
-            && keys.iter().map(|key| key.state.arms().len()).sum::<usize>() <= INLINE_ARMS;
-        let rating_weight = self.rating_weight;
-        let render = move || body(view, sequence, &keys, rating_weight);
-        if view == View::Parameters && small {
-            return (version, render());
+    fn is_large(&self, names: &[String]) -> bool {
+        let mut arms = 0;
+        self.snapshot.read().select(names).any(|key| {
+            arms += key.state.arms().len();
+            arms > SMALL_ARMS
+        })
+    }
+
+    async fn render_in_turn(
+        &self,
+        view: View,
+        names: &[String],
+        room: impl Future<Output = Result<(), Refusal>>,
+    ) -> Result<(u64, Bytes), Refusal> {
+        let is_large = self.is_large(names);
+        if view == View::Parameters && !is_large {
+            return Ok(self.prepare(view, names)());
         }
-        (version, tokio::task::spawn_blocking(render).await.expect("rendering does not panic"))
+        let turn = self.turns[view as usize][usize::from(is_large)].clone().lock_owned().await;
+        if is_large {
+            room.await?;
+        }
+        let render = self.prepare(view, names);
+        // The turn goes along, so that it lasts until the body is handed over even if the caller has gone.
+        let rendered = tokio::task::spawn_blocking(move || (render(), turn)).await;
+        Ok(rendered.expect("rendering does not panic").0)
+    }
+
+    /// Takes the keys as they stand, to be rendered with their version.
+    fn prepare(&self, view: View, names: &[String]) -> impl FnOnce() -> (u64, Bytes) + use<> {
+        let snapshot = self.snapshot.read();
+        let (version, sequence) = (snapshot.version, snapshot.sequence);
+        let keys: Vec<_> = snapshot.select(names).cloned().collect();
+        let rating_weight = self.rating_weight;
+        move || (version, body(view, sequence, &keys, rating_weight))
+    }
+}
+
+impl Snapshot {
+    /// The keys named, or all if none is.
+    fn select(&self, names: &[String]) -> impl Iterator<Item = &Arc<Key>> {
+        let all = names.is_empty().then(|| self.keys.values()).into_iter().flatten();
+        all.chain(names.iter().filter_map(|name| self.keys.get(name.as_str())))
     }
 }
 
@@ -127,7 +175,7 @@ fn body(view: View, sequence: u64, keys: &[Arc<Key>], rating_weight: f64) -> Byt
             body.push(b'}');
         }
     }
-    body.into()
+    body.into_boxed_slice().into()
 }
 
 impl Key {

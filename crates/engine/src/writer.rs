@@ -106,7 +106,7 @@ impl Writer {
     async fn look_up(&mut self, Lookup { decision_id, reply }: Lookup) {
         let stored = self.loaded.store.fetch(&[&decision_id]).await;
         let gate = self.loaded.gate(self.shared.clock.now());
-        let found = stored.map(|stored| decision_history(&decision_id, stored, gate));
+        let found = stored.map(|(stored, _)| decision_history(&decision_id, stored, gate));
         let _ = reply.send(found.map_err(|error| unavailable(&chain(&error))));
     }
 

@@ -32,25 +32,32 @@ impl Registry {
         limits: Limits,
         gate: Gate<'a>,
         room: Room,
-        mut stored: Vec<Record>,
+        stored: Vec<Record>,
         events: usize,
     ) -> Draft<'a> {
-        stored.retain(|record| record.event.decision_at_ms.is_none_or(|at_ms| gate.holds(at_ms)));
-        Draft {
+        let mut draft = Draft {
             registry: self,
             limits,
             gate,
             room,
-            history: History::new(stored, events),
+            history: History::new(events),
             touched: HashMap::new(),
             detected: Vec::new(),
             counters: self.counters,
             arms: self.arms,
-        }
+        };
+        draft.replace_stored(stored);
+        draft
     }
 }
 
 impl Draft<'_> {
+    /// Forgets the stored records, and takes those that the next events need. What it has accepted stays.
+    pub fn replace_stored(&mut self, mut stored: Vec<Record>) {
+        stored.retain(|record| record.event.decision_at_ms.is_none_or(|at_ms| self.gate.holds(at_ms)));
+        self.history.replace_fetched(stored);
+    }
+
     /// Judges one event, given its [`payload_hash`](crate::payload_hash).
     ///
     /// # Errors

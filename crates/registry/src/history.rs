@@ -32,13 +32,17 @@ pub(crate) struct Context {
 }
 
 impl History {
-    pub fn new(fetched: Vec<Record>, expected: usize) -> Self {
-        let by_id = HashTable::with_capacity(fetched.len() + expected);
-        let mut history =
-            Self { fetched: fetched.len(), records: fetched, hasher: Default::default(), by_id };
-        history.records.reserve(expected);
-        (0..history.fetched).for_each(|place| history.index(place));
-        history
+    pub fn new(expected: usize) -> Self {
+        let (records, by_id) = (Vec::with_capacity(expected), HashTable::with_capacity(expected));
+        Self { records, fetched: 0, hasher: Default::default(), by_id }
+    }
+
+    pub fn replace_fetched(&mut self, fetched: Vec<Record>) {
+        let before = std::mem::replace(&mut self.fetched, fetched.len());
+        self.records.splice(..before, fetched);
+        self.by_id.clear();
+        self.by_id.reserve(self.records.len(), |&(hash, _)| hash);
+        (0..self.records.len()).for_each(|place| self.index(place));
     }
 
     pub fn push(&mut self, record: Record) {

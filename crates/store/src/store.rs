@@ -18,6 +18,11 @@ use crate::{Extent, Location, SizeProbe, StoreError, load};
 /// PostgreSQL compresses.
 const BALLAST_BYTES: usize = 128 * 1024;
 
+/// A fetch takes no further ids once it has this many rows.
+const FETCH_ROWS: usize = 4096;
+/// The ids looked up together, whose rows may all come on top of that.
+const FETCH_STEP: usize = 16;
+
 /// The writer's hold on a store. Memory changes only after the database has committed.
 pub struct Store {
     backend: Box<dyn Backend>,
@@ -41,6 +46,8 @@ pub enum Takeover {
     Resumed,
     /// The store was read anew.
     Loaded(Registry),
+    /// The store was read anew, but cannot be written for now. No other learner can take it meanwhile.
+    Unwritable(Registry, StoreError),
 }
 
 /// What one pass did.
@@ -91,21 +98,35 @@ impl Store {
         self.tally = Tally::default();
         (self.index, self.timeline) = Default::default();
         (self.index, self.timeline) = load::events(self.backend.as_mut(), &head).await?;
-        let tally = Tally { token: self.token, commits: head.tally.commits + 1, ..head.tally };
-        self.backend.write(Write { after: head.tally, tally, ..Write::default() }).await?;
-        (self.tally, self.watermark, self.in_doubt) = (tally, head.watermark, false);
-        Ok(Takeover::Loaded(head.registry))
+        (self.tally, self.watermark) = (head.tally, head.watermark);
+        match self.probe().await {
+            Ok(()) => Ok(Takeover::Loaded(head.registry)),
+            Err(error @ StoreError::Database(_)) if self.lease_ends().is_none() => {
+                Ok(Takeover::Unwritable(head.registry, error))
+            }
+            Err(error) => {
+                // The caller has not got this registry, so the next attempt must not resume.
+                self.tally = Tally::default();
+                Err(error)
+            }
+        }
     }
 
-    /// Every stored record with one of these ids, once each, and perhaps a few others.
+    /// Every stored record with one of the first ids, once each, and perhaps a few others; and how many ids that
+    /// covers. It covers as many as a bounded number of records allows, and at least one.
     ///
     /// # Errors
     /// If they cannot all be read.
-    pub async fn fetch(&mut self, ids: &[&str]) -> Result<Vec<Record>> {
-        let mut wanted = self.index.candidates(ids);
+    pub async fn fetch(&mut self, ids: &[&str]) -> Result<(Vec<Record>, usize)> {
+        let (mut wanted, mut covered) = (Vec::new(), 0);
+        while covered < ids.len() && wanted.len() < FETCH_ROWS {
+            let step = &ids[covered..ids.len().min(covered + FETCH_STEP)];
+            wanted.extend(self.index.candidates(step));
+            covered += step.len();
+        }
         wanted.retain(|&row| self.timeline.is_live(row));
         if wanted.is_empty() {
-            return Ok(Vec::new());
+            return Ok((Vec::new(), covered));
         }
         wanted.sort_unstable();
         wanted.dedup();
@@ -114,7 +135,7 @@ impl Store {
             self.confirm().await?;
             return Err(StoreError::Damaged("event rows have gone missing".into()));
         }
-        Ok(records)
+        Ok((records, covered))
     }
 
     /// Commits and syncs `changes`. If there are none, it still confirms that they were judged on current data.
@@ -263,7 +284,7 @@ impl Store {
 
     async fn write(&mut self, mut write: Write<'_>) -> Result<()> {
         write.after = self.tally;
-        write.tally.commits += 1;
+        write.tally = Tally { token: self.token, commits: self.tally.commits + 1, ..write.tally };
         let tally = write.tally;
         let result = self.backend.write(write).await;
         match result {

@@ -77,3 +77,16 @@ async fn reads_end_with_the_lease_and_return_with_the_database() {
     sleep(3 * LEASE).await;
     assert_eq!(learner.pulls().await, Ok(0));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_takeover_that_fails_after_loading_loads_again() {
+    let learner = start_shared().await;
+    learner.database.set_faults(Faults { commits_go_unreported: true, ..Faults::default() });
+    learner.send("doubtful").await.unwrap_err();
+    learner.database.set_faults(Faults { locked: true, ..Faults::default() });
+    sleep(2 * TICK).await;
+    assert_unavailable(learner.pulls().await, "locked");
+    learner.database.set_faults(Faults::default());
+    sleep(TICK).await;
+    assert_eq!(learner.pulls().await, Ok(1));
+}

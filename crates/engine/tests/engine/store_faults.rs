@@ -123,3 +123,21 @@ async fn a_stop_answers_what_was_taken_in_and_takes_no_more() {
     learner.writer.await.unwrap().unwrap();
     assert_eq!(learner.database.events(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_start_on_a_store_that_cannot_be_written_serves_reads_and_acknowledges_nothing() {
+    let first = Learner::start().await;
+    first.send("old").await.unwrap();
+    first.stop();
+    first.writer.await.unwrap().unwrap();
+    first.database.set_faults(Faults { writes_fail: true, ..Faults::default() });
+    let learner = Learner::start_on(&first.database, settings()).await;
+    assert_eq!(learner.pulls().await, Ok(1));
+    assert_unavailable(learner.check_ready().await, "I/O error");
+    // What it loaded may never have been synced.
+    assert_unavailable(learner.send("old").await, "I/O error");
+    learner.database.set_faults(Faults::default());
+    sleep(TICK).await;
+    learner.check_ready().await.unwrap();
+    assert!(learner.send("old").await.unwrap().duplicate);
+}

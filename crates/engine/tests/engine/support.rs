@@ -91,7 +91,8 @@ impl Learner {
 
     /// The published pulls of the arm that every completion names.
     pub async fn pulls(&self) -> Result<u64, Refusal> {
-        let json: Value = serde_json::from_slice(&self.parameters(Vec::new()).await?.concat()).unwrap();
+        let json: Value =
+            serde_json::from_slice(&self.parameters(Vec::new(), async { Ok(()) }).await?.concat()).unwrap();
         Ok(json["keys"]["chat"]["arms"]["small"]["pulls"].as_u64().unwrap_or(0))
     }
 }

@@ -16,8 +16,10 @@ use serde_json::json;
 use crate::openapi::Description;
 use crate::{Access, Call, Prometheus, Reply, Routes};
 
-/// The answers to this many events are never a large reply.
-const SMALL_BATCH: usize = 128;
+/// What is set aside for each event's answer: a few kilobytes of nonsense can earn megabytes of refusals.
+const ANSWER_BYTES: usize = 512;
+/// The same for a reply that lists a decision's events or a key's arms.
+const LIST_BYTES: usize = 64 << 10;
 
 const REWARDS: &str = "/policy/rewards";
 const BATCH: &str = "/policy/rewards/batch";
@@ -37,15 +39,19 @@ impl LearnerRoutes {
         Self { engine, prometheus, description: description::describe() }
     }
 
+    async fn parameters(&self, mut call: Call) -> Result<Reply, Refusal> {
+        let keys = keys_asked_for(&mut call)?;
+        Ok(Reply::rendered_json(self.engine.parameters(keys, call.wait_for_large_reply()).await?))
+    }
+
+    async fn report(&self, mut call: Call) -> Result<Reply, Refusal> {
+        let keys = keys_asked_for(&mut call)?;
+        Ok(Reply::rendered_json([self.engine.report(keys, call.wait_for_large_reply()).await?, Bytes::new()]))
+    }
+
     async fn read(&self, call: &Call) -> Result<Reply, Refusal> {
         let (engine, get) = (&self.engine, || call.expect(Method::GET));
         match call.path() {
-            "/policy/parameters" => {
-                Ok(Reply::rendered_json(engine.parameters(keys_asked_for(call).await?).await?))
-            }
-            "/policy/report" => {
-                Ok(Reply::rendered_json([engine.report(keys_asked_for(call).await?).await?, Bytes::new()]))
-            }
             "/policy/history" => get().and(engine.check_is_writer()).map(|()| Reply::json(&engine.history())),
             "/healthz" => get().map(|()| Reply::json(&json!({"status": "alive"}))),
             "/readyz" => {
@@ -58,18 +64,14 @@ impl LearnerRoutes {
                 self.prometheus.reply()
             }),
             path if let Some(file) = dashboard::find(path) => get().map(|()| file.reply()),
-            path => match path.strip_prefix(DECISIONS) {
-                Some(id) => {
-                    get()?;
-                    self.decision(id).await
-                }
-                None => Err(Refusal::new(Reason::NotFound, "there is no such path; see /openapi.json")),
-            },
+            _ => Err(Refusal::new(Reason::NotFound, "there is no such path; see /openapi.json")),
         }
     }
 
-    async fn decision(&self, encoded_id: &str) -> Result<Reply, Refusal> {
-        let id = percent_decode_str(encoded_id).decode_utf8();
+    async fn decision(&self, mut call: Call) -> Result<Reply, Refusal> {
+        call.expect(Method::GET)?;
+        call.reserve(LIST_BYTES)?;
+        let id = percent_decode_str(&call.path()[DECISIONS.len()..]).decode_utf8();
         let id = id.map_err(|_| Refusal::invalid("decision_id", "must be percent-encoded UTF-8"))?;
         let detail =
             "the history holds nothing of this decision: none of it arrived, or it has left the window";
@@ -78,13 +80,15 @@ impl LearnerRoutes {
     }
 }
 
-/// None means all. Those who wait here for memory then share one rendering.
-async fn keys_asked_for(call: &Call) -> Result<Vec<String>, Refusal> {
-    let keys = call.expect(Method::GET).and(call.query("key"))?;
-    if keys.is_empty() {
-        call.expect_large_reply().await?;
-    }
-    Ok(keys)
+/// None means all.
+fn keys_asked_for(call: &mut Call) -> Result<Vec<String>, Refusal> {
+    call.expect(Method::GET)?;
+    call.query("key")
+}
+
+async fn admin_body(call: &mut Call) -> Result<Bytes, Refusal> {
+    let body = call.post_body(MAX_EVENT_BYTES).await?;
+    call.reserve(LIST_BYTES).map(|()| body)
 }
 
 impl Routes for LearnerRoutes {
@@ -112,23 +116,22 @@ impl Routes for LearnerRoutes {
             BATCH => {
                 call.expect(Method::POST)?;
                 let events = call.post_body(MAX_BATCH_BYTES).await.and_then(|body| parse_batch(&body));
-                let events = events.inspect_err(|refusal| engine.count_unread(refusal.reason))?;
-                // A few kilobytes of nonsense can earn megabytes of refusals.
-                if events.len() > SMALL_BATCH {
-                    call.expect_large_reply()
-                        .await
-                        .inspect_err(|refusal| engine.count_unread(refusal.reason))?;
-                }
+                let events = events
+                    .and_then(|events| call.reserve(events.len() * ANSWER_BYTES).map(|()| events))
+                    .inspect_err(|refusal| engine.count_unread(refusal.reason))?;
                 Ok(Reply::json(&BatchAnswers { results: engine.submit_batch(events).await? }))
             }
             "/policy/admin/reset" => {
-                let reset = Reset::parse(&call.post_body(MAX_EVENT_BYTES).await?)?;
+                let reset = Reset::parse(&admin_body(&mut call).await?)?;
                 Ok(Reply::json(&engine.reset(reset).await?))
             }
             "/policy/admin/delete" => {
-                let delete = Delete::parse(&call.post_body(MAX_EVENT_BYTES).await?)?;
+                let delete = Delete::parse(&admin_body(&mut call).await?)?;
                 Ok(Reply::json(&engine.delete(delete).await?))
             }
+            "/policy/parameters" => self.parameters(call).await,
+            "/policy/report" => self.report(call).await,
+            path if path.starts_with(DECISIONS) => self.decision(call).await,
             _ => self.read(&call).await,
         }
     }

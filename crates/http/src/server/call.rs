@@ -7,15 +7,20 @@ use hyper::body::{Body, Incoming};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, header};
 use pointsman_protocol::{Reason, Refusal};
+use tokio::time::Instant;
 
-use super::peers::{Hold, Peer, Purpose, SMALL_BYTES};
+use super::budget::{Hold, LARGE_BYTES, Purpose};
+use super::peers::Peer;
 
 /// How long the rest of a refused body is read and thrown away.
 const LINGER: Duration = Duration::from_secs(2);
 
+/// How long a read waits for memory, from its arrival.
 const READ_PATIENCE: Duration = Duration::from_secs(5);
 /// Just long enough for stalled connections to be closed.
-const WRITE_PATIENCE: Duration = Duration::from_millis(1);
+const BODY_PATIENCE: Duration = Duration::from_millis(1);
+/// The memory of a parsed query for each of its bytes, when every value is one byte long.
+const QUERY_EXPANSION: usize = 16;
 
 /// A request that the guard has let in.
 #[derive(Debug)]
@@ -23,14 +28,25 @@ pub struct Call {
     head: Parts,
     body: Option<Incoming>,
     peer: Arc<Peer>,
-    /// Kept until the answer, so that they also stand for what the body was parsed into.
-    holds: Vec<Hold>,
+    arrived: Instant,
+    has_started_body: bool,
+    /// Kept until the answer, so that it also stands for what the body was parsed into.
+    body_hold: Option<Hold>,
+    reservations: Vec<Hold>,
 }
 
 impl Call {
     pub(super) fn new(request: Request<Incoming>, peer: Arc<Peer>) -> Self {
         let (head, body) = request.into_parts();
-        Self { head, body: Some(body), peer, holds: Vec::new() }
+        Self {
+            head,
+            body: Some(body),
+            peer,
+            arrived: Instant::now(),
+            has_started_body: false,
+            body_hold: None,
+            reservations: Vec::new(),
+        }
     }
 
     /// The path, still percent-encoded.
@@ -41,8 +57,9 @@ impl Call {
     /// The decoded values of the query parameter `name`, the only one that the path takes.
     ///
     /// # Errors
-    /// If there is another.
-    pub fn query(&self, name: &str) -> Result<Vec<String>, Refusal> {
+    /// If there is another, or no memory for the values now.
+    pub fn query(&mut self, name: &str) -> Result<Vec<String>, Refusal> {
+        self.reserve(self.head.uri.query().map_or(0, str::len) * QUERY_EXPANSION)?;
         let pairs = form_urlencoded::parse(self.head.uri.query().unwrap_or_default().as_bytes());
         let unknown = || Refusal::new(Reason::Invalid, format!("the only query parameter here is `{name}`"));
         pairs
@@ -73,16 +90,24 @@ impl Call {
         body
     }
 
-    /// Waits, before anything is changed or rendered, until there is memory for a large reply.
+    /// Sets memory aside until the answer. Call it before waiting for anything that makes a reply of about this
+    /// size, since many calls may be waiting at once.
     ///
     /// # Errors
     /// If there is none now.
-    pub async fn expect_large_reply(&self) -> Result<(), Refusal> {
+    pub fn reserve(&mut self, bytes: usize) -> Result<(), Refusal> {
         let purpose = Purpose::of(&self.head.method);
-        // A read holds nothing while it waits.
-        self.peer
-            .make_room(purpose, if purpose == Purpose::Read { READ_PATIENCE } else { WRITE_PATIENCE })
-            .await
+        self.peer.check_room(purpose, bytes)?;
+        self.reservations.extend(self.peer.hold(purpose, bytes));
+        Ok(())
+    }
+
+    /// Waits until a read may have a large reply. It sets nothing aside, so make such replies one at a time.
+    ///
+    /// # Errors
+    /// If there has been no memory for it in the seconds since the request came.
+    pub async fn wait_for_large_reply(&self) -> Result<(), Refusal> {
+        self.peer.wait_for_room(Purpose::Read, LARGE_BYTES, self.arrived + READ_PATIENCE).await
     }
 
     async fn read(&mut self, limit_bytes: usize) -> Result<Bytes, Refusal> {
@@ -91,8 +116,10 @@ impl Call {
         if declared > limit_bytes as u64 {
             return Err(Refusal::too_large(limit_bytes));
         }
+        self.has_started_body = true;
         let mut whole = Vec::new();
         while let Some(frame) = body.frame().await {
+            self.peer.note_consumed();
             let Ok(data) = frame.map_err(Refusal::not_json)?.into_data() else { continue };
             if whole.len() + data.len() > limit_bytes {
                 return Err(Refusal::too_large(limit_bytes));
@@ -105,10 +132,8 @@ impl Call {
             if whole.len() + data.len() > whole.capacity() {
                 let ceiling = if declared > 0 { declared as usize } else { limit_bytes };
                 let capacity = (4 * (whole.len() + data.len())).min(ceiling);
-                if capacity > SMALL_BYTES {
-                    self.peer.make_room(Purpose::Write, WRITE_PATIENCE).await?;
-                    self.holds.push(self.peer.hold(capacity - whole.capacity()));
-                }
+                self.peer.wait_for_room(Purpose::Write, capacity, Instant::now() + BODY_PATIENCE).await?;
+                self.body_hold = self.peer.hold(Purpose::Write, capacity);
                 whole.reserve_exact(capacity - whole.len());
             }
             whole.extend_from_slice(&data);
@@ -122,10 +147,15 @@ impl Drop for Call {
     fn drop(&mut self) {
         let Some(mut body) = self.body.take().filter(|body| !body.is_end_stream()) else { return };
         // Such a client sends nothing unless the body is read.
-        if self.holds.is_empty() && self.head.headers.contains_key(header::EXPECT) {
+        if !self.has_started_body && self.head.headers.contains_key(header::EXPECT) {
             return;
         }
-        let discard = async move { while let Some(Ok(_)) = body.frame().await {} };
+        let peer = self.peer.clone();
+        let discard = async move {
+            while let Some(Ok(_)) = body.frame().await {
+                peer.note_consumed();
+            }
+        };
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async { tokio::time::timeout(LINGER, discard).await });
         }

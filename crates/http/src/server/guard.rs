@@ -8,6 +8,9 @@ use pointsman_protocol::{Reason, Refusal};
 use ring::hmac;
 use ring::rand::SystemRandom;
 
+const PROXY_HEADERS: [&str; 5] =
+    ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip"];
+
 /// Who may ask for a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -90,8 +93,13 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
 }
 
 /// Keeps web pages out: one from another site gives its `Origin`, and one that has pointed its own name at
-/// this machine gives that name as `Host`.
+/// this machine gives that name as `Host`. A proxy on this machine may rewrite `Host`, but says whom it forwards for.
 fn check_is_local(headers: &HeaderMap) -> Result<(), Refusal> {
+    if let Some(name) = PROXY_HEADERS.into_iter().find(|&name| headers.contains_key(name)) {
+        let detail =
+            format!("`{name}` shows that this request came through a proxy; set an API token to allow that");
+        return Err(Refusal::new(Reason::Forbidden, detail));
+    }
     let host = headers.get(header::HOST).map(|host| host.as_bytes());
     if !host.is_none_or(is_loopback) {
         let detail = "with no API token set, `Host` must be localhost or a loopback address; set one to use another name";

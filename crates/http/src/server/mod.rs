@@ -1,9 +1,14 @@
 //! The accept loop, and the way of a request: guard, body, route, reply.
 
+mod budget;
 mod call;
 mod guard;
+mod limits;
 mod peers;
 mod reply;
+mod socket;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::net::SocketAddr;
@@ -17,19 +22,19 @@ use hyper::service::service_fn;
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use pointsman_protocol::{Reason, Refusal};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::{interval, sleep, timeout};
 
+use self::budget::Purpose;
 pub use self::call::Call;
 pub use self::guard::{Access, Guard, Token};
-use self::peers::{Peer, Peers, Purpose};
+use self::limits::{Limits, MAX_CONNECTIONS};
+use self::peers::{Peer, Peers};
 pub use self::reply::Reply;
 use self::reply::ReplyBody;
+use self::socket::Socket;
 
-const MAX_CONNECTIONS: u64 = 4096;
-/// File descriptors that connections must leave for the store and the logs.
-const RESERVED_FILES: u64 = 64;
 /// Bounds a request's head, and what hyper buffers in each direction.
 const BUFFER_BYTES: usize = 64 * 1024;
 
@@ -74,25 +79,52 @@ impl Server {
 
     /// Serves until `stop`, then gives requests already taken in up to `drain` to be answered.
     pub async fn serve(self, routes: impl Routes, stop: impl Future<Output = ()>, drain: Duration) {
-        let handler = Arc::new(Handler { routes, guard: self.guard });
-        let peers = Arc::new(Peers::new(connection_limit()));
-        let (mut stop, mut patrol) = (pin!(stop), interval(Duration::from_millis(500)));
-        loop {
-            tokio::select! {
-                () = &mut stop => break,
-                _ = patrol.tick() => peers.evict_stalled(),
-                accepted = self.listener.accept() => match accepted {
-                    Ok((stream, _)) => peers.admit(|peer| serve_connection(stream, handler.clone(), peer)),
-                    Err(error) => {
-                        tracing::warn!(%error, "cannot accept a connection");
-                        sleep(Duration::from_millis(100)).await;
-                    }
-                },
-            }
-        }
-        drop(self.listener);
-        let _ = timeout(drain, peers.drain()).await;
+        let handler = Handler { routes, guard: self.guard };
+        accept_until(self.listener, handler, Limits::for_this_process(), stop, drain).await;
     }
+}
+
+/// Where connections come from.
+trait Listener {
+    type Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static;
+
+    fn next_stream(&mut self) -> impl Future<Output = io::Result<Self::Stream>> + Send;
+}
+
+impl Listener for TcpListener {
+    type Stream = TcpStream;
+
+    async fn next_stream(&mut self) -> io::Result<TcpStream> {
+        let (stream, _) = self.accept().await?;
+        let _ = stream.set_nodelay(true);
+        Ok(stream)
+    }
+}
+
+async fn accept_until<R: Routes>(
+    mut listener: impl Listener,
+    handler: Handler<R>,
+    limits: Limits,
+    stop: impl Future<Output = ()>,
+    drain: Duration,
+) {
+    let (handler, peers) = (Arc::new(handler), Arc::new(Peers::new(limits)));
+    let (mut stop, mut eviction) = (pin!(stop), interval(Duration::from_millis(500)));
+    loop {
+        tokio::select! {
+            () = &mut stop => break,
+            _ = eviction.tick() => peers.evict_stalled(),
+            accepted = listener.next_stream() => match accepted {
+                Ok(stream) => peers.admit(|peer| serve_connection(stream, handler.clone(), peer)).await,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    sleep(Duration::from_millis(100)).await;
+                }
+            },
+        }
+    }
+    drop(listener);
+    let _ = timeout(drain, peers.drain()).await;
 }
 
 struct Handler<R> {
@@ -100,12 +132,20 @@ struct Handler<R> {
     guard: Guard,
 }
 
-async fn serve_connection<R: Routes>(stream: TcpStream, handler: Arc<Handler<R>>, peer: Arc<Peer>) {
-    let _ = stream.set_nodelay(true);
-    let service = service_fn(|request| respond(request, &handler, &peer));
-    let connection =
-        http1::Builder::new().max_buf_size(BUFFER_BYTES).serve_connection(TokioIo::new(stream), service);
-    let mut connection = pin!(connection);
+async fn serve_connection<R: Routes>(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    handler: Arc<Handler<R>>,
+    peer: Arc<Peer>,
+) {
+    let (socket, service) =
+        (Socket { stream, peer: peer.clone() }, service_fn(|request| respond(request, &handler, &peer)));
+    // A client may close its sending half and still wait for the answer, as `nc` does.
+    let mut connection = pin!(
+        http1::Builder::new()
+            .half_close(true)
+            .max_buf_size(BUFFER_BYTES)
+            .serve_connection(TokioIo::new(socket), service)
+    );
     tokio::select! {
         biased;
         _ = &mut connection => return,
@@ -134,18 +174,4 @@ async fn respond<R: Routes>(
     let answer =
         answer.and_then(|reply| if purpose == Purpose::Read { reply.check_room(peer) } else { Ok(reply) });
     Ok(answer.unwrap_or_else(Reply::from).send(peer.clone(), purpose))
-}
-
-/// Raises the limit on open files as far as is needed and allowed, and fits the connections under it.
-fn connection_limit() -> usize {
-    let (Rlimit { current, maximum }, wanted) =
-        (getrlimit(Resource::Nofile), MAX_CONNECTIONS + RESERVED_FILES);
-    if current.is_some_and(|current| current < wanted) {
-        let _ = setrlimit(
-            Resource::Nofile,
-            Rlimit { current: Some(maximum.unwrap_or(wanted).min(wanted)), maximum },
-        );
-    }
-    let allowed = getrlimit(Resource::Nofile).current.unwrap_or(wanted);
-    allowed.saturating_sub(RESERVED_FILES).clamp(1, MAX_CONNECTIONS) as usize
 }

@@ -1,21 +1,20 @@
-//! Bounds on connections and on the bytes that they hold. When either is reached, the stalled give way.
+//! The open connections. When any limit is reached, the stalled give way.
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use pointsman_protocol::{Reason, Refusal};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
+use tokio::time::{Instant, sleep};
 
-/// What large bodies may hold, by [`Purpose`]. Small ones are bounded by the number of connections.
-const BUDGET_BYTES: [usize; 2] = [128 << 20, 64 << 20];
-/// Anything up to this is small.
-pub const SMALL_BYTES: usize = 64 << 10;
+use super::budget::{Budget, Hold, Holder, Purpose};
+use super::limits::Limits;
 
 /// Longer than clients' pools usually keep an idle connection, so that they are the ones to close it.
 const IDLE_MS: u64 = 120_000;
@@ -27,101 +26,84 @@ const PRESSED_STALL_MS: u64 = 1_000;
 const TRANSFER_MS: u64 = 60_000;
 /// Once the server is stopping, a client that makes no progress for this long is not waited for.
 const DRAIN_STALL_MS: u64 = 300;
-
-const ROOM_POLL: Duration = Duration::from_millis(20);
+/// How often those who wait for memory look again, and how often at most the stalled are sought for them.
+const ROOM_POLL_MS: u64 = 20;
 
 const WORKING: u64 = u64::MAX;
-
-/// Reads and writes have a budget each, so that pollers cannot shut out rewards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    Read,
-    Write,
-}
-
-impl Purpose {
-    pub fn of(method: &hyper::Method) -> Self {
-        if method == hyper::Method::POST { Self::Write } else { Self::Read }
-    }
-}
 
 #[derive(Debug)]
 pub struct Peers {
     origin: Instant,
-    limit: usize,
+    limits: Limits,
     all: Mutex<HashMap<u64, Arc<Peer>>>,
     next_id: AtomicU64,
-    memory: [Mutex<Memory>; 2],
-}
-
-#[derive(Debug, Default)]
-struct Memory {
-    bytes: usize,
-    /// How many replies share each large buffer, by its address. It is counted once.
-    sharers: HashMap<usize, usize>,
+    closed: Notify,
+    large_buffers: AtomicUsize,
+    /// By [`Purpose`].
+    budgets: [Arc<Budget>; 2],
+    next_pressed_eviction_ms: AtomicU64,
 }
 
 /// One connection.
 #[derive(Debug)]
 pub struct Peer {
     peers: Arc<Peers>,
+    id: u64,
     /// When the client last did its part, or [`WORKING`] while it is the one waiting.
     progress_ms: AtomicU64,
     /// When to give up on it, and when at the latest if it keeps making progress.
     deadline_ms: AtomicU64,
     last_deadline_ms: AtomicU64,
-    holds: AtomicU64,
+    /// Read from the socket since a head or a piece of a body was last handed on.
+    buffered_bytes: AtomicUsize,
+    has_large_buffer: AtomicBool,
+    holder: Holder,
     finish: Notify,
     task: OnceLock<AbortHandle>,
 }
 
-/// Bytes counted against the budget until this is dropped.
-#[derive(Debug)]
-pub struct Hold {
-    peer: Arc<Peer>,
-    purpose: Purpose,
-    bytes: usize,
-    shared_at: Option<usize>,
-}
-
 impl Peers {
-    pub fn new(limit: usize) -> Self {
+    pub fn new(limits: Limits) -> Self {
         Self {
             origin: Instant::now(),
-            limit,
+            limits,
             all: Mutex::default(),
             next_id: AtomicU64::new(0),
-            memory: Default::default(),
+            closed: Notify::new(),
+            large_buffers: AtomicUsize::new(0),
+            budgets: [Purpose::Read, Purpose::Write].map(|purpose| Budget::new(purpose, limits)),
+            next_pressed_eviction_ms: AtomicU64::new(0),
         }
     }
 
-    /// Runs a new connection, closing the one that has been silent longest if there is no room.
-    pub fn admit<F: Future<Output = ()> + Send + 'static>(
+    /// Runs a new connection. If there is no room it closes the one that has been silent longest, and waits until
+    /// that one's file is free; if none is silent, it drops the new one.
+    pub async fn admit<F: Future<Output = ()> + Send + 'static>(
         self: &Arc<Self>,
-        serve_connection: impl FnOnce(Arc<Peer>) -> F,
+        serve: impl FnOnce(Arc<Peer>) -> F,
     ) {
-        let mut all = self.all.lock();
-        if all.len() >= self.limit {
-            let silent = all.iter().map(|(&id, peer)| (peer.progress_ms.load(Relaxed), id)).min();
-            match silent.filter(|&(since_ms, _)| since_ms != WORKING).and_then(|(_, id)| all.remove(&id)) {
-                Some(peer) => peer.close(),
-                None => return,
-            }
+        while self.all.lock().len() >= self.limits.connections {
+            let closed = self.closed.notified();
+            let Some(silent) = self.longest_silent(|_| true) else { return };
+            silent.close();
+            closed.await;
         }
         let peer = Arc::new(Peer {
             peers: self.clone(),
+            id: self.next_id.fetch_add(1, Relaxed),
             progress_ms: AtomicU64::new(0),
             deadline_ms: AtomicU64::new(0),
             last_deadline_ms: AtomicU64::new(0),
-            holds: AtomicU64::new(0),
+            buffered_bytes: AtomicUsize::new(0),
+            has_large_buffer: AtomicBool::new(false),
+            holder: Holder::default(),
             finish: Notify::new(),
             task: OnceLock::new(),
         });
         peer.start_transfer();
-        let id = self.next_id.fetch_add(1, Relaxed);
-        all.insert(id, peer.clone());
-        drop(all);
-        let (connection, registration) = (serve_connection(peer.clone()), Registration(self.clone(), id));
+        self.all.lock().insert(peer.id, peer.clone());
+        // Boxed, or the task would have room for it twice.
+        let (connection, registration) = (Box::pin(serve(peer.clone())), Registration(peer.clone()));
         let task = tokio::spawn(async move {
             let _registration = registration;
             connection.await;
@@ -138,10 +120,26 @@ impl Peers {
     pub async fn drain(&self) {
         self.all.lock().values().for_each(|peer| peer.finish.notify_one());
         while !self.all.lock().is_empty() {
-            tokio::time::sleep(Duration::from_millis(5)).await;
+            sleep(Duration::from_millis(5)).await;
             let now_ms = self.now_ms();
             self.evict(|peer| peer.silent_ms(now_ms) > DRAIN_STALL_MS);
         }
+    }
+
+    /// Refuses for want of memory, and closes the connections that hold some and do nothing with it.
+    fn overloaded(&self) -> Refusal {
+        let now_ms = self.now_ms();
+        if self.next_pressed_eviction_ms.load(Relaxed) <= now_ms {
+            self.next_pressed_eviction_ms.store(now_ms + ROOM_POLL_MS, Relaxed);
+            self.evict(|peer| peer.holder.holds_memory() && peer.silent_ms(now_ms) > PRESSED_STALL_MS);
+        }
+        Refusal::new(Reason::Overloaded, "too many large requests are in progress; retry shortly")
+    }
+
+    fn longest_silent(&self, eligible: impl Fn(&Peer) -> bool) -> Option<Arc<Peer>> {
+        let all = self.all.lock();
+        let silent = all.values().filter(|peer| peer.progress_ms.load(Relaxed) != WORKING && eligible(peer));
+        silent.min_by_key(|peer| (peer.progress_ms.load(Relaxed), peer.id)).cloned()
     }
 
     fn evict(&self, unwanted: impl Fn(&Peer) -> bool) {
@@ -154,17 +152,21 @@ impl Peers {
 }
 
 /// Gives up a connection's place however its task ends.
-struct Registration(Arc<Peers>, u64);
+struct Registration(Arc<Peer>);
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        self.0.all.lock().remove(&self.1);
+        let Peer { peers, id, has_large_buffer, .. } = &*self.0;
+        peers.all.lock().remove(id);
+        peers.large_buffers.fetch_sub(has_large_buffer.swap(false, Relaxed).into(), Relaxed);
+        peers.closed.notify_waiters();
     }
 }
 
 impl Peer {
     /// The client is waiting for us, and cannot be blamed for the time.
     pub fn start_work(&self) {
+        self.note_consumed();
         self.progress_ms.store(WORKING, Relaxed);
         self.deadline_ms.store(WORKING, Relaxed);
     }
@@ -188,7 +190,7 @@ impl Peer {
         self.deadline_ms.store(now_ms + IDLE_MS, Relaxed);
     }
 
-    /// A large reply has been written. A pipelined request may be under way already.
+    /// A counted reply has been written. A pipelined request may be under way already.
     pub fn end_transfer(&self) {
         if self.progress_ms.load(Relaxed) != WORKING {
             self.start_idling();
@@ -199,46 +201,74 @@ impl Peer {
         self.finish.notified().await;
     }
 
-    /// Waits up to `patience` until more may be held.
-    pub async fn make_room(&self, purpose: Purpose, patience: Duration) -> Result<(), Refusal> {
-        let mut waited = Duration::ZERO;
-        while waited < patience && self.check_room(purpose, None).is_err() {
-            tokio::time::sleep(ROOM_POLL).await;
-            waited += ROOM_POLL;
-        }
-        self.check_room(purpose, None)
+    pub fn buffered_bytes(&self) -> usize {
+        self.buffered_bytes.load(Relaxed)
     }
 
-    /// Whether more may be held; a buffer that is held already takes no more room. If not, connections that hold
-    /// memory and do nothing with it are closed.
-    pub fn check_room(&self, purpose: Purpose, shared: Option<&Bytes>) -> Result<(), Refusal> {
-        let memory = self.peers.memory[purpose as usize].lock();
-        if memory.bytes < BUDGET_BYTES[purpose as usize]
-            || shared.is_some_and(|buffer| memory.sharers.contains_key(&buffer.as_ptr().addr()))
+    pub fn note_buffered(&self, bytes: usize) {
+        self.buffered_bytes.fetch_add(bytes, Relaxed);
+    }
+
+    pub fn note_consumed(&self) {
+        self.buffered_bytes.store(0, Relaxed);
+    }
+
+    pub fn has_large_buffer(&self) -> bool {
+        self.has_large_buffer.load(Relaxed)
+    }
+
+    /// Takes the right to a large read buffer for as long as the connection lasts, if one is free.
+    pub fn claim_large_buffer(&self) -> bool {
+        let one_more = |taken| (taken < self.peers.limits.large_buffers).then_some(taken + 1);
+        let claimed = self.peers.large_buffers.fetch_update(Relaxed, Relaxed, one_more).is_ok();
+        self.has_large_buffer.store(claimed, Relaxed);
+        claimed
+    }
+
+    /// The same, closing the longest silent of those who have one if need be.
+    pub fn seize_large_buffer(&self) -> bool {
+        if !self.claim_large_buffer()
+            && let Some(silent) = self.peers.longest_silent(Peer::has_large_buffer)
         {
-            return Ok(());
+            silent.close();
+            self.has_large_buffer.store(silent.has_large_buffer.swap(false, Relaxed), Relaxed);
         }
-        drop(memory);
-        let now_ms = self.peers.now_ms();
-        self.peers.evict(|peer| peer.holds.load(Relaxed) > 0 && peer.silent_ms(now_ms) > PRESSED_STALL_MS);
-        Err(Refusal::new(Reason::Overloaded, "too many large requests are in progress; retry shortly"))
+        self.has_large_buffer()
     }
 
-    pub fn hold(self: &Arc<Self>, bytes: usize) -> Hold {
-        self.peers.memory[Purpose::Write as usize].lock().bytes += bytes;
-        self.holds.fetch_add(1, Relaxed);
-        Hold { peer: self.clone(), purpose: Purpose::Write, bytes, shared_at: None }
+    /// Waits until `bytes` more may be held, or gives up after `deadline`.
+    pub async fn wait_for_room(
+        &self,
+        purpose: Purpose,
+        bytes: usize,
+        deadline: Instant,
+    ) -> Result<(), Refusal> {
+        loop {
+            match self.check_room(purpose, bytes) {
+                Err(_) if Instant::now() < deadline => sleep(Duration::from_millis(ROOM_POLL_MS)).await,
+                result => return result,
+            }
+        }
     }
 
-    pub fn hold_shared(self: &Arc<Self>, purpose: Purpose, buffer: &Bytes) -> Hold {
-        let (address, mut memory) = (buffer.as_ptr().addr(), self.peers.memory[purpose as usize].lock());
-        let sharers = memory.sharers.entry(address).or_default();
-        *sharers += 1;
-        if *sharers == 1 {
-            memory.bytes += buffer.len();
-        }
-        self.holds.fetch_add(1, Relaxed);
-        Hold { peer: self.clone(), purpose, bytes: buffer.len(), shared_at: Some(address) }
+    pub fn check_room(&self, purpose: Purpose, bytes: usize) -> Result<(), Refusal> {
+        if self.budget(purpose).has_room(bytes) { Ok(()) } else { Err(self.peers.overloaded()) }
+    }
+
+    pub fn check_room_for_buffer(&self, purpose: Purpose, buffer: &Bytes) -> Result<(), Refusal> {
+        if self.budget(purpose).has_room_for_buffer(buffer) { Ok(()) } else { Err(self.peers.overloaded()) }
+    }
+
+    pub fn hold(&self, purpose: Purpose, bytes: usize) -> Option<Hold> {
+        self.budget(purpose).hold(bytes, &self.holder)
+    }
+
+    pub fn hold_buffer(&self, purpose: Purpose, buffer: &Bytes) -> Option<Hold> {
+        self.budget(purpose).hold_buffer(buffer, &self.holder)
+    }
+
+    fn budget(&self, purpose: Purpose) -> &Arc<Budget> {
+        &self.peers.budgets[purpose as usize]
     }
 
     fn silent_ms(&self, now_ms: u64) -> u64 {
@@ -247,19 +277,5 @@ impl Peer {
 
     fn close(&self) {
         self.task.get().inspect(|task| task.abort());
-    }
-}
-
-impl Drop for Hold {
-    fn drop(&mut self) {
-        self.peer.holds.fetch_sub(1, Relaxed);
-        let mut memory = self.peer.peers.memory[self.purpose as usize].lock();
-        if let Some(address) = self.shared_at
-            && let Some(sharers @ 2..) = memory.sharers.remove(&address)
-        {
-            memory.sharers.insert(address, sharers - 1);
-        } else {
-            memory.bytes -= self.bytes;
-        }
     }
 }

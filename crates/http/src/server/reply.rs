@@ -10,7 +10,8 @@ use hyper::{Response, StatusCode};
 use pointsman_protocol::{Reason, Refusal};
 use serde::Serialize;
 
-use super::peers::{Hold, Peer, Purpose, SMALL_BYTES};
+use super::budget::{Hold, Purpose};
+use super::peers::Peer;
 
 const JSON: &str = "application/json";
 /// A large reply is handed over in pieces, so that a client which stops reading is noticed.
@@ -28,10 +29,12 @@ impl Reply {
 
     /// A 200 with `value` as JSON.
     pub fn json(value: &impl Serialize) -> Self {
-        Self::new(JSON, serde_json::to_vec(value).expect("wire types serialise"))
+        // Boxed, so that it holds no more than the length that is counted.
+        Self::new(JSON, serde_json::to_vec(value).expect("wire types serialise").into_boxed_slice())
     }
 
-    /// A 200 with JSON that is already rendered. The first part may be shared with other replies.
+    /// A 200 with JSON that is already rendered. The first part may be shared with other replies, and the
+    /// second must be small.
     pub fn rendered_json(parts: [Bytes; 2]) -> Self {
         Self(Response::new(parts)).with_header(header::CONTENT_TYPE, JSON)
     }
@@ -49,21 +52,17 @@ impl Reply {
     }
 
     pub(super) fn check_room(self, peer: &Peer) -> Result<Self, Refusal> {
-        self.large_part().map_or(Ok(()), |part| peer.check_room(Purpose::Read, Some(part))).map(|()| self)
+        peer.check_room_for_buffer(Purpose::Read, &self.0.body()[0]).map(|()| self)
     }
 
     pub(super) fn send(self, peer: Arc<Peer>, purpose: Purpose) -> Response<ReplyBody> {
-        let hold = self.large_part().map(|part| peer.hold_shared(purpose, part));
+        let hold = peer.hold_buffer(purpose, &self.0.body()[0]);
         if hold.is_some() {
             peer.start_transfer();
         } else {
             peer.start_idling();
         }
         self.0.map(|parts| ReplyBody { parts, peer, hold })
-    }
-
-    fn large_part(&self) -> Option<&Bytes> {
-        Some(&self.0.body()[0]).filter(|part| part.len() > SMALL_BYTES)
     }
 }
 

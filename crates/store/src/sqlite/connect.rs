@@ -39,6 +39,13 @@ pub async fn reader(path: &Path) -> Result<SqliteConnection> {
     options(path).read_only(sibling(path, "-wal").exists()).connect().await.map_err(classify)
 }
 
+/// A reader for a full disk. It keeps the log's index in memory, where others need a `-shm` file. It takes no locks,
+/// so only the holder of the store's own lock may use it, and must close it before another connection reads.
+pub async fn reader_needing_no_space(path: &Path) -> Result<SqliteConnection> {
+    let options = options(path).read_only(true).vfs("unix-none").pragma("locking_mode", "EXCLUSIVE");
+    options.connect().await.map_err(classify)
+}
+
 pub async fn writer(path: &Path) -> Result<SqliteConnection> {
     let mut connection = options(path)
         .pragma("journal_mode", "WAL")

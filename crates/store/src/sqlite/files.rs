@@ -1,11 +1,16 @@
 //! The files of a store, and the lock that keeps it to one writer.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::os::unix::fs::MetadataExt;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{self, Path, PathBuf};
 
 use crate::StoreError;
 use crate::error::Result;
+
+const OWNER_ONLY: u32 = 0o600;
+/// More than SQLite needs to set up its log.
+const ROOM_BYTES: usize = 128 * 1024;
 
 /// `path` with `suffix` added to its name.
 pub fn sibling(path: &Path, suffix: &str) -> PathBuf {
@@ -43,32 +48,108 @@ pub fn check_log_has_database(path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Where a restore builds the store's next file.
+pub fn unfinished_restore(path: &Path) -> PathBuf {
+    sibling(path, ".restore.partial")
+}
+
+/// Fails if the store's disk is full.
+pub fn check_room(path: &Path) -> io::Result<()> {
+    tempfile::tempfile_in(path.parent().unwrap_or(path))?.write_all_at(&vec![1; ROOM_BYTES], 0)
+}
+
+/// Creates one of the files of the store at `store`, for its owner alone. Root gives it to the owner of the store,
+/// or else of the folder, so that the service's user can still open it.
+pub fn create(path: &Path, store: &Path) -> io::Result<File> {
+    let owner = fs::metadata(store).or_else(|_| fs::metadata(store.parent().unwrap_or(store)))?;
+    let file = OpenOptions::new().read(true).write(true).create_new(true).mode(OWNER_ONLY).open(path)?;
+    if file.metadata()?.uid() == 0
+        && owner.uid() != 0
+        && let Err(error) = fchown(&file, Some(owner.uid()), Some(owner.gid()))
+    {
+        tracing::warn!(%error, path = %path.display(), "cannot give a new file to the store's owner");
+    }
+    Ok(file)
+}
+
 /// The sole right to write a store. Keep it until every connection is closed.
 #[derive(Debug)]
 pub struct Lock {
     /// With links resolved, as SQLite names the log.
     pub path: PathBuf,
-    _held: [File; 2],
+    database: Option<File>,
+    _lock_file: File,
 }
 
 impl Lock {
-    /// Takes the lock, creating an empty database file if there is none.
+    /// Takes the lock, whether or not there is a database yet.
     pub fn take(path: &Path) -> Result<Self> {
-        let database = open(path)?;
-        let path = path.canonicalize().map_err(StoreError::file("resolve", path))?;
+        let path = resolve(path).map_err(StoreError::file("open", path))?;
+        let database = unless_missing(open(&path)).map_err(StoreError::file("open", &path))?;
         let lock_path = sibling(&path, ".lock");
-        let lock_file = open(&lock_path)?;
+        let lock_file = open_or_create(&lock_path, &path)?;
         try_lock(&lock_file, &lock_path)?;
+        let mut lock = Self { path, database: None, _lock_file: lock_file };
+        database.map(|database| lock.hold(database)).transpose()?;
+        Ok(lock)
+    }
+
+    /// Takes the lock, and creates an empty database file if there is none.
+    pub fn take_creating(path: &Path) -> Result<Self> {
+        let mut lock = Self::take(path)?;
+        let unfinished = unfinished_restore(&lock.path);
+        if size(&lock.path) == 0 && unfinished.exists() {
+            return Err(StoreError::Refused(format!(
+                "a restore to this file did not finish; run it again, or delete {} to start with an empty store",
+                unfinished.display()
+            )));
+        }
+        if lock.database.is_none() {
+            lock.hold(open_or_create(&lock.path, &lock.path)?)?;
+        }
+        Ok(lock)
+    }
+
+    fn hold(&mut self, database: File) -> Result<()> {
         // This also catches a hard link or a second mount. Elsewhere, it would block SQLite's own locks.
         if cfg!(target_os = "linux") {
-            try_lock(&database, &path)?;
+            try_lock(&database, &self.path)?;
         }
-        Ok(Self { path, _held: [database, lock_file] })
+        self.database = Some(database);
+        Ok(())
     }
 }
 
-fn open(path: &Path) -> Result<File> {
-    let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path);
+/// `None` if there is no such file.
+pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Follows links, also to a file that does not exist yet.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    if let Some(resolved) = unless_missing(path.canonicalize())? {
+        return Ok(resolved);
+    }
+    let path = path::absolute(path)?;
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::InvalidFilename)?;
+    match path.read_link() {
+        Ok(target) => resolve(&folder.join(target)),
+        Err(_) => Ok(folder.canonicalize()?.join(name)),
+    }
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    OpenOptions::new().read(true).write(true).open(path)
+}
+
+fn open_or_create(path: &Path, store: &Path) -> Result<File> {
+    let file = match create(path, store) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => open(path),
+        created => created,
+    };
     file.map_err(StoreError::file("open", path))
 }
 

@@ -31,6 +31,8 @@ pub(crate) struct Sqlite {
     wal: PathBuf,
     /// Unset until the first write: a store that is refused must be left as it was.
     writing: Option<Opened>,
+    /// Whether `connection` is the reader for a full disk.
+    found_disk_full: bool,
     wal_is_large: bool,
     last_was_pass: bool,
     _lock: Option<Lock>,
@@ -52,7 +54,7 @@ impl Sqlite {
 
     pub async fn open_to_write(path: &Path) -> Result<Self> {
         files::check_log_has_database(path)?;
-        let lock = Lock::take(path)?;
+        let lock = Lock::take_creating(path)?;
         let mut store = Self::connect(lock.path.clone(), Some(lock)).await?;
         match store.prepare().await {
             Ok(()) => Ok(store),
@@ -68,6 +70,7 @@ impl Sqlite {
             path,
             wal,
             writing: None,
+            found_disk_full: false,
             wal_is_large: false,
             last_was_pass: false,
             _lock: lock,
@@ -80,7 +83,14 @@ impl Sqlite {
     }
 
     async fn prepare(&mut self) -> Result<()> {
-        let format = schema::format(&mut self.connection).await?;
+        let format = match schema::format(&mut self.connection).await {
+            Err(StoreError::Database(_)) if files::check_room(&self.path).is_err() => {
+                self.replace_connection(connect::reader_needing_no_space(&self.path).await?).await?;
+                self.found_disk_full = true;
+                schema::format(&mut self.connection).await?
+            }
+            format => format?,
+        };
         // Loading reads every page of the events and the keys. This covers the rest, and the free list.
         if format > 0 {
             let pragmas = "PRAGMA quick_check(sqlite_schema); PRAGMA quick_check(key_states)";
@@ -93,7 +103,16 @@ impl Sqlite {
         Ok(())
     }
 
+    async fn replace_connection(&mut self, unused: SqliteConnection) -> Result<()> {
+        connect::close(mem::replace(&mut self.connection, unused)).await
+    }
+
     async fn start_writing(&mut self) -> Result<()> {
+        if self.found_disk_full {
+            files::check_room(&self.path).map_err(|error| StoreError::Database(error.into()))?;
+            self.replace_connection(connect::reader(&self.path).await?).await?;
+            self.found_disk_full = false;
+        }
         let reader = mem::replace(&mut self.connection, connect::writer(&self.path).await?);
         // The first read after a change of journal mode is what opens the log.
         schema::format(&mut self.connection).await?;
@@ -213,7 +232,8 @@ impl Backend for Sqlite {
     async fn housekeep(&mut self) -> Result<()> {
         self.check_not_swapped(true)?;
         let wal_bytes = files::size(&self.wal);
-        let held = wal_bytes > WAL_LIMIT_BYTES
+        let held = self.writing.is_some()
+            && wal_bytes > WAL_LIMIT_BYTES
             && !(connect::checkpoint(&mut self.connection, connect::PASSIVE).await?
                 && connect::checkpoint(&mut self.connection, connect::TRUNCATE).await?);
         if held && !self.wal_is_large {

@@ -1,0 +1,154 @@
+//! Counts the bytes that bodies and replies hold.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+
+use super::limits::Limits;
+
+/// Up to this a message is not counted, and never refused: the limit on connections bounds it.
+pub const SMALL_BYTES: usize = 4 << 10;
+/// Up to this a message may use the reserve, so that large ones cannot shut it out.
+const MEDIUM_BYTES: usize = 64 << 10;
+/// For asking about a message whose size is not known yet.
+pub const LARGE_BYTES: usize = MEDIUM_BYTES + 1;
+
+/// Reads and writes have a budget each, so that pollers cannot shut out rewards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Read,
+    Write,
+}
+
+impl Purpose {
+    pub fn of(method: &hyper::Method) -> Self {
+        if method == hyper::Method::POST { Self::Write } else { Self::Read }
+    }
+}
+
+/// It has room until it is spent, so the last message let in may pass the limit by its own size.
+#[derive(Debug)]
+pub struct Budget(Mutex<Usage>);
+
+#[derive(Debug)]
+struct Usage {
+    /// The bytes left in each [`Pool`].
+    left: [isize; 2],
+    /// Each buffer of a reply, by its address, and how many replies share it. It is counted once.
+    buffers: HashMap<usize, (Charge, usize)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Pool {
+    Main,
+    Reserve,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Charge {
+    pool: Pool,
+    bytes: usize,
+}
+
+/// Bytes counted against a budget until this is dropped.
+#[derive(Debug)]
+pub struct Hold {
+    budget: Arc<Budget>,
+    held: Held,
+    _holder: Holder,
+}
+
+#[derive(Debug)]
+enum Held {
+    Alone(Charge),
+    SharedAt(usize),
+}
+
+/// Tells whether its owner has any [`Hold`], each of which keeps a clone.
+#[derive(Clone, Debug, Default)]
+pub struct Holder(Arc<()>);
+
+impl Holder {
+    pub fn holds_memory(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+}
+
+impl Budget {
+    pub fn new(purpose: Purpose, limits: Limits) -> Arc<Self> {
+        let main = if purpose == Purpose::Read { limits.read_bytes } else { limits.write_bytes };
+        let left = [main as isize, limits.reserve_bytes as isize];
+        Arc::new(Self(Mutex::new(Usage { left, buffers: HashMap::new() })))
+    }
+
+    pub fn has_room(&self, bytes: usize) -> bool {
+        bytes <= SMALL_BYTES || {
+            let usage = self.0.lock();
+            usage.left[usage.pool_for(bytes) as usize] > 0
+        }
+    }
+
+    /// A buffer that is held already takes no more room.
+    pub fn has_room_for_buffer(&self, buffer: &Bytes) -> bool {
+        self.has_room(buffer.len()) || self.0.lock().buffers.contains_key(&buffer.as_ptr().addr())
+    }
+
+    /// Counts `bytes`, whether or not there is room. `None` if they are too few to count.
+    pub fn hold(self: &Arc<Self>, bytes: usize, holder: &Holder) -> Option<Hold> {
+        (bytes > SMALL_BYTES).then(|| self.new_hold(Held::Alone(self.0.lock().charge(bytes)), holder))
+    }
+
+    /// The same for a buffer that others may hold too.
+    pub fn hold_buffer(self: &Arc<Self>, buffer: &Bytes, holder: &Holder) -> Option<Hold> {
+        (buffer.len() > SMALL_BYTES).then(|| {
+            let (address, mut usage) = (buffer.as_ptr().addr(), self.0.lock());
+            let (charge, sharers) =
+                usage.buffers.remove(&address).unwrap_or_else(|| (usage.charge(buffer.len()), 0));
+            usage.buffers.insert(address, (charge, sharers + 1));
+            self.new_hold(Held::SharedAt(address), holder)
+        })
+    }
+
+    fn new_hold(self: &Arc<Self>, held: Held, holder: &Holder) -> Hold {
+        Hold { budget: self.clone(), held, _holder: holder.clone() }
+    }
+}
+
+impl Usage {
+    fn pool_for(&self, bytes: usize) -> Pool {
+        if bytes <= MEDIUM_BYTES && self.left[Pool::Reserve as usize] > 0 {
+            Pool::Reserve
+        } else {
+            Pool::Main
+        }
+    }
+
+    fn charge(&mut self, bytes: usize) -> Charge {
+        let pool = self.pool_for(bytes);
+        self.left[pool as usize] -= bytes as isize;
+        Charge { pool, bytes }
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let mut usage = self.budget.0.lock();
+        let Charge { pool, bytes } = match self.held {
+            Held::Alone(charge) => charge,
+            Held::SharedAt(address) => {
+                let Entry::Occupied(mut buffer) = usage.buffers.entry(address) else {
+                    unreachable!("a buffer is listed while it is held")
+                };
+                buffer.get_mut().1 -= 1;
+                if buffer.get().1 > 0 {
+                    return;
+                }
+                buffer.remove().0
+            }
+        };
+        usage.left[pool as usize] += bytes as isize;
+    }
+}
