@@ -12,7 +12,7 @@ use super::limits::Limits;
 /// Up to this a message is not counted, and never refused: the limit on connections bounds it.
 pub const SMALL_BYTES: usize = 4 << 10;
 /// Up to this a message may use the reserve, so that large ones cannot shut it out.
-const MEDIUM_BYTES: usize = 64 << 10;
+pub const MEDIUM_BYTES: usize = 64 << 10;
 /// For asking about a message whose size is not known yet.
 pub const LARGE_BYTES: usize = MEDIUM_BYTES + 1;
 

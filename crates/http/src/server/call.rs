@@ -9,7 +9,7 @@ use hyper::{Method, Request, header};
 use pointsman_protocol::{Reason, Refusal};
 use tokio::time::Instant;
 
-use super::budget::{Hold, LARGE_BYTES, Purpose};
+use super::budget::{Hold, LARGE_BYTES, MEDIUM_BYTES, Purpose};
 use super::peers::Peer;
 
 /// How long the rest of a refused body is read and thrown away.
@@ -128,10 +128,12 @@ impl Call {
                 return Ok(data);
             }
             self.peer.note_progress();
-            // Memory is taken as bytes come, not as they are announced.
+            // Much memory is taken only as bytes come, not as they are announced.
             if whole.len() + data.len() > whole.capacity() {
                 let ceiling = if declared > 0 { declared as usize } else { limit_bytes };
-                let capacity = (4 * (whole.len() + data.len())).min(ceiling);
+                // Growing thousands of medium bodies in steps would leave the heap full of holes.
+                let floor = (declared as usize).min(MEDIUM_BYTES);
+                let capacity = (4 * (whole.len() + data.len())).clamp(floor, ceiling);
                 self.peer.wait_for_room(Purpose::Write, capacity, Instant::now() + BODY_PATIENCE).await?;
                 self.body_hold = self.peer.hold(Purpose::Write, capacity);
                 whole.reserve_exact(capacity - whole.len());
