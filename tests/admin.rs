@@ -26,8 +26,8 @@ fn a_reset_is_durable_leaves_the_history_and_makes_late_ratings_stale() {
 
     let learner = site.serve();
     let keys = learner.keys();
-    let fresh =
-        json!({"alpha": 1.0, "beta": 1.0, "pulls": 2, "evidence_mass": 0.0, "rating_mass": 0.0, "epoch": 1});
+    let prior = &keys["chat"]["prior"];
+    let fresh = json!({"alpha": prior["alpha"], "beta": prior["beta"], "pulls": 2, "evidence_mass": 0.0, "rating_mass": 0.0, "epoch": 1});
     assert_eq!(keys["chat"]["arms"]["small"], fresh);
     assert_eq!(learner.batch(&events), acks.iter().map(repeated).collect::<Vec<_>>());
     assert_eq!(

@@ -33,14 +33,16 @@ fn status_shows_what_the_api_does() {
     let site = Site::new();
     let learner = site.serve();
     assert!(succeeds(&mut against(&learner, &["status"])).contains("No keys yet"));
-    learner.batch(&completions("d", 1_200, now_ms()));
+    learner.batch(&Vec::from_iter(
+        completions("d", 1_200, now_ms()).into_iter().map(|event| measured(event, 420.0, 0.0021)),
+    ));
     learner.send(&completion("old", 5, "small", 1.0)).refused(410, "outside_history_window");
 
     let reported = &learner.get("/policy/report").ok()["keys"]["chat"]["arms"]["small"];
     let text = succeeds(&mut against(&learner, &["status"]));
     let row: Vec<_> = text.lines().nth(1).unwrap().split_whitespace().collect();
-    assert_eq!(row[..3], ["chat", "small", &format!("{:.3}", reported["mean"].as_f64().unwrap())]);
-    assert_eq!(row[4..], ["100.0%", "100.0%", "1,200", "0", "0"]);
+    assert_eq!(row[..4], ["chat", "small", "100.0%", &format!("{:.3}", reported["mean"].as_f64().unwrap())]);
+    assert_eq!(row[5..13], ["100.0%", "0.0%", "0.50", "420", "ms", "$0.0021", "-", "1,200"]);
     assert!(text.contains("1,200 of 1,000,000") && text.contains("1 × outside_history_window"), "{text}");
 
     let json: Value = serde_json::from_str(&succeeds(&mut against(&learner, &["status", "--json"]))).unwrap();
@@ -112,10 +114,9 @@ fn the_demo_recovers_from_its_outage_and_leaves_nothing_behind() {
     command.env("TMPDIR", scratch.path()).stdout(File::create(site.path("story")).unwrap());
     let mut demo = Process::spawn(&mut command);
     let story = || fs::read_to_string(site.path("story")).unwrap();
-    for turns in [
-        ["goes down", "detected a change in the rewards of balanced"],
-        ["is back", "chat: balanced now gets"],
-    ] {
+    for turns in
+        [["goes down", "detected that the reward of balanced fell"], ["is back", "chat: balanced now gets"]]
+    {
         eventually(turns[1], || {
             story().split_once(turns[0]).is_some_and(|(_, later)| later.contains(turns[1]))
         });

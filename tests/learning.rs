@@ -32,7 +32,7 @@ fn simulate_repeats_itself_and_draws_what_it_prints() {
 #[test]
 fn bad_flags_are_named() {
     for (arguments, cause) in [
-        (&["simulate", "wider"][..], "choose from named, random, ratings, wide"),
+        (&["simulate", "wider"][..], "choose from traffic, named, random, ratings, twins"),
         (&["simulate", "--rated", "5"], "from 0 to 1"),
         (&["simulate", "--against", "ucb"], "choose from pointsman, plain"),
         (&["replay", EXAMPLE, "--price", "small"], "small=0.25"),
@@ -75,20 +75,22 @@ fn replay_keeps_a_tables_text_as_text_and_names_its_faults() {
 fn an_outage_is_reported_logged_and_counted() {
     let (site, at_ms) = (Site::new(), now_ms());
     let learner = site.serve();
-    let pulls = |arm, reward, ids: std::ops::Range<u32>| -> Vec<_> {
-        ids.map(|id| completion(&format!("d-{id}"), at_ms, arm, reward)).collect()
+    let pulls = |arm, tenths, ids: std::ops::Range<u32>| -> Vec<_> {
+        ids.map(|id| completion(&format!("d-{id}"), at_ms, arm, f64::from(id * 3 % 10 < tenths))).collect()
     };
-    learner.batch(&[pulls("small", 0.7, 0..300), pulls("large", 0.9, 300..600)].concat());
+    learner.batch(&[pulls("small", 7, 0..300), pulls("large", 9, 300..600)].concat());
     let large = || learner.get("/policy/report").ok()["keys"]["chat"]["arms"]["large"].clone();
     let before = large();
     let [low, high] = [0, 1].map(|edge| before["interval"][edge].as_f64().unwrap());
     assert!((0.85..0.88).contains(&low) && (0.92..0.94).contains(&high), "{before}");
     assert!(before["probability_best"].as_f64().unwrap() > 0.999);
 
-    learner.batch(&pulls("large", 0.0, 600..612));
+    learner.batch(&pulls("large", 0, 600..612));
     assert!(large()["traffic_share"].as_f64().unwrap() < 0.001);
     let changes = learner.get("/policy/report").ok()["changes"].clone();
     assert_eq!((&changes[0]["arm"], &changes[0]["track"]), (&"large".into(), &"reward".into()), "{changes}");
+    let [from, to] = ["from", "to"].map(|end| changes[0][end].as_f64().unwrap());
+    assert!((from - 0.9).abs() < 0.02 && to < 0.2, "{changes}");
     assert_eq!(learner.logged(&["detected a change", "large"]), 1);
     assert_eq!(learner.metric("bandit_learner_changes_total{track=\"reward\"}"), Some(1.0));
 }

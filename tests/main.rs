@@ -14,6 +14,7 @@ mod gateway;
 mod learning;
 mod output;
 mod postgres;
+mod releases;
 mod settings;
 mod window;
 

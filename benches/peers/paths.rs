@@ -28,8 +28,7 @@ pub async fn measure(rounds: u64) {
             let (learner, mut decisions) = (Learner::on_sqlite(&[]), Decisions::new(round, keys, arms));
             let every_arm =
                 completions(&mut decisions, keys * arms).into_iter().enumerate().map(|(n, event)| {
-                    let signal =
-                        Signal::Completion { arm: format!("model-{}", n % arms).into(), reward: 1.0 };
+                    let signal = Signal::completion(format!("model-{}", n % arms), 1.0);
                     Event { key: format!("task-{}", n / arms).into(), signal, ..event }
                 });
             time(&learner, &every_arm.collect::<Vec<_>>(), 1000, 1).await;

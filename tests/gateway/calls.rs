@@ -65,7 +65,7 @@ fn a_ticket_keeps_its_recipe_at_a_sidecar_with_other_weights() {
     assert_eq!(by_old["key"], "chat");
     assert_eq!(by_new["key"], format!("chat@{}", by_new["composition"].as_str().unwrap()));
     let percent = |history: &Value| (history["events"][0]["reward"].as_f64().unwrap() * 100.0).round();
-    assert_eq!([percent(&by_old), percent(&by_new)], [80.0, 60.0]);
+    assert_eq!([percent(&by_old), percent(&by_new)], [100.0, 60.0]);
 }
 
 #[test]

@@ -21,8 +21,8 @@ async fn only_a_providers_own_faults_count() {
         (499, Some("b"), false),
     ];
     let decisions = cases.map(|(status, served_by, _)| {
-        let mut decision = gateway.decide("chat", &["a", "b"]).unwrap();
-        gateway.fail(&mut decision, "a", 1, Fault::of_status(status)).unwrap();
+        let decision = gateway.decide("chat", &["a", "b"]).unwrap();
+        gateway.fail(&decision, "a", 1, Fault::of_status(status)).unwrap();
         served_by.inspect(|arm| _ = gateway.complete(&decision, arm, Served::default()).unwrap());
         decision
     });

@@ -4,7 +4,7 @@ mod calls;
 mod delivery;
 mod envelopes;
 mod failover;
-mod front;
+pub mod front;
 mod library;
 mod settings;
 
@@ -16,7 +16,7 @@ use crate::support::*;
 
 const SECRET: &str = "0123456789abcdef0123456789abcdef";
 
-fn sidecar_command(learner_urls: &str, flags: &[&str]) -> Command {
+pub fn sidecar_command(learner_urls: &str, flags: &[&str]) -> Command {
     let mut command = command(&["sidecar"]);
     command.args(flags).env("GATEWAY_LISTEN", "127.0.0.1:0").env("GATEWAY_LEARNER_URL", learner_urls);
     command.env("GATEWAY_ENVELOPE_SECRET", SECRET);
@@ -24,48 +24,48 @@ fn sidecar_command(learner_urls: &str, flags: &[&str]) -> Command {
 }
 
 #[track_caller]
-fn sidecar(learner_urls: &str, flags: &[&str]) -> Process {
+pub fn sidecar(learner_urls: &str, flags: &[&str]) -> Process {
     Process::start(&mut sidecar_command(learner_urls, flags))
 }
 
 #[track_caller]
-fn decide(sidecar: &Client) -> Value {
+pub fn decide(sidecar: &Client) -> Value {
     sidecar.post("/v1/decide", &json!({"key": "chat", "arms": ["small", "large"]})).ok()
 }
 
 /// Completes a decision with its first arm, and returns the envelope.
 #[track_caller]
-fn complete(sidecar: &Client, decided: &Value) -> Value {
+pub fn complete(sidecar: &Client, decided: &Value) -> Value {
     let reply = sidecar.post("/v1/completion", &json!({"ticket": decided["ticket"]}));
     assert_eq!(reply.status, 202, "{}", reply.text);
     reply.json["envelope"].clone()
 }
 
-fn thumbs_up(field: &str, value: &Value) -> Value {
+pub fn thumbs_up(field: &str, value: &Value) -> Value {
     json!({field: value, "rating": 1, "revision": 1})
 }
 
 #[track_caller]
-fn metric(sidecar: &Client, name: &str) -> f64 {
+pub fn metric(sidecar: &Client, name: &str) -> f64 {
     sidecar.metric(&format!("gateway_bandit_{name}")).unwrap_or_else(|| panic!("{name} is not published"))
 }
 
 #[track_caller]
-fn dropped(sidecar: &Client, reason: &str) -> u64 {
+pub fn dropped(sidecar: &Client, reason: &str) -> u64 {
     metric(sidecar, &format!("rewards_dropped{{reason=\"{reason}\"}}")) as u64
 }
 
 #[track_caller]
-fn await_delivery(sidecar: &Client) {
+pub fn await_delivery(sidecar: &Client) {
     eventually("no reward is waiting", || metric(sidecar, "rewards_waiting") == 0.0);
 }
 
 #[track_caller]
-fn await_parameters(sidecar: &Client) {
+pub fn await_parameters(sidecar: &Client) {
     eventually("parameters have come", || metric(sidecar, "learner_history_utilization") >= 0.0);
 }
 
 #[track_caller]
-fn history_of(learner: &Client, decided: &Value) -> Value {
+pub fn history_of(learner: &Client, decided: &Value) -> Value {
     learner.get(&format!("/policy/decisions/{}", decided["decision_id"].as_str().unwrap())).ok()
 }

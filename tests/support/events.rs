@@ -26,6 +26,10 @@ pub fn with(mut event: Value, field: &str, value: impl Into<Value>) -> Value {
     event
 }
 
+pub fn measured(completion: Value, latency_ms: f64, cost_usd: f64) -> Value {
+    with(with(completion, "latency_ms", latency_ms), "cost_usd", cost_usd)
+}
+
 /// Completions named `prefix-0`, `prefix-1` and so on.
 pub fn completions(prefix: &str, count: usize, at_ms: u64) -> Vec<Value> {
     (0..count).map(|number| completion(&format!("{prefix}-{number}"), at_ms, "small", 0.5)).collect()

@@ -15,7 +15,7 @@ use crate::settings::BadSetting;
 
 #[derive(Args)]
 pub struct Compare {
-    /// Compare with these only: plain, frozen-200, rescaled-200, discount-.999, discount-.9999, window-1000, overwrite
+    /// Compare with these only, named as in the tables
     #[arg(long, value_delimiter = ',', value_name = "METHODS")]
     against: Vec<Method>,
     /// Runs of each method

@@ -59,7 +59,7 @@ impl Demo {
             window: Window::new(90_000, floor)?,
             ts2_limit: 100_000 * u64::from(self.speed),
             limits: Limits { ts1_events: 100_000, arms: 10_000 },
-            rating_weight: 0.5,
+            weights: Default::default(),
             store_timeout: Duration::from_secs(5),
             maintenance_interval: Duration::from_secs(5),
         })

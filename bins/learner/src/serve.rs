@@ -7,7 +7,7 @@ use clap::{Args, value_parser};
 use pointsman_engine::{Engine, Settings, SystemClock};
 use pointsman_fence::{Floor, Window};
 use pointsman_http::{Guard, LearnerRoutes, Prometheus, Server};
-use pointsman_registry::Limits;
+use pointsman_registry::{Limits, Weights};
 use pointsman_store::{Location, Store, StoreError, chain};
 
 use crate::settings::{self, BadSetting, Db, Tokens};
@@ -57,8 +57,14 @@ pub struct Serve {
     #[arg(long, env = "BANDIT_REWARD_EVENT_LIMIT", default_value_t = 1_000_000, value_name = "EVENTS", value_parser = value_parser!(u64).range(..=MOST_EVENTS))]
     reward_event_limit: u64,
     /// How much ratings count, from 0 to 1
-    #[arg(long, env = "BANDIT_RATING_WEIGHT", default_value_t = 0.5, value_name = "WEIGHT", value_parser = settings::fraction)]
+    #[arg(long, env = "BANDIT_RATING_WEIGHT", default_value_t = Weights::default().rating, value_name = "WEIGHT", value_parser = settings::fraction)]
     rating_weight: f64,
+    /// The share of its score that an arm loses for each doubling of latency
+    #[arg(long, env = "BANDIT_LATENCY_WEIGHT", default_value_t = Weights::default().latency, value_name = "WEIGHT", value_parser = settings::fraction)]
+    latency_weight: f64,
+    /// The share of its score that an arm loses for each doubling of cost
+    #[arg(long, env = "BANDIT_COST_WEIGHT", default_value_t = Weights::default().cost, value_name = "WEIGHT", value_parser = settings::fraction)]
+    cost_weight: f64,
     /// The most arms over all keys
     #[arg(long, env = "BANDIT_MAX_ARMS", default_value_t = 100_000, value_name = "ARMS", value_parser = value_parser!(u64).range(1..))]
     max_arms: u64,
@@ -95,7 +101,11 @@ impl Serve {
             window,
             ts2_limit: self.history_max_events,
             limits: Limits { ts1_events: self.reward_event_limit, arms: self.max_arms },
-            rating_weight: self.rating_weight,
+            weights: Weights {
+                rating: self.rating_weight,
+                latency: self.latency_weight,
+                cost: self.cost_weight,
+            },
             store_timeout: Duration::from_secs(self.db_timeout_secs),
             maintenance_interval: Duration::from_secs(self.history_maintenance_interval_s),
         })

@@ -14,6 +14,8 @@ use crate::{secret_file, signals};
 /// No call waits for anything but its own bytes.
 const CALLS_DRAIN: Duration = Duration::from_secs(2);
 
+const RECIPE: &str = "A recipe of your own (at these defaults, the learner weighs latency and cost instead)";
+
 /// Route and report for a gateway in any language, over HTTP
 #[derive(Args)]
 #[command(
@@ -21,7 +23,7 @@ const CALLS_DRAIN: Duration = Duration::from_secs(2);
     after_help = "Examples:
   learner sidecar
   learner sidecar --learner-url https://learner-a:8090,https://learner-b:8090
-  GATEWAY_ENVELOPE_SECRET=$(cat new),$(cat old) learner sidecar --cost-weight 0.5"
+  GATEWAY_ENVELOPE_SECRET=$(cat new),$(cat old) learner sidecar"
 )]
 pub struct Sidecar {
     /// The address to serve on; any but loopback needs an API token
@@ -85,16 +87,16 @@ pub struct Sidecar {
     #[arg(long, env = "GATEWAY_DRAIN_S", default_value = "5", value_name = "SECONDS", value_parser = span::<1>)]
     drain_s: Duration,
     /// The most that slowness takes off a reward of 1
-    #[arg(long, env = "GATEWAY_LATENCY_WEIGHT", default_value_t = Recipe::default().latency_weight, value_name = "WEIGHT")]
+    #[arg(long, help_heading = RECIPE, env = "GATEWAY_LATENCY_WEIGHT", default_value_t = Recipe::default().latency_weight, value_name = "WEIGHT")]
     latency_weight: f64,
     /// The latency that counts as middling
-    #[arg(long, env = "GATEWAY_LATENCY_SCALE_MS", default_value_t = Recipe::default().latency_scale_ms, value_name = "MILLISECONDS")]
+    #[arg(long, help_heading = RECIPE, env = "GATEWAY_LATENCY_SCALE_MS", default_value_t = Recipe::default().latency_scale_ms, value_name = "MILLISECONDS")]
     latency_scale_ms: f64,
     /// The most that cost takes off a reward of 1
-    #[arg(long, env = "GATEWAY_COST_WEIGHT", default_value_t = Recipe::default().cost_weight, value_name = "WEIGHT")]
+    #[arg(long, help_heading = RECIPE, env = "GATEWAY_COST_WEIGHT", default_value_t = Recipe::default().cost_weight, value_name = "WEIGHT")]
     cost_weight: f64,
     /// The cost that counts as middling
-    #[arg(long, env = "GATEWAY_COST_SCALE_USD", default_value_t = Recipe::default().cost_scale_usd, value_name = "DOLLARS")]
+    #[arg(long, help_heading = RECIPE, env = "GATEWAY_COST_SCALE_USD", default_value_t = Recipe::default().cost_scale_usd, value_name = "DOLLARS")]
     cost_scale_usd: f64,
 }
 

@@ -6,10 +6,24 @@ use std::time::Duration;
 
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{DecimalBytes, HumanCount, HumanDuration};
-use pointsman_protocol::{ArmParameters, ArmReport, Change, History, Parameters, Report, Semantics};
+use pointsman_protocol::{ArmParameters, ArmReport, Change, History, Parameters, Report, Semantics, Track};
 use serde::Serialize;
 
 const CHANGES_LISTED: usize = 5;
+const COLUMNS: [&str; 12] = [
+    "KEY",
+    "ARM",
+    "SHARE",
+    "SCORE",
+    "P(BEST)",
+    "FAILURES",
+    "REWARD",
+    "LATENCY",
+    "COST",
+    "RATING",
+    "PULLS",
+    "LAST SEEN",
+];
 
 /// The parameters and the report, joined arm by arm.
 #[derive(Serialize)]
@@ -31,6 +45,7 @@ struct Key {
 
 #[derive(Serialize)]
 struct Arm {
+    /// Less its latency, which the estimate has too.
     #[serde(flatten)]
     held: ArmParameters,
     #[serde(flatten)]
@@ -43,8 +58,15 @@ impl Overview {
         let keys_held = keys.len();
         let keys = keys.into_iter().filter_map(|(name, key)| {
             let estimates = &report.keys.get(&name)?.arms;
-            let join =
-                |(name, held)| Some((estimates.get(&name).map(|&estimate| Arm { held, estimate })?, name));
+            let join = |(name, held)| {
+                Some((
+                    estimates.get(&name).map(|&estimate| Arm {
+                        held: ArmParameters { latency_ms: None, ..held },
+                        estimate,
+                    })?,
+                    name,
+                ))
+            };
             let arms = key.arms.into_iter().filter_map(join).map(|(arm, name)| (name, arm)).collect();
             Some((name, Key { semantics: key.semantics, composition: key.composition, arms }))
         });
@@ -60,21 +82,13 @@ impl Overview {
             return "No keys yet. One appears with its first reward.".into();
         }
         let mut table = Table::new();
-        table.set_header([
-            "KEY",
-            "ARM",
-            "QUALITY",
-            "95% INTERVAL",
-            "TRAFFIC",
-            "P(BEST)",
-            "PULLS",
-            "RATINGS",
-            "EPOCH",
-        ]);
+        table.set_header(COLUMNS);
         for (key_name, key) in &self.keys {
             let mut arms: Vec<_> = key.arms.iter().collect();
             arms.sort_by(|(_, one), (_, other)| other.estimate.mean.total_cmp(&one.estimate.mean));
-            table.add_rows(arms.into_iter().map(|(name, arm)| arm.row(key_name, name)));
+            table.add_rows(
+                arms.into_iter().map(|(name, arm)| arm.row(key_name, name, self.history.clock.now_ms)),
+            );
         }
         table.column_iter_mut().skip(2).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
         match self.keys_held - self.keys.len() {
@@ -115,11 +129,10 @@ impl Overview {
                 format!("{}, of which {} is WAL", DecimalBytes(storage.total), DecimalBytes(storage.wal)),
             ),
         ];
-        facts.extend(self.changes.iter().take(CHANGES_LISTED).map(
-            |Change { key, arm, track, at_ms, .. }| {
-                ("Change", format!("{key}: {}s of {arm}, {}", track.as_str(), ago(*at_ms)))
-            },
-        ));
+        let changes = self.changes.iter().take(CHANGES_LISTED);
+        facts.extend(
+            changes.map(|change| ("Change", format!("{}: {change}, {}", change.key, ago(change.at_ms)))),
+        );
         for (kind, reasons) in &history.refused {
             facts.extend(reasons.iter().map(|(reason, &times)| {
                 ("Refused", format!("{} × {} ({})", count(times), reason.as_str(), kind.as_str()))
@@ -138,18 +151,27 @@ impl Overview {
 }
 
 impl Arm {
-    fn row(&self, key: &str, name: &str) -> [String; 9] {
+    fn row(&self, key: &str, name: &str, now_ms: u64) -> [String; COLUMNS.len()] {
         let Self { held, estimate } = self;
+        let known = |text: Option<String>| text.unwrap_or_else(|| "-".into());
+        let [low, high] = estimate.interval;
         [
             printable(key),
             printable(name),
-            format!("{:.3}", estimate.mean),
-            format!("{:.3}-{:.3}", estimate.interval[0], estimate.interval[1]),
-            percent(estimate.traffic_share),
+            percent(estimate.recent_share),
+            format!("{:.3} ±{:.3}", estimate.mean, (high - low) / 2.0),
             percent(estimate.probability_best),
+            known(estimate.failure_rate.map(percent)),
+            known(estimate.reward.map(|reward| Track::Reward.with_unit(reward))),
+            known(estimate.latency_ms.map(|ms| Track::Latency.with_unit(ms))),
+            known(estimate.cost_usd.map(|usd| Track::Cost.with_unit(usd))),
+            known(
+                estimate
+                    .rating
+                    .map(|rating| format!("{} of {:.0}", Track::Rating.with_unit(rating), held.rating_mass)),
+            ),
             HumanCount(held.pulls).to_string(),
-            format!("{:.0}", held.rating_mass),
-            held.epoch.to_string(),
+            known(estimate.last_seen_ms.map(|at_ms| format!("{:#} ago", span(now_ms.saturating_sub(at_ms))))),
         ]
     }
 }

@@ -1,6 +1,6 @@
 use std::collections::VecDeque;
 
-use pointsman_protocol::{DEFAULT_COMPOSITION, Event, Name, Signal};
+use pointsman_protocol::{Choice, DEFAULT_COMPOSITION, Event, Measures, Name, Signal};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
@@ -29,6 +29,11 @@ impl Decisions {
             signal: Signal::Completion {
                 arm: self.arm(),
                 reward: f64::from(self.random.random_range(500..=1000)) / 1000.0,
+                measures: Measures {
+                    latency_ms: Some(self.random.random_range(200..4_000).into()),
+                    cost_usd: Some(f64::from(self.random.random_range(100..5_000)) / 1e6),
+                },
+                choice: Choice::Learned,
             },
         }
     }
@@ -85,10 +90,7 @@ impl Mix {
         }
         let first = match self.decisions.random.random_range(0..100) {
             0 => self.decisions.rating(&completion, 1),
-            1..=5 => Event {
-                signal: Signal::FailedAttempt { arm: self.decisions.arm(), attempt: 1 },
-                ..completion.clone()
-            },
+            1..=5 => Event { signal: Signal::failed_attempt(self.decisions.arm(), 1), ..completion.clone() },
             _ => return completion,
         };
         self.ready.push_back(completion);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pointsman_gateway::protocol::Report;
+use pointsman_gateway::protocol::{Report, Track};
 
 /// Well over a half, so that two close arms do not take turns in the news.
 const LEADING_SHARE: f64 = 0.8;
@@ -17,25 +17,21 @@ impl Observer {
     /// What is new since the last report.
     pub fn news(&mut self, report: &Report) -> Vec<String> {
         let detected = report.changes.iter().rev().filter(|change| change.sequence > self.seen_sequence);
-        let mut news: Vec<_> = detected
-            .map(|change| {
-                format!(
-                    "{}: detected a change in the {}s of {}",
-                    change.key,
-                    change.track.as_str(),
-                    change.arm
-                )
-            })
-            .collect();
+        let mut news: Vec<_> =
+            detected.map(|change| format!("{}: detected that the {change}", change.key)).collect();
         self.seen_sequence = report.sequence;
         for (key, estimates) in &report.keys {
-            let leading = estimates.arms.iter().find(|(_, arm)| arm.traffic_share >= LEADING_SHARE);
+            let leading = estimates.arms.iter().find(|(_, arm)| arm.recent_share >= LEADING_SHARE);
             if let Some((name, arm)) = leading
                 && self.leaders.insert(key.clone(), name.clone()).as_ref() != Some(name)
             {
-                let (percent, quality) = (100.0 * arm.traffic_share, arm.mean);
+                let facts = [(Track::Latency, arm.latency_ms), (Track::Cost, arm.cost_usd)];
+                let facts: Vec<_> =
+                    facts.iter().filter_map(|&(track, value)| Some(track.with_unit(value?))).collect();
+                let percent = 100.0 * arm.recent_share;
                 news.push(format!(
-                    "{key}: {name} now gets {percent:.0}% of the traffic, at quality {quality:.2}"
+                    "{key}: {name} now gets {percent:.0}% of the traffic, at {}",
+                    facts.join(" and ")
                 ));
             }
         }

@@ -52,12 +52,12 @@ impl Traffic {
     }
 
     fn request(&mut self, task: &Task, tick: u64) -> Result<(), Refusal> {
-        let mut decision = self.gateway.decide(task.key, &MODELS.map(|model| model.name))?;
+        let decision = self.gateway.decide(task.key, &MODELS.map(|model| model.name))?;
         self.counts.requests += 1;
         for (attempt, arm) in (1..).zip(decision.ranking().to_vec()) {
             self.counts.retries += u64::from(attempt > 1);
             let Some(answer) = task.call(&arm, self.condition, &mut rand::rng()) else {
-                self.gateway.fail(&mut decision, &arm, attempt, Fault::of_status(503))?;
+                self.gateway.fail(&decision, &arm, attempt, Fault::of_status(503))?;
                 continue;
             };
             let envelope = self.gateway.complete(&decision, &arm, answer.served)?;

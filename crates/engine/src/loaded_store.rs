@@ -145,8 +145,8 @@ impl LoadedStore {
     }
 }
 
-fn log_change(Change { key, arm, track, sequence, .. }: &Change) {
+fn log_change(Change { key, arm, track, from, to, sequence, .. }: &Change) {
     let track = track.as_str();
-    tracing::info!(?key, ?arm, track, sequence, "detected a change; the track starts afresh");
+    tracing::info!(?key, ?arm, track, from, to, sequence, "detected a change; the track starts afresh");
     counter!("bandit.learner.changes.total", "track" => track).increment(1);
 }

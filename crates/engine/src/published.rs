@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use parking_lot::RwLock;
 use pointsman_protocol::{Name, Refusal};
-use pointsman_registry::KeyState;
+use pointsman_registry::{KeyState, Weights};
 use serde::Serialize;
 use tokio::sync::Mutex;
 
@@ -16,7 +16,7 @@ const SMALL_ARMS: usize = 512;
 
 #[derive(Debug)]
 pub(crate) struct Published {
-    rating_weight: f64,
+    weights: Weights,
     snapshot: RwLock<Snapshot>,
     /// The last rendering of every key, for each view, with its version. Held while rendering, so that many
     /// pollers share one rendering and one buffer.
@@ -49,13 +49,8 @@ pub(crate) enum View {
 }
 
 impl Published {
-    pub fn new(rating_weight: f64) -> Self {
-        Self {
-            rating_weight,
-            snapshot: RwLock::default(),
-            whole: Default::default(),
-            turns: Default::default(),
-        }
+    pub fn new(weights: Weights) -> Self {
+        Self { weights, snapshot: RwLock::default(), whole: Default::default(), turns: Default::default() }
     }
 
     /// Publishes these keys, in place of all others if `whole`.
@@ -143,8 +138,8 @@ impl Published {
         let snapshot = self.snapshot.read();
         let (version, sequence) = (snapshot.version, snapshot.sequence);
         let keys: Vec<_> = snapshot.select(names).cloned().collect();
-        let rating_weight = self.rating_weight;
-        move || (version, body(view, sequence, &keys, rating_weight))
+        let weights = self.weights;
+        move || (version, body(view, sequence, &keys, weights))
     }
 }
 
@@ -156,8 +151,8 @@ impl Snapshot {
     }
 }
 
-fn body(view: View, sequence: u64, keys: &[Arc<Key>], rating_weight: f64) -> Bytes {
-    let members: Vec<_> = keys.iter().map(|key| key.member(view, rating_weight)).collect();
+fn body(view: View, sequence: u64, keys: &[Arc<Key>], weights: Weights) -> Bytes {
+    let members: Vec<_> = keys.iter().map(|key| key.member(view, weights)).collect();
     let mut body = Vec::with_capacity(64 + members.iter().map(|member| member.len() + 1).sum::<usize>());
     body.extend(format!(r#"{{"sequence":{sequence},"keys":{{"#).as_bytes());
     for (place, member) in members.into_iter().enumerate() {
@@ -179,14 +174,14 @@ fn body(view: View, sequence: u64, keys: &[Arc<Key>], rating_weight: f64) -> Byt
 }
 
 impl Key {
-    fn member(&self, view: View, rating_weight: f64) -> &[u8] {
+    fn member(&self, view: View, weights: Weights) -> &[u8] {
         self.rendered[view as usize].get_or_init(|| {
             let mut json = Vec::with_capacity(128 + 160 * self.state.arms().len());
             append(&mut json, &self.name);
             json.push(b':');
             match view {
-                View::Parameters => append(&mut json, &self.state.parameters(rating_weight)),
-                View::Report => append(&mut json, &self.state.report(rating_weight)),
+                View::Parameters => append(&mut json, &self.state.parameters(weights)),
+                View::Report => append(&mut json, &self.state.report(weights)),
             }
             json.into()
         })

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use pointsman_fence::Window;
-use pointsman_registry::Limits;
+use pointsman_registry::{Limits, Weights};
 
 /// How a learner runs. None of it is stored, so any of it may change between starts.
 #[derive(Clone, Copy, Debug)]
@@ -12,8 +12,8 @@ pub struct Settings {
     pub ts2_limit: u64,
     /// The limits on ts1 events and arms.
     pub limits: Limits,
-    /// How much ratings count, from 0 to 1.
-    pub rating_weight: f64,
+    /// How much ratings, latency and cost count.
+    pub weights: Weights,
     /// How long a request waits for the store, from its arrival.
     pub store_timeout: Duration,
     /// The time between maintenance runs.

@@ -45,7 +45,7 @@ impl Shared {
             settings,
             clock: WatchedClock::new(clock, settings.window),
             queue: Queue::default(),
-            published: Published::new(settings.rating_weight),
+            published: Published::new(settings.weights),
             status: Mutex::new(Status { history, ..Status::default() }),
             size,
         }

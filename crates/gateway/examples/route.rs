@@ -16,7 +16,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     for second in 1..=4 {
         let mut first_choices = BTreeMap::<String, u32>::new();
         for _ in 0..300 {
-            let mut decision = gateway.decide("example", &["flaky", "slow", "quick"])?;
+            let decision = gateway.decide("example", &["flaky", "slow", "quick"])?;
             *first_choices.entry(decision.arm().into()).or_default() += 1;
             for (arm, attempt) in decision.ranking().to_vec().iter().zip(1..) {
                 match call_provider(arm) {
@@ -24,7 +24,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
                         let _envelope_for_the_client = gateway.complete(&decision, arm, served)?;
                         break;
                     }
-                    Err(status) => gateway.fail(&mut decision, arm, attempt, Fault::of_status(status))?,
+                    Err(status) => gateway.fail(&decision, arm, attempt, Fault::of_status(status))?,
                 }
             }
         }

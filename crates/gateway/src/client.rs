@@ -6,11 +6,12 @@ use std::time::Duration;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use hyper::http::response::Parts;
 use hyper::{Method, Request, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pointsman_protocol::{
-    AdminDone, Answer, Batch, BatchAnswers, DecisionHistory, Delete, Event, History, Parameters, Reason,
-    Refusal, Report, Reset,
+    AdminDone, Answer, Batch, BatchAnswers, DecisionHistory, Delete, EVENT_VERSION, EVENT_VERSION_HEADER,
+    Event, History, Parameters, Reason, Refusal, Report, Reset,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -49,6 +50,13 @@ pub struct Client {
     timeout: Duration,
 }
 
+struct Answered<'a, T> {
+    url: &'a str,
+    /// Whether it knows an earlier version of events than this gateway sends.
+    is_outdated: bool,
+    body: T,
+}
+
 /// Why a call of a [`Client`] gave no result.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -69,6 +77,13 @@ pub enum ClientError {
         url: String,
         /// The HTTP status.
         status: u16,
+    },
+    /// The learner is of an earlier release, and refused events whose fields it does not know. It may have taken
+    /// the others.
+    #[error("{url} is older than this gateway, and cannot take its events; upgrade the learner")]
+    Outdated {
+        /// The learner's address.
+        url: String,
     },
     /// The learner said no.
     #[error("{url} refused: {refusal}")]
@@ -166,7 +181,13 @@ impl Client {
     /// As [`parameters`](Self::parameters), if the batch fails as a whole.
     pub async fn send(&self, events: &[Event]) -> Result<Vec<Answer>, ClientError> {
         let is_whole = |answers: &BatchAnswers| answers.results.len() == events.len();
-        Ok(self.call("/policy/rewards/batch", Some(json(&Batch { events })), is_whole).await?.results)
+        let answered = self.call("/policy/rewards/batch", Some(json(&Batch { events })), is_whole).await?;
+        let is_invalid =
+            |answer: &Answer| matches!(answer, Answer::Refusal(refusal) if refusal.reason == Reason::Invalid);
+        if answered.is_outdated && answered.body.results.iter().any(is_invalid) {
+            return Err(ClientError::Outdated { url: answered.url.into() });
+        }
+        Ok(answered.body.results)
     }
 
     /// Starts a new epoch for an arm or a key. Needs the admin token, if the learner has one.
@@ -174,7 +195,7 @@ impl Client {
     /// # Errors
     /// As [`parameters`](Self::parameters).
     pub async fn reset(&self, reset: &Reset) -> Result<AdminDone, ClientError> {
-        self.call("/policy/admin/reset", Some(json(reset)), |_| true).await
+        self.post("/policy/admin/reset", reset).await
     }
 
     /// Removes an arm or a key. Needs the admin token, if the learner has one.
@@ -182,11 +203,19 @@ impl Client {
     /// # Errors
     /// As [`parameters`](Self::parameters).
     pub async fn delete(&self, delete: &Delete) -> Result<AdminDone, ClientError> {
-        self.call("/policy/admin/delete", Some(json(delete)), |_| true).await
+        self.post("/policy/admin/delete", delete).await
     }
 
     async fn get<T: DeserializeOwned + Send + 'static>(&self, path: &str) -> Result<T, ClientError> {
-        self.call(path, None, |_| true).await
+        Ok(self.call(path, None, |_| true).await?.body)
+    }
+
+    async fn post<T: DeserializeOwned + Send + 'static>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, ClientError> {
+        Ok(self.call(path, Some(json(body)), |_| true).await?.body)
     }
 
     async fn call<T: DeserializeOwned + Send + 'static>(
@@ -194,7 +223,7 @@ impl Client {
         path: &str,
         body: Option<Bytes>,
         is_sound: impl Fn(&T) -> bool,
-    ) -> Result<T, ClientError> {
+    ) -> Result<Answered<'_, T>, ClientError> {
         let first = self.last_answered.load(Relaxed);
         let mut errors = Vec::new();
         for index in (first..self.urls.len()).chain(0..first) {
@@ -211,15 +240,15 @@ impl Client {
         Err(errors.swap_remove(telling))
     }
 
-    async fn call_one<T: DeserializeOwned + Send + 'static>(
+    async fn call_one<'a, T: DeserializeOwned + Send + 'static>(
         &self,
-        url: &str,
+        url: &'a str,
         path: &str,
         body: Option<Bytes>,
         is_sound: &impl Fn(&T) -> bool,
-    ) -> Result<T, ClientError> {
+    ) -> Result<Answered<'a, T>, ClientError> {
         let unreachable = |cause| ClientError::Unreachable { url: url.into(), cause };
-        let (status, answer) =
+        let (Parts { status, headers, .. }, answer) =
             tokio::time::timeout(self.timeout, self.exchange(format!("{url}{path}"), body))
                 .await
                 .unwrap_or_else(|_| Err(format!("timed out after {:?}", self.timeout).into()))
@@ -231,10 +260,13 @@ impl Client {
         }
         // Parameters can run to many megabytes, and the caller's runtime may have one thread.
         let parsed = tokio::task::spawn_blocking(move || serde_json::from_slice(&answer).ok()).await;
-        parsed.map_err(|cause| unreachable(cause.into()))?.filter(is_sound).ok_or_else(untyped)
+        let body = parsed.map_err(|cause| unreachable(cause.into()))?.filter(is_sound).ok_or_else(untyped)?;
+        let event_version =
+            headers.get(EVENT_VERSION_HEADER).and_then(|value| value.to_str().ok()?.parse::<u32>().ok());
+        Ok(Answered { url, is_outdated: event_version < EVENT_VERSION.parse().ok(), body })
     }
 
-    async fn exchange(&self, uri: String, body: Option<Bytes>) -> Result<(StatusCode, Bytes), Cause> {
+    async fn exchange(&self, uri: String, body: Option<Bytes>) -> Result<(Parts, Bytes), Cause> {
         let mut request = Request::builder().uri(uri);
         if body.is_some() {
             request = request.method(Method::POST).header(CONTENT_TYPE, "application/json");
@@ -243,8 +275,8 @@ impl Client {
             request = request.header(AUTHORIZATION, authorization);
         }
         let response = self.pool.request(request.body(Full::new(body.unwrap_or_default()))?).await?;
-        let status = response.status();
-        Ok((status, Limited::new(response.into_body(), MAX_ANSWER_BYTES).collect().await?.to_bytes()))
+        let (head, body) = response.into_parts();
+        Ok((head, Limited::new(body, MAX_ANSWER_BYTES).collect().await?.to_bytes()))
     }
 }
 

@@ -39,6 +39,10 @@ impl Config {
     pub const DEFAULT_MEMO_CAPACITY: usize = 200_000;
     /// The default of `queue_capacity`: a whole retry horizon, at the rate that a learner's default budget carries.
     pub const DEFAULT_QUEUE_CAPACITY: usize = 250_000;
+    /// The default of `decision_memory_ttl`.
+    pub const DEFAULT_DECISION_MEMORY_TTL: Duration = Duration::from_secs(15 * 60);
+    /// The default of `poll_interval`.
+    pub const DEFAULT_POLL_INTERVAL: Duration = Duration::from_secs(1);
     /// What each of the durations may be.
     pub const SPANS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_secs(365 * 86_400);
 
@@ -48,11 +52,11 @@ impl Config {
             learner,
             secrets,
             recipe: Recipe::default(),
-            decision_memory_ttl: Duration::from_secs(15 * 60),
+            decision_memory_ttl: Self::DEFAULT_DECISION_MEMORY_TTL,
             memo_capacity: Self::DEFAULT_MEMO_CAPACITY,
             queue_capacity: Self::DEFAULT_QUEUE_CAPACITY,
             retry_horizon: Duration::from_secs(30 * 60),
-            poll_interval: Duration::from_secs(1),
+            poll_interval: Self::DEFAULT_POLL_INTERVAL,
         }
     }
 

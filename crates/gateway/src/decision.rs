@@ -1,6 +1,7 @@
 use std::sync::Arc;
+use std::time::Duration;
 
-use pointsman_protocol::{Event, Name, Refusal, Signal};
+use pointsman_protocol::{Choice, Event, Name, Refusal, Signal};
 use serde::{Deserialize, Serialize};
 
 use crate::Recipe;
@@ -27,21 +28,18 @@ pub(crate) struct Terms {
     pub subject: Subject,
     pub ranking: Vec<Name>,
     pub recipe: Recipe,
+    /// A ticket of version 0.1 has none.
+    #[serde(default)]
+    pub choice: Choice,
 }
 
 /// One routed request, from [`Gateway::decide`](crate::Gateway::decide). Keep it until the request has ended.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
     pub(crate) terms: Terms,
-    /// Arms that answered 4xx, by attempt, until it is known whether another serves the request.
-    pub(crate) rejections: Vec<(Name, u8)>,
 }
 
 impl Decision {
-    pub(crate) fn new(terms: Terms) -> Self {
-        Self { terms, rejections: Vec::new() }
-    }
-
     /// Its `decision_id`: 128 random bits, in hexadecimal.
     pub fn id(&self) -> &str {
         &self.terms.subject.decision_id
@@ -62,13 +60,18 @@ impl Decision {
         &self.terms.ranking
     }
 
-    pub(crate) fn offered(&self, arm: &str) -> Result<Name, Refusal> {
+    /// How the first arm was chosen.
+    pub fn choice(&self) -> Choice {
+        self.terms.choice
+    }
+
+    pub(crate) fn rank_of(&self, arm: &str) -> Result<usize, Refusal> {
         let complaint = "was not offered in this decision; a fallback to other arms needs a new one";
-        self.ranking()
-            .iter()
-            .find(|name| *name == arm)
-            .cloned()
-            .ok_or_else(|| Refusal::invalid("arm", complaint))
+        self.ranking().iter().position(|name| name == arm).ok_or_else(|| Refusal::invalid("arm", complaint))
+    }
+
+    pub(crate) fn failed_attempt(&self, arm: &str, attempt: u8) -> Event {
+        self.event(Signal::FailedAttempt { arm: arm.into(), attempt, choice: self.choice() })
     }
 
     pub(crate) fn event(&self, signal: Signal) -> Event {
@@ -88,6 +91,11 @@ pub enum Fault {
     Provider,
     /// A 4xx: a bad request, or perhaps an account out of credit. It counts once another arm serves the request.
     Rejection,
+    /// A 429. It slows this gateway's use of the arm, and is no evidence for the learner.
+    RateLimit {
+        /// The provider's `Retry-After`. The arm goes last for this long, up to a minute.
+        retry_after: Option<Duration>,
+    },
     /// The caller's deadline, hang-up or oversized prompt. It never counts.
     Caller,
 }
@@ -99,6 +107,7 @@ impl Fault {
     pub fn of_status(status: u16) -> Self {
         match status {
             413 | 499 => Self::Caller,
+            429 => Self::RateLimit { retry_after: None },
             400..500 => Self::Rejection,
             _ => Self::Provider,
         }

@@ -1,18 +1,16 @@
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
+use metrics::Counter;
 use parking_lot::Mutex;
-use pointsman_protocol::{MAX_ATTEMPT, MAX_INTEGER, Name, Reason, Refusal, Signal};
-use rand::RngExt;
+use pointsman_protocol::{Event, MAX_INTEGER, Reason, Refusal, Signal};
 use tokio::task::JoinSet;
 
-use crate::decision::{Subject, Terms};
 use crate::delivery::Queue;
-use crate::memo::Memo;
 use crate::polling::{self, Published};
-use crate::recipe::{fraction, learning_key};
-use crate::routing::check_offer;
-use crate::{About, Config, ConfigError, Decision, Fault, Recipe, Secrets, Served, Totals, envelope};
+use crate::recipe::fraction;
+use crate::tally::described_counter;
+use crate::{About, Config, ConfigError, Decision, Fault, Moment, Router, Secrets, Served, Totals, envelope};
 
 const TICKET_FORMAT: &str = "t1";
 
@@ -22,11 +20,10 @@ pub struct Gateway(Arc<Shared>);
 
 struct Shared {
     secrets: Secrets,
-    recipe: Recipe,
-    composition: Name,
     ttl: Duration,
     published: Arc<Published>,
-    memo: Mutex<Memo>,
+    router: Arc<Router>,
+    rate_limits: Counter,
     queue: Queue,
     /// Ends with the last clone.
     polling: Mutex<JoinSet<()>>,
@@ -43,18 +40,21 @@ impl Gateway {
     pub fn start(config: Config) -> Result<Self, ConfigError> {
         config.check()?;
         let ttl = config.decision_memory_ttl;
-        let published = Arc::new(Published::new(ttl));
+        let router = Arc::new(Router::new(config.recipe, config.memo_capacity, ttl));
+        let published = Arc::new(Published::new(ttl, router.clone()));
         let queue = Queue::start(&config, published.clone());
         let mut polling = JoinSet::new();
         polling.spawn(polling::poll(published.clone(), config.learner, config.poll_interval));
         polling.spawn(polling::publish_age(published.clone()));
         Ok(Self(Arc::new(Shared {
             secrets: config.secrets,
-            recipe: config.recipe,
-            composition: config.recipe.name(),
             ttl,
             published,
-            memo: Mutex::new(Memo::new(config.memo_capacity, ttl)),
+            router,
+            rate_limits: described_counter(
+                "gateway.bandit.rate_limits.total",
+                "Attempts that a provider refused with 429",
+            ),
             queue,
             polling: Mutex::new(polling),
         })))
@@ -65,36 +65,25 @@ impl Gateway {
     /// # Errors
     /// `invalid`, if a name breaks the learner's rules, or `arms` is empty, repeats one or holds over 256.
     pub fn decide(&self, key: &str, arms: &[impl AsRef<str>]) -> Result<Decision, Refusal> {
-        check_offer(key, arms)?;
-        let mut rng = rand::rng();
-        let subject = Subject {
-            decision_id: format!("{:032x}", rng.random::<u128>()).into(),
-            decision_at_ms: now_ms(),
-            key: learning_key(key, &self.0.composition),
-            composition: self.0.composition.clone(),
-        };
-        let ranking = self.0.published.routes.read().rank(&subject.key, arms, &mut rng);
-        self.remember(&subject);
-        Ok(Decision::new(Terms { subject, ranking, recipe: self.0.recipe }))
+        self.0.router.decide(key, arms, Moment::now(), &mut rand::rng())
     }
 
     /// Tells of a failed attempt, numbered from 1 within the request. `fault` settles whether and when it counts.
     ///
     /// # Errors
     /// `invalid`, if `arm` was not offered or `attempt` is not from 1 to 64; `overloaded`, if the queue is full.
-    pub fn fail(&self, decision: &mut Decision, arm: &str, attempt: u8, fault: Fault) -> Result<(), Refusal> {
-        let arm = decision.offered(arm)?;
-        if !(1..=MAX_ATTEMPT).contains(&attempt) {
-            return Err(Refusal::invalid("attempt", &format!("must be from 1 to {MAX_ATTEMPT}")));
-        }
-        match fault {
-            Fault::Provider => self.0.queue.push(decision.event(Signal::FailedAttempt { arm, attempt }))?,
-            Fault::Rejection if decision.rejections.iter().all(|(_, held)| *held != attempt) => {
-                decision.rejections.push((arm, attempt));
-            }
-            Fault::Rejection | Fault::Caller => {}
-        }
-        Ok(())
+    pub fn fail(&self, decision: &Decision, arm: &str, attempt: u8, fault: Fault) -> Result<(), Refusal> {
+        let event = self.0.router.fail(decision, arm, attempt, fault, Moment::now())?;
+        self.0.rate_limits.increment(matches!(fault, Fault::RateLimit { .. }).into());
+        self.send(event)
+    }
+
+    /// Tells that the caller gave up waiting for `arm`. Only a wait far beyond the arm's usual counts as a failure.
+    ///
+    /// # Errors
+    /// As [`fail`](Self::fail).
+    pub fn abandon(&self, decision: &Decision, arm: &str, attempt: u8) -> Result<(), Refusal> {
+        self.send(self.0.router.abandon(decision, arm, attempt, Moment::now())?)
     }
 
     /// Tells that `arm` served the request, and returns the envelope with which its answer can be rated.
@@ -105,17 +94,13 @@ impl Gateway {
     /// `invalid`, if `arm` was not offered or a value is out of range; `overloaded`, if the queue is full.
     /// [`seal`](Self::seal) gives an envelope even then.
     pub fn complete(&self, decision: &Decision, arm: &str, served: Served) -> Result<String, Refusal> {
-        let (served_by, reward) = (decision.offered(arm)?, decision.terms.recipe.reward(served)?);
-        for (arm, attempt) in decision.rejections.iter().filter(|(rejecting, _)| rejecting != arm).cloned() {
-            // A full queue counts the drop, and the completion is about to meet it too.
-            let _ = self.0.queue.push(decision.event(Signal::FailedAttempt { arm, attempt }));
-        }
-        self.0.queue.push(decision.event(Signal::Completion { arm: served_by, reward }))?;
-        self.0.published.completed_after(Duration::from_millis(now_ms().saturating_sub(decision.at_ms())));
-        self.seal(decision, arm)
+        let now = Moment::now();
+        self.send(self.0.router.complete(decision, arm, served, now)?)?;
+        self.0.published.completed_after(Duration::from_millis(now.unix_ms.saturating_sub(decision.at_ms())));
+        Ok(self.envelope(decision, arm, now))
     }
 
-    /// An envelope for an answer that is still on its way, such as a stream's. It reports nothing.
+    /// An envelope for an answer that has begun to arrive, such as a stream's. The learner is told nothing.
     ///
     /// The envelope is URL-safe text, signed but not encrypted. It can be rated from now until the
     /// [time to live](Config::decision_memory_ttl) has passed.
@@ -123,9 +108,9 @@ impl Gateway {
     /// # Errors
     /// `invalid`, if `arm` was not offered.
     pub fn seal(&self, decision: &Decision, arm: &str) -> Result<String, Refusal> {
-        let (arm, subject) = (decision.offered(arm)?, &decision.terms.subject);
-        self.remember(subject);
-        Ok(envelope::seal(&self.0.secrets, subject.clone(), arm, now_ms()))
+        let now = Moment::now();
+        self.0.router.note_first_token(decision, arm, now)?;
+        Ok(self.envelope(decision, arm, now))
     }
 
     /// Rates an answer from 0 to 1, or withdraws its rating with `None`.
@@ -142,8 +127,10 @@ impl Gateway {
             return Err(Refusal::invalid("revision", &format!("must be from 1 to {MAX_INTEGER}")));
         }
         let subject = match about {
-            About::Envelope(text) => envelope::open(&self.0.secrets, text, self.0.ttl, now_ms())?,
-            About::DecisionId(id) => self.0.memo.lock().recall(id, Instant::now()).ok_or_else(|| {
+            About::Envelope(text) => {
+                envelope::open(&self.0.secrets, text, self.0.ttl, Moment::now().unix_ms)?
+            }
+            About::DecisionId(id) => self.0.router.recall(id, Instant::now()).ok_or_else(|| {
                 let detail =
                     "this gateway never saw `decision_id`, or has forgotten it; send the envelope instead";
                 Refusal::new(Reason::UnknownDecision, detail)
@@ -176,7 +163,7 @@ impl Gateway {
     /// # Errors
     /// `bad_ticket`.
     pub fn redeem(&self, ticket: &str) -> Result<Decision, Refusal> {
-        self.0.secrets.open(TICKET_FORMAT, ticket).map(Decision::new).ok_or_else(|| {
+        self.0.secrets.open(TICKET_FORMAT, ticket).map(|terms| Decision { terms }).ok_or_else(|| {
             let detail = "`ticket` is not one signed with any of this gateway's secrets; send it unaltered";
             Refusal::new(Reason::BadTicket, detail)
         })
@@ -199,9 +186,14 @@ impl Gateway {
         self.totals()
     }
 
-    fn remember(&self, subject: &Subject) {
-        let (subject, now) = (subject.clone(), Instant::now());
-        self.0.memo.lock().note(subject, now);
+    /// Offers each to the queue, so that every one is delivered or counted, and answers for the last.
+    fn send(&self, events: impl IntoIterator<Item = Event>) -> Result<(), Refusal> {
+        let results: Vec<_> = events.into_iter().map(|event| self.0.queue.push(event)).collect();
+        results.into_iter().next_back().unwrap_or(Ok(()))
+    }
+
+    fn envelope(&self, decision: &Decision, arm: &str, now: Moment) -> String {
+        envelope::seal(&self.0.secrets, decision.terms.subject.clone(), arm.into(), now.unix_ms)
     }
 }
 
@@ -209,9 +201,4 @@ impl std::fmt::Debug for Gateway {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.debug_struct("Gateway").field("totals", &self.totals()).finish_non_exhaustive()
     }
-}
-
-#[expect(clippy::disallowed_methods, reason = "the learner judges decision times against its own clock")]
-fn now_ms() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
 }

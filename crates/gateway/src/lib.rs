@@ -13,11 +13,11 @@
 //! let learner = Client::new(learner_url, None)?;
 //! let gateway = Gateway::start(Config::new(learner, Secrets::random()))?;
 //!
-//! let mut decision = gateway.decide("chat", &["small", "large"])?;
+//! let decision = gateway.decide("chat", &["small", "large"])?;
 //! let [first, second] = decision.ranking().to_vec().try_into().unwrap();
 //!
 //! // The first choice answers 503, and the second serves the request.
-//! gateway.fail(&mut decision, &first, 1, Fault::of_status(503))?;
+//! gateway.fail(&decision, &first, 1, Fault::of_status(503))?;
 //! let served = Served { latency_ms: Some(420.0), cost_usd: Some(0.002), ..Served::default() };
 //! let envelope = gateway.complete(&decision, &second, served)?;
 //!
@@ -43,6 +43,7 @@
 //! To the [`metrics`] recorder, under `gateway.bandit.`; install one before [`Gateway::start`]. Warnings go
 //! to [`tracing`].
 
+mod answer_times;
 mod breaker;
 mod client;
 mod config;
@@ -53,8 +54,12 @@ mod envelope;
 mod gateway;
 mod memo;
 mod polling;
+mod posteriors;
+mod ranking;
 mod recipe;
-mod routing;
+mod reflex;
+mod report;
+mod router;
 mod secrets;
 mod tally;
 mod trouble;
@@ -65,7 +70,8 @@ pub use decision::{Decision, Fault};
 pub use gateway::Gateway;
 pub use pointsman_protocol as protocol;
 pub use pointsman_protocol::sidecar::About;
-pub use pointsman_protocol::{Reason, Refusal};
+pub use pointsman_protocol::{Choice, Reason, Refusal};
 pub use recipe::{Recipe, Served};
+pub use router::{Moment, Router};
 pub use secrets::Secrets;
 pub use tally::{Dropped, Totals};

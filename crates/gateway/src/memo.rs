@@ -1,17 +1,45 @@
-//! Recent decisions, so that they can be rated by id.
+//! Recent decisions, so that they can be rated by id, and their attempts followed.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hashlink::LinkedHashMap;
+use hashlink::linked_hash_map::Entry;
 
 use crate::decision::Subject;
+use crate::reflex::Attempt;
 
 pub(crate) struct Memo {
     /// Least recently noted first.
-    entries: LinkedHashMap<Arc<str>, (Subject, Instant)>,
+    entries: LinkedHashMap<Arc<str>, Remembered>,
     capacity: usize,
     ttl: Duration,
+}
+
+pub(crate) struct Remembered {
+    subject: Subject,
+    noted: Instant,
+    pub progress: Progress,
+    /// The rank and attempt of each 4xx, until it is known whether another arm serves the request.
+    pub rejections: Vec<(usize, u8)>,
+}
+
+/// How far a request has got, as far as this gateway knows. An arm is known by its place in the ranking.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Progress {
+    /// It was decided elsewhere, or no attempt is known to be under way.
+    Unknown,
+    Waiting {
+        rank: usize,
+        attempt: Attempt,
+    },
+    /// The first token has come.
+    Answering,
+    Served {
+        rank: usize,
+    },
+    /// The caller has gone.
+    Over,
 }
 
 impl Memo {
@@ -20,19 +48,34 @@ impl Memo {
     }
 
     /// Remembers a decision, or starts its time again.
-    pub fn note(&mut self, subject: Subject, now: Instant) {
-        self.entries.insert(subject.decision_id.clone(), (subject, now));
+    pub fn note(&mut self, subject: &Subject, now: Instant) -> &mut Remembered {
         // Two out for one in shrinks the memo, and no call pays for a whole lull's expiries.
         for _ in 0..2 {
-            let has_expired = self.entries.front().is_some_and(|(_, (_, noted))| now - *noted > self.ttl);
-            if has_expired || self.entries.len() > self.capacity {
+            let Some((id, oldest)) = self.entries.front() else { break };
+            let needs_room =
+                || self.entries.len() >= self.capacity && !self.entries.contains_key(&subject.decision_id);
+            if *id != subject.decision_id && (now - oldest.noted > self.ttl || needs_room()) {
                 self.entries.pop_front();
             }
         }
+        let remembered = match self.entries.entry(subject.decision_id.clone()) {
+            Entry::Occupied(mut entry) => {
+                entry.to_back();
+                entry.into_mut()
+            }
+            Entry::Vacant(entry) => entry.insert(Remembered {
+                subject: subject.clone(),
+                noted: now,
+                progress: Progress::Unknown,
+                rejections: Vec::new(),
+            }),
+        };
+        remembered.noted = now;
+        remembered
     }
 
     pub fn recall(&self, id: &str, now: Instant) -> Option<Subject> {
-        self.entries.get(id).filter(|(_, noted)| now - *noted <= self.ttl).map(|(subject, _)| subject.clone())
+        self.entries.get(id).filter(|held| now - held.noted <= self.ttl).map(|held| held.subject.clone())
     }
 }
 
@@ -54,14 +97,14 @@ mod tests {
     #[test]
     fn the_time_runs_from_the_last_note() {
         let (mut memo, start) = (Memo::new(10, TTL), Instant::now());
-        memo.note(subject("a"), start);
-        memo.note(subject("b"), start);
-        memo.note(subject("a"), start + TTL);
+        memo.note(&subject("a"), start);
+        memo.note(&subject("b"), start);
+        memo.note(&subject("a"), start + TTL);
         assert_eq!(memo.recall("b", start + TTL), Some(subject("b")));
         assert_eq!(memo.recall("b", start + 2 * TTL), None);
         assert_eq!(memo.recall("a", start + 2 * TTL), Some(subject("a")));
 
-        memo.note(subject("c"), start + 3 * TTL);
+        memo.note(&subject("c"), start + 3 * TTL);
         assert_eq!(memo.entries.len(), 1);
     }
 
@@ -69,7 +112,7 @@ mod tests {
     fn the_least_recently_noted_makes_room() {
         let (mut memo, now) = (Memo::new(2, TTL), Instant::now());
         for id in ["a", "b", "a", "c"] {
-            memo.note(subject(id), now);
+            memo.note(&subject(id), now);
         }
         assert_eq!(["a", "b", "c"].map(|id| memo.recall(id, now).is_some()), [true, false, true]);
     }

@@ -5,20 +5,19 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use metrics::{Counter, Gauge};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use pointsman_protocol::{History, Parameters};
 use tokio::sync::Notify;
 use tokio::time::MissedTickBehavior;
 
-use crate::Client;
-use crate::routing::Routes;
 use crate::tally::{described_counter, described_gauge};
 use crate::trouble::Trouble;
+use crate::{Client, Router};
 
 const AGE_REFRESH: Duration = Duration::from_millis(250);
 
 pub(crate) struct Published {
-    pub routes: RwLock<Routes>,
+    router: Arc<Router>,
     /// Wakes deliveries out of a pause.
     pub learner_is_back: Notify,
     fetched: Mutex<Option<Fetched>>,
@@ -40,9 +39,9 @@ struct Fetched {
 }
 
 impl Published {
-    pub fn new(ttl: Duration) -> Self {
+    pub fn new(ttl: Duration, router: Arc<Router>) -> Self {
         Self {
-            routes: RwLock::default(),
+            router,
             learner_is_back: Notify::new(),
             fetched: Mutex::default(),
             ttl,
@@ -106,9 +105,7 @@ impl Published {
 
     /// Takes any sequence: after a restore, the lower one is the truth.
     fn adopt(&self, Parameters { keys, history, .. }: Parameters) {
-        let routes = Routes::new(keys);
-        // The old routes are freed after the lock is, so that no decision waits for that.
-        let _old = std::mem::replace(&mut *self.routes.write(), routes);
+        self.router.adopt(keys);
         *self.fetched.lock() = Some(Fetched {
             at: Instant::now(),
             window: Duration::from_millis(history.window_ms),

@@ -1,4 +1,6 @@
-use pointsman_protocol::{DEFAULT_COMPOSITION, MAX_NAME_BYTES, Name, Refusal};
+use pointsman_protocol::{
+    DEFAULT_COMPOSITION, MAX_COST_USD, MAX_LATENCY_MS, MAX_NAME_BYTES, Measures, Name, Refusal,
+};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
@@ -16,20 +18,32 @@ pub struct Served {
     pub cost_usd: Option<f64>,
 }
 
-/// Turns quality, latency and cost into a reward from 0 to 1.
+impl Served {
+    /// Values past the learner's limits are cut to them, since it would refuse the whole completion.
+    pub(crate) fn measures(&self) -> Measures {
+        Measures {
+            latency_ms: self.latency_ms.map(|ms| ms.min(MAX_LATENCY_MS)),
+            cost_usd: self.cost_usd.map(|usd| usd.min(MAX_COST_USD)),
+        }
+    }
+}
+
+/// How an answer becomes a reward from 0 to 1.
 ///
-/// The reward is `quality × (1 − latency_weight × slowness − cost_weight × dearness)`. Slowness and dearness
-/// are `x / (x + scale)`: 0 for nothing, a half at the scale or when unknown, and never above 1.
+/// The default recipe sends the quality as the reward, and leaves latency and cost for the learner to weigh. Prefer
+/// it: the learner needs no scales, and its weights can change without forgetting anything.
+///
+/// Any other recipe weighs them here, as `quality × (1 − latency_weight × slowness − cost_weight × dearness)`.
+/// Slowness and dearness are `x / (x + scale)`: 0 for nothing, a half at the scale or when unknown, and never above 1.
 ///
 /// ```
 /// # use pointsman_gateway::{Recipe, Served};
-/// let recipe = Recipe::default();
-/// let taking = |ms| recipe.reward(Served { latency_ms: ms, ..Served::default() }).unwrap();
-/// assert!(taking(Some(300.0)) > taking(None) && taking(None) > taking(Some(30_000.0)));
-/// assert_eq!(recipe.name(), "default");
+/// let served = Served { quality: Some(0.5), latency_ms: Some(2_000.0), cost_usd: Some(0.01) };
+/// assert_eq!(Recipe::default().reward(served), Ok(0.5));
 ///
 /// // Any other recipe learns apart, so a rolling change of weights mixes no evidence.
-/// let thrifty = Recipe { cost_weight: 0.6, ..recipe };
+/// let thrifty = Recipe { latency_weight: 0.0, cost_weight: 0.5, ..Recipe::default() };
+/// assert_eq!(thrifty.reward(served), Ok(0.375));
 /// assert_eq!(thrifty.learning_key("chat"), format!("chat@{}", thrifty.name()));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +73,9 @@ impl Recipe {
         let quality = fraction("quality", served.quality.unwrap_or(1.0))?;
         let slowness = burden("latency_ms", served.latency_ms, self.latency_scale_ms)?;
         let dearness = burden("cost_usd", served.cost_usd, self.cost_scale_usd)?;
+        if *self == Self::default() {
+            return Ok(quality);
+        }
         Ok(quality * (1.0 - self.latency_weight * slowness - self.cost_weight * dearness).max(0.0))
     }
 
@@ -123,11 +140,15 @@ mod tests {
     use super::*;
 
     fn reward(quality: Option<f64>, latency_ms: Option<f64>, cost_usd: Option<f64>) -> Result<f64, Refusal> {
-        Recipe::default().reward(Served { quality, latency_ms, cost_usd })
+        Recipe { latency_scale_ms: 500.0, ..Recipe::default() }.reward(Served {
+            quality,
+            latency_ms,
+            cost_usd,
+        })
     }
 
     #[test]
-    fn the_default_runs_from_one_down_to_well_above_a_failure() {
+    fn a_recipe_of_its_own_runs_from_one_down_to_well_above_a_failure() {
         for (amount, expected) in [(Some(0.0), 1.0), (None, 0.8), (Some(f64::MAX), 0.6)] {
             assert!((reward(None, amount, amount).unwrap() - expected).abs() < 1e-12);
             assert!((reward(Some(0.5), amount, amount).unwrap() - expected / 2.0).abs() < 1e-12);

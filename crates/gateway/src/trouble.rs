@@ -56,6 +56,12 @@ impl Trouble {
         let (call, cause) = (self.call, causes.map(ToString::to_string).collect::<Vec<_>>().join(": "));
         if error.is_denial() {
             tracing::error!(call, cause, "the learner denies access; check BANDIT_API_TOKEN on both sides");
+        } else if matches!(error, ClientError::Outdated { .. }) {
+            tracing::error!(
+                call,
+                cause,
+                "the learner is too old; routing goes on, and rewards wait for its upgrade"
+            );
         } else {
             tracing::warn!(call, cause, "no learner is available; routing goes on, and rewards wait");
         }

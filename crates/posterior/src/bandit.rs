@@ -1,126 +1,45 @@
 //! One key's arms, and what passes between them.
 
-use serde::{Deserialize, Serialize};
-
-use crate::ageing::Clock;
+use crate::ageing::AgeingClock;
+use crate::arm::Arm;
 use crate::detector::Disorder;
 use crate::draw::Draw;
-use crate::evidence::{Counts, Share, Stale};
-use crate::lateness::{Lateness, Stragglers};
+use crate::observation::{Observation, Observed, Rated};
 use crate::prior::Prior;
-use crate::report::{ArmReport, report};
-use crate::shape::Shape;
-use crate::track::Track;
+use crate::ratings::{Share, Stale};
+use crate::track::{Arrivals, Evidence, Shift, Track};
 
-/// Routing counts each observation this many times. Plain Thompson sampling explores more than pays,
-/// and ageing already brings neglected arms back.
-const SHARPNESS: f64 = 4.0;
-/// With this much rating mass on a key, ratings have half of their configured weight.
-const HALF_TRUSTED_RATINGS: f64 = 10.0;
+/// A decision this far behind the newest shows that the newest came from a wrong clock.
+const CLOCK_SETBACK_MS: u64 = 6 * 3_600_000;
 
 /// One choice between arms, which are known by their index.
 ///
-/// Every method that takes an arm panics if there is none at that index. Serialising and
-/// deserialising gives back the same state, bit for bit.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// Every method that takes an arm panics if there is none at that index. The fields are public so that a store
+/// can save and restore them.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Bandit {
-    clock: Clock,
-    observations: u64,
-    lateness: Lateness,
-    arms: Vec<Arm>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Arm {
-    next_draw: Draw,
-    pulls: u64,
-    epoch: u64,
-    /// The key's count of observations just after this arm's latest.
-    last_observation: u64,
-    stragglers: Stragglers,
-    rewards: Track,
-    ratings: Track,
-}
-
-/// What [`Bandit::observe`] did.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Observed {
-    /// The threshold that the reward met. The decision's ratings meet the same one.
-    pub draw: Draw,
-    /// What the observation weighs.
-    pub share: Share,
-    /// Whether it revealed a change in the arm's rewards, which were then started afresh.
-    pub changed: bool,
-}
-
-/// What [`Bandit::rate`] did.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Rated {
-    /// What the rating, and any revision of it, weighs.
-    pub share: Share,
-    /// Whether it revealed a change in the arm's ratings, which were then started afresh.
-    pub changed: bool,
-}
-
-/// One arm, as routers see it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Published {
-    /// The first shape of the Beta to draw from; finite and positive.
-    pub alpha: f64,
-    /// The second shape; finite and positive.
-    pub beta: f64,
-    /// Every observation that the arm has had.
-    pub pulls: u64,
-    /// The rewards still held, counted in fresh observations.
-    pub evidence_mass: f64,
-    /// The ratings still held, counted in fresh ratings.
-    pub rating_mass: f64,
-    /// Detected changes and resets so far.
-    pub epoch: u64,
+    /// The time by which all of its tracks age.
+    pub clock: AgeingClock,
+    /// The time of its newest decision.
+    pub newest_ms: u64,
+    /// The rewards of all arms.
+    pub rewards: Arrivals,
+    /// Their latencies.
+    pub latencies: Arrivals,
+    /// Their costs.
+    pub costs: Arrivals,
+    /// Oldest first.
+    pub arms: Vec<Arm>,
 }
 
 impl Bandit {
-    /// The number of arms.
-    pub fn len(&self) -> usize {
-        self.arms.len()
-    }
-
-    /// Whether there are no arms.
-    pub fn is_empty(&self) -> bool {
-        self.arms.is_empty()
-    }
-
     /// Adds an arm with no evidence and returns its index. `seed` fixes its [draws](Draw).
-    ///
-    /// ```
-    /// let mut bandit = pointsman_posterior::Bandit::default();
-    /// assert_eq!(bandit.add_arm([7; 32]), 0);
-    /// let arm = bandit.published(0.5).next().unwrap();
-    /// assert_eq!((arm.alpha, arm.beta), (1.0, 1.0));
-    /// ```
     pub fn add_arm(&mut self, seed: [u8; 32]) -> usize {
-        let track = Track::new(self.clock);
-        self.arms.push(Arm {
-            next_draw: Draw::first(seed),
-            pulls: 0,
-            epoch: 0,
-            last_observation: self.observations,
-            stragglers: Stragglers::default(),
-            rewards: track,
-            ratings: track,
-        });
+        self.arms.push(self.untried_arm(Draw::first(seed)));
         self.arms.len() - 1
     }
 
     /// Removes an arm. Those after it move down by one.
-    ///
-    /// ```
-    /// # let mut bandit = pointsman_posterior::Bandit::default();
-    /// let (first, second) = (bandit.add_arm([1; 32]), bandit.add_arm([2; 32]));
-    /// bandit.observe(second, 1.0, 0);
-    /// bandit.remove_arm(first);
-    /// assert_eq!(bandit.published(0.5).map(|arm| arm.pulls).collect::<Vec<_>>(), [1]);
-    /// ```
     pub fn remove_arm(&mut self, arm: usize) {
         self.arms.remove(arm);
     }
@@ -128,83 +47,85 @@ impl Bandit {
     /// Starts a new epoch for an arm, from nothing or from `prior`. Only its count of pulls is kept.
     ///
     /// ```
-    /// # use pointsman_posterior::{Bandit, Prior};
+    /// # use pointsman_posterior::{Bandit, Prior, Weights};
     /// # let mut bandit = Bandit::default();
     /// # let arm = bandit.add_arm([7; 32]);
-    /// bandit.reset_arm(arm, Some(Prior::new(12.0, 3.0)?));
-    /// let arm = bandit.published(0.5).next().unwrap();
-    /// assert_eq!((arm.alpha, arm.beta, arm.evidence_mass, arm.epoch), (45.0, 9.0, 13.0, 1));
+    /// bandit.reset_arm(arm, Some(Prior::new(10.0, 2.0)?));
+    /// let facts = bandit.posteriors(Weights::default()).arms[arm].facts;
+    /// assert_eq!((facts.reward, facts.evidence_mass, facts.epoch), (Some(0.9), 10.0, 1));
     /// # Ok::<(), pointsman_posterior::InvalidPrior>(())
     /// ```
     pub fn reset_arm(&mut self, arm: usize, prior: Option<Prior>) {
-        let arm = &mut self.arms[arm];
-        arm.epoch += 1;
-        arm.stragglers = Stragglers::default();
-        arm.rewards.restart(self.clock, false);
-        arm.ratings.restart(self.clock, false);
+        let Arm { next_draw, pulls, epoch, last_seen_ms, mut rewards, mut ratings, .. } = self.arms[arm];
+        rewards.restart(self.clock, false);
+        rewards.last_heard = self.rewards.count;
+        ratings.restart(self.clock, false);
         if let Some(prior) = prior {
-            arm.rewards.warm(self.clock, prior);
+            rewards.warm(prior);
         }
+        self.arms[arm] =
+            Arm { pulls, epoch: epoch + 1, last_seen_ms, rewards, ratings, ..self.untried_arm(next_draw) };
     }
 
-    /// Learns from one pull that earned `reward`, from 0 to 1, and ages the evidence of every arm.
+    /// Forgets every arm's rewards, and nothing else. It counts as neither a change nor a reset.
+    pub fn forget_rewards(&mut self) {
+        self.arms.iter_mut().for_each(|arm| arm.rewards.restart(self.clock, false));
+    }
+
+    /// Learns from one pull, and ages the evidence of every arm.
     ///
-    /// `order` says when the decision was made, on any scale that rises with time. It keeps failures that
-    /// overtake slower answers from passing for a change. Ties are fine, and a jump does no lasting harm.
+    /// `decided_at_ms` keeps quick outcomes that overtake slow ones from passing for a change. Ties are fine, and
+    /// a jump does no lasting harm.
     ///
     /// ```
-    /// # let mut bandit = pointsman_posterior::Bandit::default();
+    /// # use pointsman_posterior::{Bandit, Observation};
+    /// # let mut bandit = Bandit::default();
     /// # let arm = bandit.add_arm([7; 32]);
-    /// for order in 0..1_000 {
-    ///     assert!(!bandit.observe(arm, 0.9, order).changed);
+    /// let taking = |ms| Observation { reward: 1.0, latency_ms: Some(ms), ..Observation::default() };
+    /// for at_ms in 0..1_000 {
+    ///     bandit.observe(arm, taking(400.0), at_ms);
     /// }
-    /// // An outage is noticed within a few calls.
-    /// assert!((1_000..1_010).any(|order| bandit.observe(arm, 0.0, order).changed));
+    /// let slowdown = (1_000..1_100).find_map(|at_ms| bandit.observe(arm, taking(1_200.0), at_ms).latency_shift);
+    /// assert_eq!(slowdown.map(|shift| shift.to.round()), Some(1_200.0));
     /// ```
-    pub fn observe(&mut self, arm: usize, reward: f64, order: u64) -> Observed {
-        self.clock.advance(reward, self.arms.len());
-        let pulled = &mut self.arms[arm];
-        let others = u32::try_from(self.observations - pulled.last_observation).unwrap_or(u32::MAX);
-        self.observations += 1;
-        pulled.last_observation = self.observations;
+    pub fn observe(
+        &mut self,
+        arm: usize,
+        observation: impl Into<Observation>,
+        decided_at_ms: u64,
+    ) -> Observed {
+        let observation = observation.into();
+        self.clock.advance(observation.reward, self.arms.len());
+        self.newest_ms = newer(self.newest_ms, decided_at_ms);
+        let (now, pulled) = (self.clock, &mut self.arms[arm]);
         pulled.pulls += 1;
+        pulled.last_seen_ms = Some(newer(pulled.last_seen_ms.unwrap_or(0), decided_at_ms));
         let draw = pulled.next_draw;
         pulled.next_draw = draw.following();
 
-        let win = draw.wins(reward);
-        let in_flight = self.lateness.note(order, win);
-        if pulled.stragglers.claim(order) {
-            return Observed {
-                draw,
-                share: Share { mass: 0, ..pulled.rewards.share(self.clock) },
-                changed: false,
-            };
-        }
-        let (share, changed) = self.record(arm, |arm| &mut arm.rewards, win, Disorder { in_flight, others });
-        if changed {
-            self.arms[arm].stragglers = Stragglers::of_change(order, in_flight);
-        }
-        Observed { draw, share, changed }
+        let recorded = pulled.rewards.record((now, &mut self.rewards), &observation, draw, decided_at_ms);
+        let share = pulled.rewards.share();
+        let share = if recorded.is_ok() { share } else { Share { mass: 0, ..share } };
+        let reward_shift = self.announce(arm, |arm| &mut arm.rewards, recorded.unwrap_or(None));
+        let [latency_shift, cost_shift] = self.observe_answer(arm, &observation, decided_at_ms);
+        Observed { draw, share, reward_shift, latency_shift, cost_shift }
     }
 
     /// Learns from a decision's first rating, from 0 to 1, given the `draw` of its completion.
     ///
     /// `None` is a withdrawal that came first: it adds nothing, but fixes the share for later revisions.
-    ///
-    /// ```
-    /// # let mut bandit = pointsman_posterior::Bandit::default();
-    /// # let arm = bandit.add_arm([7; 32]);
-    /// let draw = bandit.observe(arm, 1.0, 0).draw;
-    /// bandit.rate(arm, draw, Some(0.0));
-    /// let arm = bandit.published(0.5).next().unwrap();
-    /// assert_eq!((arm.pulls, arm.rating_mass), (1, 1.0));
-    /// ```
     pub fn rate(&mut self, arm: usize, draw: Draw, rating: Option<f64>) -> Rated {
-        let (share, changed) = match rating {
-            Some(rating) => self.record(arm, |arm| &mut arm.ratings, draw.wins(rating), Disorder::default()),
-            None => (self.arms[arm].ratings.open(self.clock), false),
-        };
-        Rated { share, changed }
+        let track = &mut self.arms[arm].ratings;
+        track.advance(self.clock);
+        let shift =
+            rating.and_then(|rating| track.watch([draw.wins(rating).into(), rating], Disorder::default()));
+        let share = track.share();
+        track.evidence.begin(share.generation);
+        track.evidence.replace(share, None, rating).expect("the newest generation is held");
+        Rated {
+            share,
+            shift: self.announce(arm, |arm| &mut arm.ratings, shift.map(Shift::within_unit_range)),
+        }
     }
 
     /// Replaces the rating `from` with `to`, as if `to` had been given in the first place.
@@ -214,89 +135,100 @@ impl Bandit {
     /// [`Stale`], with nothing changed, if the arm no longer holds `share`.
     ///
     /// ```
-    /// # let mut bandit = pointsman_posterior::Bandit::default();
+    /// # use pointsman_posterior::{Bandit, Weights};
+    /// # let mut bandit = Bandit::default();
     /// # let arm = bandit.add_arm([7; 32]);
     /// let draw = bandit.observe(arm, 1.0, 0).draw;
-    /// let share = bandit.rate(arm, draw, Some(0.0)).share;
-    /// bandit.revise(arm, draw, share, Some(0.0), None)?;
-    /// assert_eq!(bandit.published(0.5).next().unwrap().rating_mass, 0.0);
+    /// let share = bandit.rate(arm, draw, Some(0.3)).share;
+    /// bandit.revise(arm, share, Some(0.3), None)?;
+    /// assert_eq!(bandit.posteriors(Weights::default()).arms[arm].facts.rating_mass, 0.0);
     ///
     /// bandit.reset_arm(arm, None);
-    /// assert!(bandit.revise(arm, draw, share, None, Some(1.0)).is_err());
+    /// assert!(bandit.revise(arm, share, None, Some(1.0)).is_err());
     /// # Ok::<(), pointsman_posterior::Stale>(())
     /// ```
     pub fn revise(
         &mut self,
         arm: usize,
-        draw: Draw,
         share: Share,
         from: Option<f64>,
         to: Option<f64>,
     ) -> Result<(), Stale> {
-        let outcome = |rating: Option<f64>| rating.map(|rating| draw.wins(rating));
-        self.arms[arm].ratings.revise(self.clock, share, outcome(from), outcome(to))
+        let track = &mut self.arms[arm].ratings;
+        if track.at(self.clock).share().generation.saturating_sub(share.generation) > 1 {
+            return Err(Stale);
+        }
+        track.evidence.replace(share, from, to)
     }
 
-    /// What routers draw from, in the order of the arms.
-    ///
-    /// An arm's score is `mean reward × (1 − w + w × mean rating)`, where w is `rating_weight`, from 0 to 1.
-    pub fn published(&self, rating_weight: f64) -> impl Iterator<Item = Published> {
-        let weight = self.earned_weight(rating_weight);
-        self.arms.iter().map(move |arm| {
-            let (rewards, ratings) = (arm.rewards.counts(self.clock), arm.ratings.counts(self.clock));
-            let Shape { alpha, beta } = score(rewards, ratings, weight, SHARPNESS);
-            let (evidence_mass, rating_mass) = (rewards.mass(), ratings.mass());
-            Published { alpha, beta, pulls: arm.pulls, evidence_mass, rating_mass, epoch: arm.epoch }
-        })
+    pub(crate) fn untried_arm(&self, next_draw: Draw) -> Arm {
+        Arm {
+            next_draw,
+            pulls: 0,
+            epoch: 0,
+            last_seen_ms: None,
+            rewards: Track::new(self.clock, self.rewards.count),
+            ratings: Track::new(self.clock, 0),
+            latency: Track::new(self.clock, self.latencies.count),
+            cost: Track::new(self.clock, self.costs.count),
+            free_share: None,
+            best_latency: None,
+            unweighed_latency: None,
+            unweighed_cost: None,
+        }
     }
 
-    /// Intervals and chances, in the order of the arms. Computed, not sampled, so always the same.
-    ///
-    /// ```
-    /// # let mut bandit = pointsman_posterior::Bandit::default();
-    /// let (worse, better) = (bandit.add_arm([1; 32]), bandit.add_arm([2; 32]));
-    /// for order in 0..50 {
-    ///     bandit.observe(worse, 0.6, order);
-    ///     bandit.observe(better, 0.9, order);
-    /// }
-    /// let report = bandit.report(0.5)[better];
-    /// assert!(report.interval[0] < 0.9 && 0.9 < report.interval[1]);
-    /// assert!(report.probability_best > 0.99);
-    /// ```
-    pub fn report(&self, rating_weight: f64) -> Vec<ArmReport> {
-        let weight = self.earned_weight(rating_weight);
-        let shapes = |sharpness| -> Vec<Shape> {
-            let counts =
-                self.arms.iter().map(|arm| (arm.rewards.counts(self.clock), arm.ratings.counts(self.clock)));
-            counts.map(|(rewards, ratings)| score(rewards, ratings, weight, sharpness)).collect()
-        };
-        report(&shapes(1.0), &shapes(SHARPNESS))
-    }
-
-    /// Phases the ratings in, so that a key's first click does not make every arm uncertain.
-    fn earned_weight(&self, rating_weight: f64) -> f64 {
-        let mass: f64 = self.arms.iter().map(|arm| arm.ratings.counts(self.clock).mass()).sum();
-        rating_weight * mass / (mass + HALF_TRUSTED_RATINGS)
-    }
-
-    fn record(
-        &mut self,
-        arm: usize,
-        track: impl Fn(&mut Arm) -> &mut Track,
-        win: bool,
-        disorder: Disorder,
-    ) -> (Share, bool) {
-        let (share, changed) = track(&mut self.arms[arm]).record(self.clock, win, disorder);
-        if changed {
-            self.arms[arm].epoch += 1;
-            for (_, rival) in self.arms.iter_mut().enumerate().filter(|&(index, _)| index != arm) {
-                track(rival).stir(self.clock);
+    /// Takes in all of an observation but its reward, and returns the changes in latency and in cost.
+    fn observe_answer(&mut self, arm: usize, observation: &Observation, order: u64) -> [Option<Shift>; 2] {
+        let (now, pulled) = (self.clock, &mut self.arms[arm]);
+        if observation.reward > 0.0 {
+            pulled.ratings.advance(now);
+            pulled.ratings.evidence.served += 1.0;
+        }
+        // A worthless answer is often a short one, which must not make its arm look quick and cheap.
+        if observation.sole || observation.reward <= 0.0 {
+            pulled.note_unweighed(observation);
+            return [None; 2];
+        }
+        let (mut latency_shift, mut cost_shift) = (None, None);
+        if let Some(ms) = observation.latency_ms.filter(|&ms| ms > 0.0) {
+            latency_shift = pulled.latency.record((now, &mut self.latencies), ms, order);
+            pulled.note_best_latency(self.newest_ms);
+        }
+        if let Some(usd) = observation.cost_usd {
+            pulled.note_whether_free(usd);
+            if usd > 0.0 {
+                cost_shift = pulled.cost.record((now, &mut self.costs), usd, order);
+            } else {
+                pulled.cost.note_heard(&mut self.costs);
             }
         }
-        (share, changed)
+        [
+            self.announce(arm, |arm| &mut arm.latency, latency_shift),
+            self.announce(arm, |arm| &mut arm.cost, cost_shift),
+        ]
+    }
+
+    /// If there was a change, starts the arm's next epoch, and has its rivals forget the same fact sooner.
+    fn announce<E: Evidence>(
+        &mut self,
+        arm: usize,
+        track: impl Fn(&mut Arm) -> &mut Track<E>,
+        shift: Option<Shift>,
+    ) -> Option<Shift> {
+        shift?;
+        self.arms[arm].epoch += 1;
+        for (_, rival) in self.arms.iter_mut().enumerate().filter(|&(index, _)| index != arm) {
+            track(rival).rejuvenate(self.clock);
+        }
+        shift
     }
 }
 
-fn score(rewards: Counts, ratings: Counts, weight: f64, sharpness: f64) -> Shape {
-    Shape::of(rewards, sharpness).rated(Shape::of(ratings, sharpness), weight)
+fn newer(held_ms: u64, decided_at_ms: u64) -> u64 {
+    if held_ms.saturating_sub(decided_at_ms) > CLOCK_SETBACK_MS {
+        decided_at_ms
+    } else {
+        held_ms.max(decided_at_ms)
+    }
 }

@@ -1,6 +1,4 @@
-//! Notices that an arm's chance of winning has changed.
-
-use serde::{Deserialize, Serialize};
+//! Notices that the mean of a signal between 0 and 1 has changed.
 
 /// The changes watched for, as factors on the odds of a win: a collapse, a dip, a lift and a recovery.
 const ODDS_FACTORS: [f64; 4] = [1.0 / 16.0, 2.0 / 3.0, 1.5, 16.0];
@@ -16,51 +14,69 @@ pub(crate) struct Disorder {
     pub in_flight: u32,
     /// Observations of other arms since this arm's last.
     pub others: u32,
+    /// An arm that loses its traffic then shows a run of wins, with few outcomes of other arms between them.
+    pub failures_come_first: bool,
 }
 
-/// A bank of CUSUM tests against the win rate so far.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Detector {
-    wins: f64,
-    outcomes: f64,
-    tests: [Test; ODDS_FACTORS.len()],
+/// A bank of CUSUM tests against the signal's mean so far. A signal of 1 is a win, and 0 a loss.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Detector {
+    /// The sum of the signals.
+    pub wins: f64,
+    /// Their number.
+    pub outcomes: f64,
+    /// One for each size of change.
+    pub tests: [Test; ODDS_FACTORS.len()],
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Test {
-    ratio: f64,
-    /// Observations of other arms since the ratio last left 1.
-    others: u32,
+/// The test for one size of change. Its run is what has arrived since its ratio last left 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Test {
+    /// How much likelier the run is after such a change than without one.
+    pub ratio: f64,
+    /// Observations of other arms during the run.
+    pub others: u32,
+    /// The values in the run.
+    pub run_length: u32,
+    /// Their mean, in the track's units.
+    pub run_mean: f32,
 }
 
 impl Detector {
     /// A detector that has already seen `wins` and `losses`.
-    pub fn new(wins: f64, losses: f64) -> Self {
-        Self { wins, outcomes: wins + losses, tests: [Test { ratio: 1.0, others: 0 }; _] }
+    pub(crate) fn new(wins: f64, losses: f64) -> Self {
+        let test = Test { ratio: 1.0, others: 0, run_length: 0, run_mean: 0.0 };
+        Self { wins, outcomes: wins + losses, tests: [test; _] }
     }
 
-    /// Takes in an outcome and says whether the rate has changed by more than lateness can explain.
-    pub fn feed(&mut self, win: bool, Disorder { in_flight, others }: Disorder) -> bool {
+    /// Takes in the `signal` of a `value`. Returns the test that found more of a change than lateness can explain.
+    pub(crate) fn feed(&mut self, signal: f64, value: f64, disorder: Disorder) -> Option<Test> {
+        let Disorder { in_flight, others, failures_come_first } = disorder;
         let rate_with = |unseen: f64| (self.wins + 1.0 + unseen) / (self.outcomes + 2.0 + unseen);
         let (rate_seen, rate_at_most) = (rate_with(0.0), rate_with(in_flight.into()));
-        let mut changed = false;
+        let mut alarmed = None;
         for (test, factor) in self.tests.iter_mut().zip(ODDS_FACTORS) {
-            let rising = factor > 1.0;
-            let rate = if rising { rate_at_most } else { rate_seen };
+            let rate = if factor > 1.0 { rate_at_most } else { rate_seen };
             let per_loss = 1.0 / (1.0 - rate + rate * factor);
             let per_win = factor * per_loss;
-            test.others = test.others.saturating_add(others) * u32::from(test.ratio > 1.0);
-            test.ratio = (test.ratio * [per_loss, per_win][usize::from(win)]).clamp(1.0, MAX_RATIO);
+            let is_running = u32::from(test.ratio > 1.0);
+            test.others = test.others.saturating_add(others) * is_running;
+            test.run_length = (test.run_length * is_running).saturating_add(1);
+            test.run_mean += (value as f32 - test.run_mean) / test.run_length as f32;
+            test.ratio = (test.ratio * (signal * per_win + (1.0 - signal) * per_loss)).clamp(1.0, MAX_RATIO);
             if test.ratio > ALARM {
-                // Wins can be missing only as far as the arm has taken over traffic from others, so
-                // the fall of an arm that already had it all is never excused.
-                let misplaced_wins = if rising { in_flight } else { in_flight.min(test.others) };
-                changed |= (test.ratio / ALARM).ln() > f64::from(misplaced_wins) * per_win.ln().abs();
+                // Wins can be out of place only as far as traffic has moved between this arm and others, so
+                // the fall of an arm that had it all is never excused.
+                let misplaced_wins =
+                    if factor > 1.0 && failures_come_first { in_flight } else { in_flight.min(test.others) };
+                if (test.ratio / ALARM).ln() > f64::from(misplaced_wins) * per_win.ln().abs() {
+                    alarmed = alarmed.or(Some(*test));
+                }
             }
         }
-        self.wins += f64::from(win);
+        self.wins += signal;
         self.outcomes += 1.0;
         // An unbroken run outdoes the smoothed rate for ever, but is no change.
-        changed && 0.0 < self.wins && self.wins < self.outcomes
+        alarmed.filter(|_| 0.0 < self.wins && self.wins < self.outcomes)
     }
 }

@@ -2,8 +2,6 @@
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use serde::{Deserialize, Serialize};
-
 /// 2^32 divided by the golden ratio. Stepping by it spreads draws more evenly than chance would,
 /// so an arm's share of wins follows its mean reward with almost no added noise.
 const GOLDEN_STEP: u32 = 0x9E37_79B9;
@@ -16,7 +14,7 @@ const GOLDEN_STEP: u32 = 0x9E37_79B9;
 /// assert_eq!(draw.as_f64(), 0.5);
 /// assert!(draw.wins(0.6) && !draw.wins(0.5));
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Draw(pub u32);
 
 impl Draw {

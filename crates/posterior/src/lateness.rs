@@ -5,8 +5,6 @@
 //! depends on how many wins have been overtaken, which is measured here. Orders are only ever compared,
 //! and each effect is bounded by a count, so a wrong clock does no lasting harm.
 
-use serde::{Deserialize, Serialize};
-
 /// A census ends once fewer than one in this many of its arrivals were late wins.
 const CENSUS_PATIENCE: u32 = 4;
 const SHORTEST_CENSUS: u32 = 32;
@@ -15,20 +13,23 @@ const LONGEST_CENSUS: u32 = 16_384;
 /// Estimates how many wins the key's losses have overtaken, by a rolling census: mark the newest
 /// decision heard of, then count the outcomes of earlier ones that are still to come. Lateness that
 /// hits wins and losses alike, such as a gateway's slow clock, misleads nobody and counts for nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Lateness {
-    /// What earlier censuses found.
-    overtaken: u32,
-    mark: u64,
-    /// The rest are of the census under way; the counts are of losses, then wins.
-    newest: u64,
-    arrived: [u32; 2],
-    late: [u32; 2],
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Lateness {
+    /// The overtaken wins that earlier censuses found.
+    pub overtaken: u32,
+    /// The newest decision that was known when this census began.
+    pub mark: u64,
+    /// The newest decision heard of in this census.
+    pub newest: u64,
+    /// The losses, then the wins, that have arrived in this census.
+    pub arrived: [u32; 2],
+    /// Those of them that were decided before the mark.
+    pub late: [u32; 2],
 }
 
 impl Lateness {
     /// Takes in an arrival, and returns the overtaken wins thought to be in flight.
-    pub fn note(&mut self, order: u64, win: bool) -> u32 {
+    pub(crate) fn note(&mut self, order: u64, win: bool) -> u32 {
         self.newest = self.newest.max(order);
         self.arrived[usize::from(win)] += 1;
         self.late[usize::from(win)] += u32::from(order < self.mark);
@@ -44,21 +45,27 @@ impl Lateness {
 }
 
 /// Outcomes of calls that began before a detected change, and so describe the arm as it no longer is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Stragglers {
-    before: u64,
-    expected: u32,
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stragglers {
+    /// The decision that revealed the change.
+    pub before: u64,
+    /// How many more may be set aside.
+    pub expected: u32,
 }
 
 impl Stragglers {
     /// Those of a change that the decision `order` revealed.
-    pub fn of_change(order: u64, in_flight: u32) -> Self {
+    pub(crate) fn of_change(order: u64, in_flight: u32) -> Self {
         Self { before: order, expected: 2 * in_flight }
     }
 
+    pub(crate) fn expects(&self, order: u64) -> bool {
+        self.expected > 0 && order < self.before
+    }
+
     /// Whether the decision `order` is one of them; if so, one fewer is expected.
-    pub fn claim(&mut self, order: u64) -> bool {
-        let claimed = self.expected > 0 && order < self.before;
+    pub(crate) fn claim(&mut self, order: u64) -> bool {
+        let claimed = self.expects(order);
         self.expected -= u32::from(claimed);
         claimed
     }

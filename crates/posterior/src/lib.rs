@@ -1,53 +1,74 @@
-//! Beta posteriors for Thompson sampling that age, notice changes and take revisable ratings.
+//! Beta posteriors for Thompson sampling, learned from rewards, ratings, latencies and costs.
 //!
-//! A [`Bandit`] is one choice between arms. Tell it how each pull went, publish its parameters, and
+//! A [`Bandit`] is one choice between arms. Tell it how each pull went, publish its posteriors, and
 //! route by the highest draw of each arm's [`Sampler`]. It has no clock and does no I/O: the same
 //! calls always lead to the same state.
 //!
 //! ```
-//! use pointsman_posterior::{Bandit, Sampler};
+//! use pointsman_posterior::{Bandit, Sampler, Weights};
 //! use rand::SeedableRng;
 //!
 //! let mut bandit = Bandit::default();
 //! let (flaky, steady) = (bandit.add_arm([1; 32]), bandit.add_arm([2; 32]));
-//! for order in 0..100 {
-//!     bandit.observe(flaky, 0.4, order);
-//!     bandit.observe(steady, 0.9, order);
+//! for at_ms in 0..100 {
+//!     bandit.observe(flaky, 0.4, at_ms);
+//!     bandit.observe(steady, 0.9, at_ms);
 //! }
 //!
 //! let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(7);
-//! let draws: Vec<f64> =
-//!     bandit.published(0.5).map(|arm| Sampler::new(arm.alpha, arm.beta).sample(&mut rng)).collect();
-//! assert!(draws[steady] > draws[flaky]);
+//! let arms = bandit.posteriors(Weights::default()).arms;
+//! let mut draw = |arm: usize| Sampler::new(arms[arm].shape.alpha, arms[arm].shape.beta).sample(&mut rng);
+//! assert!(draw(steady) > draw(flaky));
 //! ```
 //!
-//! # Why is evidence counted in integers?
+//! # Why four tracks for each arm?
 //!
-//! A rating can be revised long after it was given, and must then leave no trace. So old evidence is
-//! never shrunk; new evidence weighs more instead, and a revision subtracts the very [`Share`] that
-//! was added.
+//! Blended into one number, a difference in price drowns in the noise of failures, and a few ratings drown among
+//! many unrated answers. Kept apart, each fact is learned at its own pace, changes on its own, and can be given
+//! another [weight](Weights) without forgetting anything.
 //!
-//! # Why two tracks for each arm?
+//! # Why are ratings counted in integers?
 //!
-//! Few answers are rated. Mixed in with the rewards, the ratings would drown; kept apart, a handful
-//! of them still steers the traffic.
+//! A rating can be revised long after it was given, and must then leave no trace. So old ratings are
+//! never shrunk; new ones weigh more instead, and a revision subtracts the very [`Share`] that was added.
 
 mod ageing;
+mod arm;
 mod bandit;
 mod detector;
 mod draw;
-mod evidence;
+mod estimate;
 mod lateness;
+mod observation;
 mod prior;
-mod report;
+mod publish;
+mod ratings;
 mod sampler;
+mod score;
 mod shape;
+mod sums;
 mod table;
 mod track;
 
-pub use bandit::{Bandit, Observed, Published, Rated};
+pub use bandit::Bandit;
 pub use draw::Draw;
-pub use evidence::{Share, Stale};
+pub use estimate::Estimate;
+pub use observation::{Observation, Observed, Rated};
 pub use prior::{InvalidPrior, Prior};
-pub use report::ArmReport;
+pub use publish::{Facts, Posterior, Posteriors};
+pub use ratings::{Share, Stale};
 pub use sampler::Sampler;
+pub use score::Weights;
+pub use shape::Shape;
+pub use track::Shift;
+
+/// The parts of a [`Bandit`], for a store to save and restore. Nothing else should set them.
+pub mod state {
+    pub use crate::ageing::{Ageing, AgeingClock};
+    pub use crate::arm::{Arm, BestLatency, Rewards};
+    pub use crate::detector::{Detector, Test};
+    pub use crate::lateness::{Lateness, Stragglers};
+    pub use crate::ratings::Ratings;
+    pub use crate::sums::Sums;
+    pub use crate::track::{Arrivals, Evidence, Track};
+}

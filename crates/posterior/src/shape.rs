@@ -1,45 +1,28 @@
-//! From an arm's two tracks to one Beta distribution.
+//! A Beta distribution by its two shapes.
 
-use crate::evidence::Counts;
+/// Past this, rounding in the log-density would show in intervals and chances.
+const LARGEST_SIZE: f64 = 1e12;
 
+/// Beta(`alpha`, `beta`). Both are finite, and about 1 or more.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Shape {
+pub struct Shape {
+    /// The first shape.
     pub alpha: f64,
+    /// The second shape.
     pub beta: f64,
 }
 
 impl Shape {
-    /// The uniform prior, updated with each count taken `sharpness` times.
-    pub fn of(counts: Counts, sharpness: f64) -> Self {
-        Self { alpha: 1.0 + sharpness * counts.wins, beta: 1.0 + sharpness * counts.losses }
+    /// The Beta with this mean and this variance ÷ mean², made narrower if a shape would fall below 1.
+    pub(crate) fn matching(mean: f64, relative_variance: f64) -> Self {
+        let mean = mean.clamp(1.0 / LARGEST_SIZE, 1.0 - 1.0 / LARGEST_SIZE);
+        let size = ((1.0 - mean) / (mean * relative_variance) - 1.0).min(LARGEST_SIZE);
+        let size = size.max(1.0 / mean.min(1.0 - mean));
+        Self { alpha: mean * size, beta: (1.0 - mean) * size }
     }
 
+    /// The expected draw.
     pub fn mean(self) -> f64 {
         self.alpha / (self.alpha + self.beta)
-    }
-
-    /// One minus the mean, without the rounding of a subtraction.
-    fn shortfall(self) -> f64 {
-        self.beta / (self.alpha + self.beta)
-    }
-
-    fn variance(self) -> f64 {
-        self.mean() * self.shortfall() / (self.alpha + self.beta + 1.0)
-    }
-
-    /// The Beta with the mean and variance of `self × (1 − weight + weight × rating)`.
-    pub fn rated(self, rating: Self, weight: f64) -> Self {
-        if weight == 0.0 {
-            return self;
-        }
-        // Sums of positive terms only, so that rounding cannot make a shape zero or negative.
-        let factor = (1.0 - weight) + weight * rating.mean();
-        let factor_variance = weight * weight * rating.variance();
-        let mean = self.mean() * factor;
-        let shortfall = self.shortfall() + self.mean() * weight * rating.shortfall();
-        let variance =
-            self.variance() * (factor * factor + factor_variance) + self.mean().powi(2) * factor_variance;
-        let size = mean * shortfall / variance - 1.0;
-        Self { alpha: mean * size, beta: shortfall * size }
     }
 }

@@ -1,85 +1,147 @@
-//! One stream of outcomes: aged evidence, watched by a change detector.
+//! One fact about one arm: aged evidence, watched by a change detector.
 
-use serde::{Deserialize, Serialize};
-
-use crate::ageing::{Ageing, Clock};
+use crate::ageing::{Ageing, AgeingClock};
 use crate::detector::{Detector, Disorder};
-use crate::evidence::{Counts, Evidence, Share, Stale};
-use crate::prior::Prior;
+use crate::lateness::{Lateness, Stragglers};
+use crate::ratings::{GENERATION_DOUBLINGS, Share};
+use crate::sums::Sums;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Track {
-    first_generation: u64,
-    ageing: Ageing,
-    evidence: Evidence,
-    detector: Detector,
+/// What a [`Track`] has gathered.
+pub trait Evidence: Copy + Default {
+    /// Whether its zeros are failures, which come back long before answers do.
+    const HAS_FAILURES: bool = false;
+
+    /// Makes all of it weigh `factor` times as much.
+    fn fade(&mut self, factor: f64);
+
+    /// Its values, once the weight of a new one has doubled this often.
+    fn sums(self, doublings: f64) -> Sums;
 }
 
-impl Track {
-    pub fn new(now: Clock) -> Self {
+impl Evidence for Sums {
+    fn fade(&mut self, factor: f64) {
+        *self = *self * factor;
+    }
+
+    fn sums(self, _: f64) -> Sums {
+        self
+    }
+}
+
+/// One stream of values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Track<E> {
+    /// How far it has aged.
+    pub ageing: Ageing,
+    /// What it holds, as of `ageing`.
+    pub evidence: E,
+    /// Watches it for a change.
+    pub detector: Detector,
+    /// The values from before its last change that are still to come.
+    pub stragglers: Stragglers,
+    /// The key's [count](Arrivals::count) just after this track's latest value.
+    pub last_heard: u64,
+}
+
+/// The arrivals of one kind of value, over all of a key's arms.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Arrivals {
+    /// How many there have been.
+    pub count: u64,
+    /// How far out of order they come.
+    pub lateness: Lateness,
+}
+
+/// A detected change, in the track's own units.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shift {
+    /// The typical value before.
+    pub from: f64,
+    /// The typical value of the run that gave the change away.
+    pub to: f64,
+}
+
+/// The value is from before the track's last change, and must not be added.
+pub(crate) struct Straggler;
+
+impl<E: Evidence> Track<E> {
+    pub(crate) fn new(now: AgeingClock, last_heard: u64) -> Self {
         Self {
-            first_generation: 0,
-            ageing: Ageing::new(now, false),
-            evidence: Evidence::default(),
+            ageing: Ageing::new(now, 0.0, false),
+            evidence: E::default(),
             detector: Detector::new(0.0, 0.0),
+            stragglers: Stragglers::default(),
+            last_heard,
         }
+    }
+
+    /// Brings the evidence up to `now`. The other methods take the track as it stands.
+    pub(crate) fn advance(&mut self, now: AgeingClock) {
+        self.evidence.fade(self.ageing.advance(now));
+    }
+
+    pub(crate) fn at(mut self, now: AgeingClock) -> Self {
+        self.advance(now);
+        self
+    }
+
+    pub(crate) fn sums(&self) -> Sums {
+        self.evidence.sums(self.ageing.doublings)
+    }
+
+    pub(crate) fn share(&self) -> Share {
+        Share::after(self.ageing.doublings)
     }
 
     /// Forgets everything. Skipping a generation puts all earlier shares out of reach.
-    pub fn restart(&mut self, now: Clock, changed: bool) {
-        let first_generation = self.share(now).generation + 2;
-        *self = Self { first_generation, ageing: Ageing::new(now, changed), ..Self::new(now) };
+    pub(crate) fn restart(&mut self, now: AgeingClock, changed: bool) {
+        let doublings = (self.at(now).share().generation + 2) * u64::from(GENERATION_DOUBLINGS);
+        *self =
+            Self { ageing: Ageing::new(now, doublings as f64, changed), ..Self::new(now, self.last_heard) };
     }
 
-    /// Gives an empty track its prior. The detector gets it too, or a dead arm could hide behind it.
-    pub fn warm(&mut self, now: Clock, prior: Prior) {
-        let unit = self.open(now).mass as f64;
-        self.evidence.add(true, (prior.wins * unit) as u128);
-        self.evidence.add(false, (prior.losses * unit) as u128);
-        self.detector = Detector::new(prior.wins, prior.losses);
+    /// Forgets faster from `now` on, since a change in a rival arm hints at more.
+    pub(crate) fn rejuvenate(&mut self, now: AgeingClock) {
+        self.advance(now);
+        self.ageing.rejuvenate();
     }
 
-    /// Takes in an outcome, and says what it weighs and whether it revealed a change.
-    pub fn record(&mut self, now: Clock, win: bool, disorder: Disorder) -> (Share, bool) {
-        let changed = self.detector.feed(win, disorder);
-        if changed {
-            self.restart(now, true);
-        }
-        let share = self.open(now);
-        self.evidence.add(win, share.mass.into());
-        (share, changed)
-    }
-
-    pub fn revise(
+    /// Shows the detector a value that may have overtaken others, or been overtaken. `order` is its decision's.
+    pub(crate) fn watch_arrival(
         &mut self,
-        now: Clock,
-        share: Share,
-        from: Option<bool>,
-        to: Option<bool>,
-    ) -> Result<(), Stale> {
-        if self.share(now).generation.saturating_sub(share.generation) > 1 {
-            return Err(Stale);
+        arrivals: &mut Arrivals,
+        [signal, value]: [f64; 2],
+        order: u64,
+    ) -> Result<Option<Shift>, Straggler> {
+        let others = u32::try_from(self.note_heard(arrivals)).unwrap_or(u32::MAX);
+        let in_flight = arrivals.lateness.note(order, signal > 0.5);
+        if self.stragglers.claim(order) {
+            return Err(Straggler);
         }
-        self.evidence.shift(share, from, to)
+        let shift =
+            self.watch([signal, value], Disorder { in_flight, others, failures_come_first: E::HAS_FAILURES });
+        if shift.is_some() {
+            self.stragglers = Stragglers::of_change(order, in_flight);
+        }
+        Ok(shift)
     }
 
-    /// Readies the sums for the share of `now`, and returns it.
-    pub fn open(&mut self, now: Clock) -> Share {
-        let share = self.share(now);
-        self.evidence.advance(share.generation);
-        share
+    /// Counts an arrival, and returns how many other arms have had since this one's last.
+    pub(crate) fn note_heard(&mut self, arrivals: &mut Arrivals) -> u64 {
+        let others = arrivals.count - self.last_heard;
+        arrivals.count += 1;
+        self.last_heard = arrivals.count;
+        others
     }
 
-    /// Reacts to a change in a rival arm.
-    pub fn stir(&mut self, now: Clock) {
-        self.ageing.stir(now);
-    }
-
-    pub fn counts(&self, now: Clock) -> Counts {
-        self.evidence.counts(self.share(now))
-    }
-
-    pub fn share(&self, now: Clock) -> Share {
-        Share::after(self.first_generation, self.ageing.doublings(now))
+    /// Shows the detector a value and its signal, and starts afresh if that reveals a change.
+    pub(crate) fn watch(&mut self, [signal, value]: [f64; 2], disorder: Disorder) -> Option<Shift> {
+        let test = self.detector.feed(signal, value, disorder)?;
+        let (held, to) = (self.sums(), f64::from(test.run_mean));
+        // The run is in the sums already. Half of them at most is taken for it, as it has faded too.
+        let run = f64::from(test.run_length - 1).min(held.count / 2.0);
+        let from = (held + Sums::of(-run, to, 0.0)).mean().unwrap_or(to);
+        self.restart(self.ageing.since, true);
+        Some(Shift { from, to })
     }
 }

@@ -12,15 +12,15 @@ fn bandit(arms: u8) -> Bandit {
 
 /// Pulls the arms in turn, and returns the number of alarms.
 fn serve(bandit: &mut Bandit, orders: std::ops::Range<u64>) -> usize {
-    let arms = bandit.len() as u64;
-    orders.filter(|&order| bandit.observe((order % arms) as usize, 0.9, order).changed).count()
+    let arms = bandit.arms.len() as u64;
+    orders.filter(|&order| bandit.observe((order % arms) as usize, 0.9, order).reward_shift.is_some()).count()
 }
 
 /// The failures that it takes to notice that arm 0 is dead, while the others go on being pulled.
 fn failures_to_notice(bandit: &mut Bandit, order: u64) -> usize {
     let noticed = (1..10_000).find(|_| {
-        (1..bandit.len()).for_each(|arm| _ = bandit.observe(arm, 0.9, order));
-        bandit.observe(0, 0.0, order).changed
+        (1..bandit.arms.len()).for_each(|arm| _ = bandit.observe(arm, 0.9, order));
+        bandit.observe(0, 0.0, order).reward_shift.is_some()
     });
     noticed.unwrap()
 }
@@ -29,7 +29,7 @@ fn failures_to_notice(bandit: &mut Bandit, order: u64) -> usize {
 fn an_arm_that_always_wins_or_always_loses_never_changes() {
     for reward in [0.0, 1.0] {
         let mut bandit = bandit(1);
-        assert!((0..1_000_000).all(|order| !bandit.observe(0, reward, order).changed));
+        assert!((0..1_000_000).all(|order| bandit.observe(0, reward, order).reward_shift.is_none()));
     }
 }
 
@@ -49,25 +49,27 @@ fn failures_that_overtake_answers_are_no_change() {
     let (mut bandit, arm) = (bandit(2), |order: u64| (order / 5_000 % 2) as usize);
     for now in 0..50_000u64 {
         if now % 10 == 0 {
-            assert!(!bandit.observe(arm(now), 0.0, now).changed, "{now}");
+            assert!(bandit.observe(arm(now), 0.0, now).reward_shift.is_none(), "{now}");
         }
         if let Some(order) = now.checked_sub(1_000).filter(|order| order % 10 != 0) {
             // The first answers of all, after nothing but failures, may pass for a recovery.
-            assert!(!bandit.observe(arm(order), 1.0, order).changed || order < 100, "{now}");
+            assert!(bandit.observe(arm(order), 1.0, order).reward_shift.is_none() || order < 100, "{now}");
         }
     }
     // A real outage is noticed as fast as ever, and the answers from before it do not mask it.
-    assert!((50_000..50_007).any(|order| bandit.observe(1, 0.0, order).changed));
+    assert!((50_000..50_007).any(|order| bandit.observe(1, 0.0, order).reward_shift.is_some()));
     (49_000..50_000).for_each(|order| assert_eq!(bandit.observe(1, 1.0, order).share.mass, 0));
-    assert_eq!(bandit.published(0.0).nth(1).unwrap().alpha, 1.0);
+    assert_eq!(bandit.facts().nth(1).unwrap().reward, Some(0.0));
 }
 
 #[test]
 fn disorder_that_hits_wins_and_losses_alike_excuses_nothing() {
     let (mut bandit, shuffled) = (bandit(3), |pull: u64| pull * 7_919 % 1_000);
-    (0..3_000).for_each(|pull| assert!(!bandit.observe(pull as usize % 3, 0.9, shuffled(pull)).changed));
+    (0..3_000).for_each(|pull| {
+        assert!(bandit.observe(pull as usize % 3, 0.9, shuffled(pull)).reward_shift.is_none())
+    });
     let mut outage = (0..60).map(|pull| (pull % 3, [0.0, 0.9, 0.9][pull % 3], shuffled(pull as u64)));
-    assert!(outage.any(|(arm, reward, order)| bandit.observe(arm, reward, order).changed));
+    assert!(outage.any(|(arm, reward, order)| bandit.observe(arm, reward, order).reward_shift.is_some()));
 }
 
 #[test]

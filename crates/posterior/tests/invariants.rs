@@ -1,6 +1,6 @@
 //! Whatever happens to a bandit, a revision takes back exactly what its rating put in.
 
-use pointsman_posterior::{Bandit, Draw, Prior, Share};
+use pointsman_posterior::{Bandit, Draw, Observation, Prior, Shape, Share, Weights};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -12,6 +12,11 @@ enum Step {
     Pull {
         arm: usize,
         reward: f64,
+        times: u64,
+    },
+    Measure {
+        arm: usize,
+        observation: Observation,
         times: u64,
     },
     Rate {
@@ -32,7 +37,6 @@ enum Step {
 #[derive(Clone, Copy)]
 struct Rating {
     arm: usize,
-    draw: Draw,
     share: Share,
     value: Option<f64>,
 }
@@ -47,7 +51,19 @@ fn rating() -> impl Strategy<Value = Option<f64>> {
 
 fn steps() -> impl Strategy<Value = Vec<Step>> {
     let shape = || prop_oneof![Just(1.0), Just(Prior::MAX), 1.0..Prior::MAX];
+    let measure =
+        |most: f64| prop::option::of(prop_oneof![Just(0.0), Just(f64::MIN_POSITIVE), Just(most), 0.0..1.0]);
+    let measured = (value(), measure(1e9), measure(1e6), any::<bool>()).prop_map(
+        |(reward, latency_ms, cost_usd, sole)| Observation {
+            reward,
+            failed: false,
+            latency_ms,
+            cost_usd,
+            sole,
+        },
+    );
     let step = prop_oneof![
+        3 => (0..ARMS, measured, 1..300u64).prop_map(|(arm, observation, times)| Step::Measure { arm, observation, times }),
         4 => (0..ARMS, value(), 1..1_000u64).prop_map(|(arm, reward, times)| Step::Pull { arm, reward, times }),
         4 => (0..ARMS, rating(), 1..40u64).prop_map(|(arm, rating, times)| Step::Rate { arm, rating, times }),
         4 => (any::<prop::sample::Index>(), rating()).prop_map(|(which, to)| Step::Revise { which, to }),
@@ -75,6 +91,9 @@ impl World {
     fn take(&mut self, step: &Step) {
         match *step {
             Step::Pull { arm, reward, times } => (0..times).for_each(|_| _ = self.pull(arm, reward)),
+            Step::Measure { arm, observation, times } => {
+                (0..times).for_each(|_| _ = self.pull(arm, observation))
+            }
             Step::Rate { arm, rating, times } => (0..times).for_each(|_| _ = self.rate(arm, rating)),
             Step::Revise { which, to } if !self.ratings.is_empty() => {
                 self.revise(which.index(self.ratings.len()), to);
@@ -86,23 +105,23 @@ impl World {
         }
     }
 
-    fn pull(&mut self, arm: usize, reward: f64) -> Draw {
+    fn pull(&mut self, arm: usize, observation: impl Into<Observation>) -> Draw {
         self.now += 1;
-        self.bandit.observe(arm, reward, self.now).draw
+        self.bandit.observe(arm, observation, self.now).draw
     }
 
     /// Says whether the rating raised an alarm.
     fn rate(&mut self, arm: usize, value: Option<f64>) -> bool {
         let draw = self.pull(arm, 1.0);
         let rated = self.bandit.rate(arm, draw, value);
-        self.ratings.push(Rating { arm, draw, share: rated.share, value });
-        rated.changed
+        self.ratings.push(Rating { arm, share: rated.share, value });
+        rated.shift.is_some()
     }
 
     /// Says whether the rating was still held.
     fn revise(&mut self, which: usize, to: Option<f64>) -> bool {
-        let Rating { arm, draw, share, value } = self.ratings[which];
-        let held = self.bandit.revise(arm, draw, share, value, to).is_ok();
+        let Rating { arm, share, value } = self.ratings[which];
+        let held = self.bandit.revise(arm, share, value, to).is_ok();
         if held {
             self.ratings[which].value = to;
         }
@@ -119,8 +138,9 @@ proptest! {
         for which in 0..world.ratings.len() {
             world.revise(which, None);
         }
-        prop_assert!(world.bandit.published(1.0).all(|arm| arm.rating_mass == 0.0));
-        prop_assert!(world.bandit.published(1.0).eq(world.bandit.published(0.0)));
+        prop_assert!(world.bandit.facts().all(|arm| arm.rating_mass == 0.0));
+        let [heeded, ignored] = [1.0, 0.0].map(|rating| world.bandit.posteriors(Weights { rating, ..Weights::default() }));
+        prop_assert_eq!(heeded, ignored);
     }
 
     #[test]
@@ -149,27 +169,22 @@ proptest! {
             }
             revised.revise(revised.ratings.len() - 1, to);
         }
-        prop_assert!(revised.bandit.published(0.5).eq(direct.bandit.published(0.5)));
+        prop_assert_eq!(revised.bandit.posteriors(Weights::default()), direct.bandit.posteriors(Weights::default()));
     }
 
     #[test]
-    fn what_is_published_and_reported_is_always_usable(steps in steps(), weight in value()) {
-        let bandit = World::after(&steps).bandit;
-        for arm in bandit.published(weight) {
-            prop_assert!([arm.alpha, arm.beta].iter().all(|shape| shape.is_finite() && *shape > 0.0), "{arm:?}");
+    fn what_is_published_and_reported_is_always_usable(steps in steps(), [rating, latency, cost] in [value(), value(), value()]) {
+        let (bandit, weights) = (World::after(&steps).bandit, Weights { rating, latency, cost });
+        let posteriors = bandit.posteriors(weights);
+        for Shape { alpha, beta } in posteriors.arms.iter().map(|arm| arm.shape).chain([posteriors.prior]) {
+            prop_assert!([alpha, beta].iter().all(|shape| shape.is_finite() && *shape > 0.0), "{posteriors:?}");
         }
-        let report = bandit.report(weight);
+        prop_assert!(posteriors.arms.iter().all(|arm| arm.hope.is_finite() && arm.hope >= 1.0));
+        let report = bandit.estimates(weights);
         for arm in &report {
             prop_assert!([0.0, arm.interval[0], arm.mean, arm.interval[1], 1.0].is_sorted(), "{arm:?}");
         }
         prop_assert!((report.iter().map(|arm| arm.probability_best).sum::<f64>() - 1.0).abs() < 1e-9);
         prop_assert!((report.iter().map(|arm| arm.traffic_share).sum::<f64>() - 1.0).abs() < 1e-9);
-    }
-
-    #[test]
-    fn storing_loses_no_bit(steps in steps()) {
-        let bandit = World::after(&steps).bandit;
-        let stored = postcard::to_stdvec(&bandit).unwrap();
-        prop_assert_eq!(postcard::from_bytes::<Bandit>(&stored).unwrap(), bandit);
     }
 }

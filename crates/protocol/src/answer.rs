@@ -15,6 +15,9 @@ pub enum Outcome {
     Superseded,
     /// A rating that the arm can no longer take: it was reset or deleted, or has let go of the rating revised.
     Stale,
+    /// A value from a later release.
+    #[serde(other)]
+    Unknown,
 }
 
 /// The event is on disk.

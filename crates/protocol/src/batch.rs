@@ -2,7 +2,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use crate::parse::Fields;
+use crate::event_fields::EventFields;
+use crate::rules::Object;
 use crate::{Event, MAX_BATCH_EVENTS, Reason, Refusal, Rejected, fields};
 
 /// The body of `POST /policy/rewards/batch`, for sending.
@@ -63,8 +64,8 @@ impl<'a> Cursor<'a> {
     }
 
     fn event(&mut self) -> Option<Result<Event, Rejected>> {
-        match self.value::<Fields>() {
-            Some((fields, bytes)) => Some(Event::check_size(bytes).and_then(|()| Event::from_fields(fields))),
+        match self.value::<Object<EventFields>>() {
+            Some((Object(fields), bytes)) => Some(Event::check_size(bytes).and_then(|()| fields.try_into())),
             None => self.value::<&RawValue>().map(|(item, _)| Event::parse_text(item.get())),
         }
     }

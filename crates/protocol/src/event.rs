@@ -1,7 +1,6 @@
 use std::sync::Arc;
 
-use serde::ser::SerializeMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// A key, an arm or a composition. Short ones need no allocation.
@@ -34,6 +33,10 @@ pub enum Signal {
         arm: Name,
         /// From 0 to 1.
         reward: f64,
+        /// How long it took and what it cost.
+        measures: Measures,
+        /// How the decision's first arm was chosen.
+        choice: Choice,
     },
     /// An arm failed, which counts as a reward of 0.
     FailedAttempt {
@@ -41,6 +44,8 @@ pub enum Signal {
         arm: Name,
         /// Which try of the request this was, from 1.
         attempt: u8,
+        /// How the decision's first arm was chosen.
+        choice: Choice,
     },
     /// Someone rated the answer, changed their rating or withdrew it.
     Rating {
@@ -58,6 +63,49 @@ pub enum Signal {
     },
 }
 
+/// What was measured of an answer. What is left out is unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Measures {
+    /// From 0 to [`MAX_LATENCY_MS`](crate::MAX_LATENCY_MS); for a stream, until its first token.
+    pub latency_ms: Option<f64>,
+    /// From 0, which is free, to [`MAX_COST_USD`](crate::MAX_COST_USD).
+    pub cost_usd: Option<f64>,
+}
+
+/// How a decision's first arm was chosen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Choice {
+    /// By what the learner has published.
+    #[default]
+    Learned,
+    /// The caller offered no other. Such requests are often unusual, so their measures are not weighed.
+    Sole,
+    /// By the gateway's baseline, as part of a control group.
+    Control,
+    /// By the gateway's baseline, because too little is known of the arms' quality.
+    Guarded,
+    /// A value from a later release.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Choice {
+    /// Those that an event may carry.
+    pub const KNOWN: [Self; 4] = [Self::Learned, Self::Sole, Self::Control, Self::Guarded];
+
+    /// Its name on the wire.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Learned => "learned",
+            Self::Sole => "sole",
+            Self::Control => "control",
+            Self::Guarded => "guarded",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
 /// The kind of an event's signal, as refusals are counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -70,7 +118,8 @@ pub enum Kind {
     Rating,
     /// [`Signal::Ts1`].
     Ts1,
-    /// The request did not say, or was not read.
+    /// The request did not say or was not read, or this is a kind from a later release.
+    #[serde(other)]
     Unknown,
 }
 
@@ -95,6 +144,9 @@ pub enum Semantics {
     Ts1,
     /// A decision time; compacted.
     Ts2,
+    /// A value from a later release.
+    #[serde(other)]
+    Unknown,
 }
 
 impl Semantics {
@@ -103,11 +155,35 @@ impl Semantics {
         match self {
             Self::Ts1 => "ts1",
             Self::Ts2 => "ts2",
+            Self::Unknown => "unknown",
         }
     }
 }
 
 impl Signal {
+    /// A learned decision's completion, with nothing measured.
+    pub fn completion(arm: impl Into<Name>, reward: f64) -> Self {
+        Self::Completion { arm: arm.into(), reward, measures: Measures::default(), choice: Choice::Learned }
+    }
+
+    /// A learned decision's failed attempt.
+    pub fn failed_attempt(arm: impl Into<Name>, attempt: u8) -> Self {
+        Self::FailedAttempt { arm: arm.into(), attempt, choice: Choice::Learned }
+    }
+
+    /// Its measures; none unless it is a completion.
+    pub fn measures(&self) -> Measures {
+        if let Self::Completion { measures, .. } = self { *measures } else { Measures::default() }
+    }
+
+    /// How its decision was made; the default for a rating and for ts1.
+    pub fn choice(&self) -> Choice {
+        match self {
+            Self::Completion { choice, .. } | Self::FailedAttempt { choice, .. } => *choice,
+            Self::Rating { .. } | Self::Ts1 { .. } => Choice::default(),
+        }
+    }
+
     /// Which kind it is.
     pub fn kind(&self) -> Kind {
         match self {
@@ -121,7 +197,7 @@ impl Signal {
     /// The arm pulled and its reward; `None` for a rating.
     pub fn observation(&self) -> Option<(&Name, f64)> {
         match self {
-            Self::Completion { arm, reward } | Self::Ts1 { arm, reward } => Some((arm, *reward)),
+            Self::Completion { arm, reward, .. } | Self::Ts1 { arm, reward } => Some((arm, *reward)),
             Self::FailedAttempt { arm, .. } => Some((arm, 0.0)),
             Self::Rating { .. } => None,
         }
@@ -132,38 +208,5 @@ impl Event {
     /// Its learning semantics.
     pub fn semantics(&self) -> Semantics {
         if self.decision_at_ms.is_some() { Semantics::Ts2 } else { Semantics::Ts1 }
-    }
-}
-
-impl Serialize for Event {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        if let Some(decision_at_ms) = self.decision_at_ms {
-            map.serialize_entry("kind", &self.signal.kind())?;
-            map.serialize_entry("decision_id", &self.id)?;
-            map.serialize_entry("decision_at_ms", &decision_at_ms)?;
-        } else {
-            map.serialize_entry("semantics", &Semantics::Ts1)?;
-            map.serialize_entry("event_id", &self.id)?;
-        }
-        map.serialize_entry("key", &self.key)?;
-        if self.composition != DEFAULT_COMPOSITION {
-            map.serialize_entry("composition", &self.composition)?;
-        }
-        match &self.signal {
-            Signal::Completion { arm, reward } | Signal::Ts1 { arm, reward } => {
-                map.serialize_entry("arm", arm)?;
-                map.serialize_entry("reward", reward)?;
-            }
-            Signal::FailedAttempt { arm, attempt } => {
-                map.serialize_entry("arm", arm)?;
-                map.serialize_entry("attempt", attempt)?;
-            }
-            Signal::Rating { revision, rating } => {
-                map.serialize_entry("revision", revision)?;
-                map.serialize_entry("rating", rating)?;
-            }
-        }
-        map.end()
     }
 }

@@ -1,296 +1,182 @@
-//! Reads a JSON object strictly, so that every refusal names the field at fault.
+//! Reads a JSON object into a type that serde derives, so that every refusal names the field at fault.
 //!
-//! ```
-//! use pointsman_protocol::fields::Object;
-//!
-//! let Object { fields: [key, share], .. } = Object::parse(br#"{"key":"chat","share":2}"#, &["key", "share"])?;
-//! assert_eq!(key.name()?, "chat");
-//! assert!(share.fraction().unwrap_err().detail.contains("`share`"));
-//! # Ok::<(), pointsman_protocol::Refusal>(())
-//! ```
+//! serde_json's errors are only text. So a body that it refuses is read again, slowly, by a deserialiser whose
+//! error keeps the field's name and what was wrong with it.
 
-use std::borrow::Cow;
-use std::fmt;
-use std::ops::RangeInclusive;
+use std::fmt::{self, Display};
 
-use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::value::MapDeserializer;
+use serde::de::{self, Deserializer, IgnoredAny, IntoDeserializer, MapAccess, Visitor};
+use serde::{Deserialize, forward_to_deserialize_any};
+use serde_json::value::RawValue;
 
-use crate::{MAX_ARMS_PER_KEY, MAX_NAME_BYTES, Reason, Refusal};
+use crate::rules::Object;
+pub use crate::rules::{NAME_RULE, is_name};
+use crate::{Reason, Refusal};
 
-/// The known fields of an object, in the order that they were asked for.
-#[derive(Debug)]
-pub struct Object<'a, const N: usize> {
-    /// One for each name, whether present or not.
-    pub fields: [Field<'a>; N],
-    /// The first unknown, repeated or unreadable field.
-    pub fault: Option<Refusal>,
-}
-
-/// One field, present or not, and not yet checked.
-#[derive(Debug)]
-pub struct Field<'a> {
-    name: &'static str,
-    value: Option<Value<'a>>,
-}
-
-#[derive(Debug)]
-enum Value<'a> {
-    Text(Cow<'a, str>),
-    Number(f64),
-    Null,
-    List(Vec<Value<'a>>),
-    Other,
-}
+/// More than any request has fields, so a longer object shows a fault among these.
+const ENTRIES_READ: usize = 32;
 
 /// The body as text, less the byte-order mark that some editors save.
 pub(crate) fn text(body: &[u8]) -> Result<&str, Refusal> {
     str::from_utf8(body).map(|text| text.strip_prefix('\u{feff}').unwrap_or(text)).map_err(Refusal::not_json)
 }
 
-/// What [`is_name`] asks for, in words.
-pub const NAME_RULE: &str = "a string of 1 to 256 bytes without control characters";
-
-/// Whether `name` may be an id, a key, an arm or a composition.
-pub fn is_name(name: &str) -> bool {
-    let printable_ascii = || name.bytes().fold(true, |all, byte| all & (b' '..=b'~').contains(&byte));
-    (1..=MAX_NAME_BYTES).contains(&name.len()) && (printable_ascii() || !name.chars().any(char::is_control))
+/// Reads and validates the body of a request, such as a [`Reset`](crate::Reset).
+///
+/// # Errors
+/// `invalid`: 400 if it is not JSON, and otherwise 422 with the field named.
+///
+/// ```
+/// use pointsman_protocol::{Delete, fields};
+///
+/// let refusal = fields::parse::<Delete>(br#"{"key":"chat","arm":7}"#).unwrap_err();
+/// assert!(refusal.detail.starts_with("`arm` must be a string"));
+/// ```
+pub fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Refusal> {
+    parse_text(text(body)?)
 }
 
-impl<'a, const N: usize> Object<'a, N> {
-    /// Reads the fields called `names`.
-    ///
-    /// # Errors
-    /// If the body is not JSON, or is not an object.
-    pub fn parse(body: &'a [u8], names: &[&'static str; N]) -> Result<Self, Refusal> {
-        Self::parse_text(text(body)?, names)
-    }
+pub(crate) fn parse_text<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Refusal> {
+    serde_json::from_str(json).map_or_else(|_| explain(json), |Object(fields)| Ok(fields))
+}
 
-    /// An object for a deserialiser to fill, through `Visitor`.
-    pub(crate) fn empty(names: &[&'static str; N]) -> Self {
-        Self { fields: names.map(|name| Field { name, value: None }), fault: None }
-    }
-
-    pub(crate) fn parse_text(json: &'a str, names: &[&'static str; N]) -> Result<Self, Refusal> {
-        let mut object = Self::empty(names);
-        let mut parser = serde_json::Deserializer::from_str(json);
-        if parser.deserialize_map(&mut object).and_then(|()| parser.end()).is_err() {
-            // Well-formed JSON can fail too: a number out of range, half a surrogate pair, not an object.
-            serde_json::from_str::<IgnoredAny>(json).map_err(Refusal::not_json)?;
-            if object.fault.is_none() {
-                return Err(Refusal::new(Reason::Invalid, "send one JSON object, with Unicode field names"));
+#[cold]
+fn explain<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Refusal> {
+    serde_json::from_str::<IgnoredAny>(json).map_err(Refusal::not_json)?;
+    T::deserialize(Json(json)).map_err(|fault| match fault {
+        Fault::Named(refusal) => refusal,
+        Fault::Unnamed(_) => Refusal::new(Reason::Invalid, "send one JSON object, with Unicode field names"),
+        // No rule takes a list of lists, so offering one draws out what the field must be.
+        Fault::Missing(name) => {
+            match T::deserialize(MapDeserializer::new([(name, Json("[[]]"))].into_iter())) {
+                Err(Fault::Unnamed(rule)) => missing(name, &rule),
+                _ => Refusal::invalid(name, "is missing"),
             }
         }
-        Ok(object)
-    }
-
-    /// The fields, unless there is a [`fault`](Self::fault).
-    ///
-    /// # Errors
-    /// That fault.
-    pub fn strict(self) -> Result<[Field<'a>; N], Refusal> {
-        self.fault.map_or(Ok(self.fields), Err)
-    }
-
-    fn note(&mut self, refusal: impl FnOnce() -> Refusal) {
-        self.fault.get_or_insert_with(refusal);
-    }
+    })
 }
 
-/// A refusal that quotes a name of the sender's choosing.
-fn quoting(name: &str, complaint: &str) -> Refusal {
-    Refusal::invalid(&name.chars().take(64).flat_map(char::escape_debug).collect::<String>(), complaint)
+pub(crate) fn missing(name: &str, complaint: &str) -> Refusal {
+    Refusal::invalid(name, &format!("is missing; it {complaint}"))
 }
 
+/// The name is the sender's own, so it is cut short and escaped.
 pub(crate) fn unknown(name: &str) -> Refusal {
-    quoting(name, "is not a known field; remove it")
+    let shown: String = name.chars().take(64).flat_map(char::escape_debug).collect();
+    Refusal::invalid(&shown, "is not a known field; remove it")
 }
 
-impl<'a, const N: usize> Visitor<'a> for &mut Object<'a, N> {
-    type Value = ();
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    /// What a value must be. The object that holds it adds the name.
+    #[error("{0}")]
+    Unnamed(String),
+    #[error("`{0}` is missing")]
+    Missing(&'static str),
+    #[error(transparent)]
+    Named(Refusal),
+}
+
+impl de::Error for Fault {
+    fn custom<T: Display>(complaint: T) -> Self {
+        Self::Unnamed(complaint.to_string())
+    }
+
+    fn missing_field(name: &'static str) -> Self {
+        Self::Missing(name)
+    }
+
+    fn unknown_field(name: &str, _: &'static [&'static str]) -> Self {
+        Self::Named(unknown(name))
+    }
+
+    fn duplicate_field(name: &'static str) -> Self {
+        Self::Named(Refusal::invalid(name, "is repeated; send it once"))
+    }
+}
+
+/// One well-formed JSON value.
+struct Json<'a>(&'a str);
+
+impl<'a> IntoDeserializer<'a, Fault> for Json<'a> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+impl<'a> Deserializer<'a> for Json<'a> {
+    type Error = Fault;
+
+    fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
+        serde_json::Deserializer::from_str(self.0).deserialize_any(visitor).map_err(de::Error::custom)
+    }
+
+    fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
+        if self.0 == "null" { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'a>>(self, _: &str, visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_map<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
+        let entries = serde_json::Deserializer::from_str(self.0).deserialize_map(FirstEntries);
+        let entries = entries.map_err(|_| Fault::Unnamed("must be an object".into()))?;
+        visitor.visit_map(Entries { rest: entries.into_iter(), next: None })
+    }
+
+    fn deserialize_struct<V: Visitor<'a>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Fault> {
+        self.deserialize_map(visitor)
+    }
+
+    forward_to_deserialize_any! {
+        <W: Visitor<'a>> bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit
+        unit_struct seq tuple tuple_struct enum identifier ignored_any
+    }
+}
+
+type Entry<'a> = (String, &'a RawValue);
+
+/// Collects the entries of an object, up to [`ENTRIES_READ`].
+struct FirstEntries;
+
+impl<'a> Visitor<'a> for FirstEntries {
+    type Value = Vec<Entry<'a>>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(Value::Text(name)) = map.next_key()? {
-            let value = map
-                .next_value()
-                .inspect_err(|_| self.note(|| quoting(&name, "is out of range or not Unicode")))?;
-            match self.fields.iter_mut().find(|field| field.name == name) {
-                Some(Field { value: slot @ None, .. }) => *slot = Some(value),
-                Some(_) => self.note(|| quoting(&name, "is repeated; send it once")),
-                None => self.note(|| unknown(&name)),
-            }
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut entries = Vec::new();
+        while let Some(entry) = map.next_entry()? {
+            entries.extend((entries.len() < ENTRIES_READ).then_some(entry));
         }
-        Ok(())
+        Ok(entries)
     }
 }
 
-impl Field<'_> {
-    /// `read`'s result if the field is present.
-    ///
-    /// # Errors
-    /// That of `read`.
-    pub fn optional<'s, T>(
-        &'s self,
-        read: impl FnOnce(&'s Self) -> Result<T, Refusal>,
-    ) -> Result<Option<T>, Refusal> {
-        self.value.is_some().then(|| read(self)).transpose()
-    }
-
-    /// `read`'s result unless the field is `null`.
-    ///
-    /// # Errors
-    /// That of `read`.
-    pub fn nullable<T>(&self, read: impl FnOnce(&Self) -> Result<T, Refusal>) -> Result<Option<T>, Refusal> {
-        (!matches!(self.value, Some(Value::Null))).then(|| read(self)).transpose()
-    }
-
-    /// Its value, if that is a string.
-    pub fn as_text(&self) -> Option<&str> {
-        if let Some(Value::Text(text)) = &self.value { Some(text) } else { None }
-    }
-
-    /// A string.
-    ///
-    /// # Errors
-    /// If it is missing or anything else.
-    pub fn text(&self) -> Result<&str, Refusal> {
-        self.as_text().ok_or_else(|| self.expected("a string"))
-    }
-
-    /// An array of strings.
-    ///
-    /// # Errors
-    /// If it is missing or anything else.
-    pub fn texts(&self) -> Result<Vec<&str>, Refusal> {
-        let texts = match &self.value {
-            Some(Value::List(items)) => items
-                .iter()
-                .map(|item| if let Value::Text(text) = item { Some(&**text) } else { None })
-                .collect(),
-            _ => None,
-        };
-        texts.ok_or_else(|| self.expected("an array of strings"))
-    }
-
-    /// An id, a key, an arm or a composition.
-    ///
-    /// # Errors
-    /// If it is missing or fails [`is_name`].
-    pub fn name(&self) -> Result<&str, Refusal> {
-        self.as_text().filter(|text| is_name(text)).ok_or_else(|| self.expected(NAME_RULE))
-    }
-
-    /// A number within `range`. Negative zero is read as zero.
-    ///
-    /// # Errors
-    /// If it is missing or anything else.
-    pub fn number(&self, range: RangeInclusive<f64>) -> Result<f64, Refusal> {
-        match self.value {
-            Some(Value::Number(number)) if range.contains(&number) => Ok(number + 0.0),
-            _ => Err(self.expected(&format!("a number from {} to {}", range.start(), range.end()))),
-        }
-    }
-
-    /// A number from 0 to 1.
-    ///
-    /// # Errors
-    /// If it is missing or anything else.
-    pub fn fraction(&self) -> Result<f64, Refusal> {
-        self.number(0.0..=1.0)
-    }
-
-    /// A whole number within `range`, which ends at [`MAX_INTEGER`](crate::MAX_INTEGER) or below.
-    ///
-    /// # Errors
-    /// If it is missing or anything else.
-    pub fn integer(&self, range: RangeInclusive<u64>) -> Result<u64, Refusal> {
-        match self.value {
-            Some(Value::Number(number))
-                if number as u64 as f64 == number && range.contains(&(number as u64)) =>
-            {
-                Ok(number as u64)
-            }
-            _ => Err(self.expected(&format!("an integer from {} to {}", range.start(), range.end()))),
-        }
-    }
-
-    /// Checks that the field is absent from what `owner` describes.
-    ///
-    /// # Errors
-    /// If it is present.
-    pub fn absent(&self, owner: &str) -> Result<(), Refusal> {
-        match self.value {
-            None => Ok(()),
-            Some(_) => Err(Refusal::invalid(self.name, &format!("does not belong in {owner}; remove it"))),
-        }
-    }
-
-    /// The refusal for a field that is missing or is not `what`.
-    #[cold]
-    pub fn expected(&self, what: &str) -> Refusal {
-        let lead = if self.value.is_some() { "must be" } else { "is missing; it must be" };
-        Refusal::invalid(self.name, &format!("{lead} {what}"))
-    }
+struct Entries<'a> {
+    rest: std::vec::IntoIter<Entry<'a>>,
+    next: Option<Entry<'a>>,
 }
 
-impl<'a> Deserialize<'a> for Value<'a> {
-    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ValueVisitor)
-    }
-}
+impl<'a> MapAccess<'a> for Entries<'a> {
+    type Error = Fault;
 
-struct ValueVisitor;
-
-impl<'a> Visitor<'a> for ValueVisitor {
-    type Value = Value<'a>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("any JSON value")
+    fn next_key_seed<K: de::DeserializeSeed<'a>>(&mut self, seed: K) -> Result<Option<K::Value>, Fault> {
+        self.next = self.rest.next();
+        self.next.as_ref().map(|(name, _)| seed.deserialize(name.as_str().into_deserializer())).transpose()
     }
 
-    fn visit_borrowed_str<E>(self, text: &'a str) -> Result<Value<'a>, E> {
-        Ok(Value::Text(text.into()))
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Value<'a>, E> {
-        Ok(Value::Text(text.to_owned().into()))
-    }
-
-    fn visit_u64<E>(self, number: u64) -> Result<Value<'a>, E> {
-        Ok(Value::Number(number as f64))
-    }
-
-    fn visit_i64<E>(self, number: i64) -> Result<Value<'a>, E> {
-        Ok(Value::Number(number as f64))
-    }
-
-    fn visit_f64<E>(self, number: f64) -> Result<Value<'a>, E> {
-        Ok(Value::Number(number))
-    }
-
-    fn visit_unit<E>(self) -> Result<Value<'a>, E> {
-        Ok(Value::Null)
-    }
-
-    fn visit_bool<E>(self, _: bool) -> Result<Value<'a>, E> {
-        Ok(Value::Other)
-    }
-
-    /// Keeps only what a list of names can be, so that a batch cannot spend megabytes on one.
-    fn visit_seq<A: SeqAccess<'a>>(self, mut items: A) -> Result<Value<'a>, A::Error> {
-        let mut list = Vec::new();
-        while let Some(item) = items.next_element()? {
-            if list.len() <= MAX_ARMS_PER_KEY {
-                list.push(if matches!(item, Value::Text(_)) { item } else { Value::Other });
-            }
-        }
-        Ok(Value::List(list))
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, entries: A) -> Result<Value<'a>, A::Error> {
-        IgnoredAny.visit_map(entries).map(|_| Value::Other)
+    fn next_value_seed<V: de::DeserializeSeed<'a>>(&mut self, seed: V) -> Result<V::Value, Fault> {
+        let (name, value) = self.next.take().expect("a value is asked for after its name");
+        seed.deserialize(Json(value.get())).map_err(|fault| match fault {
+            Fault::Unnamed(complaint) => Fault::Named(Refusal::invalid(&name, &complaint)),
+            other => other,
+        })
     }
 }

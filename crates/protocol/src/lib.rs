@@ -5,7 +5,7 @@
 //!
 //! let json = br#"{"kind":"completion","decision_id":"d-1","decision_at_ms":5,"key":"chat","arm":"small","reward":1}"#;
 //! let event = Event::parse(json).unwrap();
-//! assert_eq!(event.signal, Signal::Completion { arm: "small".into(), reward: 1.0 });
+//! assert_eq!(event.signal, Signal::completion("small", 1.0));
 //! assert_eq!(Event::parse(&serde_json::to_vec(&event).unwrap()).unwrap(), event);
 //! ```
 
@@ -13,25 +13,31 @@ mod admin;
 mod answer;
 mod batch;
 mod event;
+mod event_fields;
 pub mod fields;
 mod history;
-mod parse;
 mod reading;
 mod refusal;
+mod rules;
 mod schema;
 pub mod sidecar;
 
 pub use admin::{AdminDone, Delete, Prior, Reset};
 pub use answer::{Ack, Answer, BatchAnswers, Outcome};
 pub use batch::{Batch, parse_batch};
-pub use event::{DEFAULT_COMPOSITION, Event, Kind, Name, Semantics, Signal};
+pub use event::{Choice, DEFAULT_COMPOSITION, Event, Kind, Measures, Name, Semantics, Signal};
+pub use event_fields::Rejected;
 pub use history::{ClockStatus, History, Maintenance, StorageBytes};
-pub use parse::Rejected;
 pub use reading::{
     ArmParameters, ArmReport, Change, DecisionEvent, DecisionHistory, KeyParameters, KeyReport, Parameters,
-    Report, Track,
+    Report, Shapes, Track,
 };
 pub use refusal::{Reason, Refusal};
+
+/// The header in which the answer to a batch gives the learner's [`EVENT_VERSION`]. Version 1 sends none.
+pub const EVENT_VERSION_HEADER: &str = "x-pointsman-event-version";
+/// Rises when events gain a field, which a learner of a lower version refuses as `invalid`.
+pub const EVENT_VERSION: &str = "2";
 
 /// The most bytes in one event, and in any other request that is not a batch.
 pub const MAX_EVENT_BYTES: usize = 16 * 1024;
@@ -43,6 +49,10 @@ pub const MAX_BATCH_EVENTS: usize = 10_000;
 pub const MAX_NAME_BYTES: usize = 256;
 /// The largest time or revision: the largest integer that every JSON parser keeps exact.
 pub const MAX_INTEGER: u64 = (1 << 53) - 1;
+/// The longest `latency_ms`.
+pub const MAX_LATENCY_MS: f64 = 1e9;
+/// The highest `cost_usd`.
+pub const MAX_COST_USD: f64 = 1e6;
 /// The highest `attempt`.
 pub const MAX_ATTEMPT: u8 = 64;
 /// The most rating revisions of one decision.

@@ -1,9 +1,10 @@
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{History, Kind, Outcome, Semantics};
+use crate::{Choice, History, Kind, Outcome, Semantics};
 
 /// The body of `GET /policy/parameters`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -25,6 +26,28 @@ pub struct KeyParameters {
     pub composition: String,
     /// Its posteriors, by arm.
     pub arms: BTreeMap<String, ArmParameters>,
+    /// What to draw from for an arm that is not listed.
+    #[serde(default)]
+    pub prior: Shapes,
+    /// The ratings held, and the measured completions held whose reward is below 1.
+    #[serde(default)]
+    pub quality_evidence: f64,
+}
+
+/// Beta(`alpha`, `beta`).
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Shapes {
+    /// Finite and above 0.
+    pub alpha: f64,
+    /// Finite and above 0.
+    pub beta: f64,
+}
+
+/// The uniform distribution.
+impl Default for Shapes {
+    fn default() -> Self {
+        Self { alpha: 1.0, beta: 1.0 }
+    }
 }
 
 /// One arm's posterior. Draw from Beta(`alpha`, `beta`) and take the arm with the highest draw.
@@ -42,6 +65,14 @@ pub struct ArmParameters {
     pub rating_mass: f64,
     /// Rises with each detected change and each reset.
     pub epoch: u64,
+    /// Its typical latency; left out if none was reported.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub latency_ms: Option<f64>,
+    /// The factor by which its score would rise at its best recent latency; left out if that is 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub hope: Option<f64>,
 }
 
 /// The body of `GET /policy/report`.
@@ -69,15 +100,30 @@ pub struct KeyReport {
 /// What is known of one arm.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ArmReport {
-    /// Its expected quality, ratings included.
+    /// Its expected score: the reward, scaled by ratings, latency and cost.
     pub mean: f64,
-    /// Where its quality lies with 95% probability.
+    /// Where its score lies with 95% probability.
     #[schema(min_items = 2, max_items = 2)]
     pub interval: [f64; 2],
     /// The chance that it is the best of its key.
     pub probability_best: f64,
-    /// The share of decisions that it gets from a gateway offering all of the key's arms.
+    /// The share of draws that it would win if all of the key's arms were offered.
     pub traffic_share: f64,
+    /// Its share of the key's latest 200 first attempts, as counted.
+    #[serde(default)]
+    pub recent_share: f64,
+    /// Its mean reward, with 0 for each failed attempt; like those below, `null` if there is no evidence.
+    pub reward: Option<f64>,
+    /// The share of its attempts that failed.
+    pub failure_rate: Option<f64>,
+    /// Its mean rating.
+    pub rating: Option<f64>,
+    /// The geometric mean of its latency.
+    pub latency_ms: Option<f64>,
+    /// The geometric mean of its cost; 0 if most of its answers are free.
+    pub cost_usd: Option<f64>,
+    /// The time of its newest decision.
+    pub last_seen_ms: Option<u64>,
 }
 
 /// The learner noticed that an arm had changed, and started one of its tracks afresh.
@@ -89,13 +135,27 @@ pub struct Change {
     pub arm: String,
     /// What changed.
     pub track: Track,
+    /// The typical value before, in the track's units; `null` if store format 1 recorded the change.
+    pub from: Option<f64>,
+    /// The typical value of the events that gave it away.
+    pub to: Option<f64>,
     /// When it was noticed, in Unix milliseconds.
     pub at_ms: u64,
     /// The event that gave it away.
     pub sequence: u64,
 }
 
-/// One of an arm's two bodies of evidence.
+/// Such as "latency of small rose from 420 ms to 1300 ms". The key is left out.
+impl fmt::Display for Change {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} of {} ", self.track.as_str(), self.arm)?;
+        let Some((from, to)) = self.from.zip(self.to) else { return formatter.write_str("changed") };
+        let verb = if to < from { "fell" } else { "rose" };
+        write!(formatter, "{verb} from {} to {}", self.track.with_unit(from), self.track.with_unit(to))
+    }
+}
+
+/// One of the facts that are learned about an arm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Track {
@@ -103,14 +163,39 @@ pub enum Track {
     Reward,
     /// Ratings.
     Rating,
+    /// Milliseconds.
+    Latency,
+    /// Dollars.
+    Cost,
+    /// A value from a later release.
+    #[serde(other)]
+    Unknown,
 }
 
 impl Track {
+    /// Those that this release learns.
+    pub const KNOWN: [Self; 4] = [Self::Reward, Self::Rating, Self::Latency, Self::Cost];
+
+    /// One of its values, for people.
+    pub fn with_unit(self, value: f64) -> String {
+        // At least two significant digits, since a call can cost a millionth of a dollar.
+        let decimals = |least: f64| (1.0 - value.log10().floor()).clamp(least, 9.0) as usize;
+        match self {
+            Self::Latency => format!("{value:.*} ms", decimals(0.0)),
+            Self::Cost if value == 0.0 => "free".into(),
+            Self::Cost => format!("${value:.*}", decimals(2.0)),
+            Self::Reward | Self::Rating | Self::Unknown => format!("{value:.2}"),
+        }
+    }
+
     /// Its name on the wire.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Reward => "reward",
             Self::Rating => "rating",
+            Self::Latency => "latency",
+            Self::Cost => "cost",
+            Self::Unknown => "unknown",
         }
     }
 }
@@ -147,6 +232,15 @@ pub struct DecisionEvent {
     /// The reward of a completion, or the 0 of a failed attempt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reward: Option<f64>,
+    /// A completion's latency.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latency_ms: Option<f64>,
+    /// A completion's cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
+    /// How the decision of a completion or a failed attempt was made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub choice: Option<Choice>,
     /// Which try a failed attempt was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt: Option<u8>,
@@ -155,7 +249,7 @@ pub struct DecisionEvent {
     pub revision: Option<u64>,
     /// A rating's value; `null` for a withdrawal and for other kinds.
     pub rating: Option<f64>,
-    /// The number from 0 to 1 that the value had to exceed to count as a success; `null` if it never reached the arm.
+    /// The number from 0 to 1 that the value had to exceed to be a win for the change detector; `null` if it never reached the arm.
     pub draw: Option<f64>,
     /// The weight that it was added with, in the track's own units; `null` if it never reached the arm.
     pub mass: Option<u64>,

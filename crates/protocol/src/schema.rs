@@ -1,4 +1,4 @@
-//! JSON Schemas that cannot be derived, because their types are read by hand.
+//! JSON Schemas that cannot be derived, because their fields depend on one another.
 
 use std::ops::RangeInclusive;
 
@@ -9,7 +9,9 @@ use utoipa::openapi::{KnownFormat, Ref, RefOr, Schema, SchemaFormat};
 use utoipa::{PartialSchema, ToSchema};
 
 use crate::sidecar::Feedback;
-use crate::{Event, MAX_ARMS_PER_KEY, MAX_ATTEMPT, MAX_INTEGER, MAX_NAME_BYTES};
+use crate::{
+    Choice, Event, MAX_ARMS_PER_KEY, MAX_ATTEMPT, MAX_COST_USD, MAX_INTEGER, MAX_LATENCY_MS, MAX_NAME_BYTES,
+};
 
 /// Stands for a [`Name`](crate::Name) in schemas.
 pub(crate) struct Identifier;
@@ -43,10 +45,22 @@ impl PartialSchema for Event {
             arm(),
             reward(),
         ];
+        let choices = typed(Type::String).enum_values(Some(Choice::KNOWN.map(Choice::as_str)));
+        let choice: RefOr<Schema> =
+            choices.description(Some("How the first arm was chosen; `learned` if left out.")).into();
+        let amount = |most: f64, meaning: &str| {
+            typed(Type::Number).minimum(Some(0)).maximum(Some(most)).description(Some(meaning))
+        };
+        let completion = ts2("CompletionEvent", "completion", [arm(), reward()])
+            .property(
+                "latency_ms",
+                amount(MAX_LATENCY_MS, "How long it took; for a stream, until its first token."),
+            )
+            .property("cost_usd", amount(MAX_COST_USD, "What it cost; 0 is free."));
         OneOfBuilder::new()
             .description(Some("One reward. A retry with the same values counts once."))
-            .item(ts2("CompletionEvent", "completion", [arm(), reward()]))
-            .item(ts2("FailedAttemptEvent", "failed_attempt", [arm(), attempt]))
+            .item(completion.property("choice", choice.clone()))
+            .item(ts2("FailedAttemptEvent", "failed_attempt", [arm(), attempt]).property("choice", choice))
             .item(ts2("RatingEvent", "rating", rating_fields()))
             .item(strict("Ts1Event", ts1))
             .into()

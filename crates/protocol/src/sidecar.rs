@@ -1,14 +1,14 @@
 //! The bodies of `learner sidecar`'s calls.
 //!
-//! Each `parse` checks the shape of a request and answers `invalid`, with the field named. What depends on
-//! the decision, such as whether an arm was offered, is the gateway library's to check.
+//! [`fields::parse`] checks the shape of a request. What depends on the decision, such as whether an arm was
+//! offered, is the gateway library's to check.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::fields::{Field, Object};
+use crate::rules::{Amount, Attempt, Fraction, HttpStatus, Named, Rating, Revision, Rule, Text, Texts};
 use crate::schema::Identifier;
-use crate::{MAX_ATTEMPT, MAX_INTEGER, Name, Refusal};
+use crate::{Choice, Name, Refusal, fields};
 
 /// The most bytes in a [`Decide`]: enough for as many arms as a key holds, each with the longest name.
 pub const MAX_DECIDE_BYTES: usize = 80 * 1024;
@@ -16,13 +16,15 @@ pub const MAX_DECIDE_BYTES: usize = 80 * 1024;
 pub const MAX_TICKETED_BYTES: usize = 128 * 1024;
 
 /// The body of `POST /v1/decide`.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Decide {
     /// The choice being made.
+    #[serde(deserialize_with = "Named::required")]
     #[schema(value_type = Identifier)]
     pub key: Name,
     /// The options: from 1 to 256, none twice.
+    #[serde(deserialize_with = "Texts::required")]
     #[schema(schema_with = crate::schema::offered_arms)]
     pub arms: Vec<Name>,
 }
@@ -38,56 +40,88 @@ pub struct Decided {
     /// Every arm offered, in the order to try them.
     #[schema(value_type = Vec<Identifier>)]
     pub ranking: Vec<Name>,
+    /// How the first arm was chosen.
+    pub choice: Choice,
     /// Stands for the decision in later calls, at any sidecar with the same secret.
     pub ticket: String,
 }
 
 /// The body of `POST /v1/failure`.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Failure {
     /// From `POST /v1/decide`.
+    #[serde(deserialize_with = "Text::required")]
     pub ticket: String,
-    /// The arm that failed through its own fault.
+    /// The arm that failed.
+    #[serde(deserialize_with = "Named::required")]
     #[schema(value_type = Identifier)]
     pub arm: Name,
     /// Which try of the request this was, from 1 to 64.
+    #[serde(deserialize_with = "Attempt::required")]
     #[schema(minimum = 1, maximum = 64)]
     pub attempt: u8,
+    /// The provider's HTTP status, which settles whose fault it was. If left out, it was the provider's.
+    #[serde(default, deserialize_with = "HttpStatus::optional", skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, minimum = 100, maximum = 599)]
+    pub status: Option<u16>,
+    /// The `Retry-After` of a 429, in seconds.
+    #[serde(default, deserialize_with = "Amount::optional", skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, minimum = 0)]
+    pub retry_after_s: Option<f64>,
+}
+
+/// The body of `POST /v1/abandon`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Abandon {
+    /// From `POST /v1/decide`.
+    #[serde(deserialize_with = "Text::required")]
+    pub ticket: String,
+    /// The arm that was being waited for; the first of the ranking if left out.
+    #[serde(default, deserialize_with = "Named::optional", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Identifier)]
+    pub arm: Option<Name>,
+    /// Which try of the request this was; 64 if left out.
+    #[serde(default, deserialize_with = "Attempt::optional", skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, minimum = 1, maximum = 64)]
+    pub attempt: Option<u8>,
 }
 
 /// The body of `POST /v1/completion`.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Completion {
     /// From `POST /v1/decide`.
+    #[serde(deserialize_with = "Text::required")]
     pub ticket: String,
     /// The arm that served the request; the first of the ranking if left out.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "Named::optional", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Identifier)]
     pub arm: Option<Name>,
     /// From 0 to 1; 1 if left out.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "Fraction::optional", skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, minimum = 0, maximum = 1)]
     pub quality: Option<f64>,
     /// How long the successful attempt took; for a stream, until its first token.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "Amount::optional", skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, minimum = 0)]
     pub latency_ms: Option<f64>,
     /// What the successful attempt cost.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "Amount::optional", skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, minimum = 0)]
     pub cost_usd: Option<f64>,
 }
 
 /// The body of `POST /v1/envelope`.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Seal {
     /// From `POST /v1/decide`.
+    #[serde(deserialize_with = "Text::required")]
     pub ticket: String,
     /// The arm that is answering; the first of the ranking if left out.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "Named::optional", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Identifier)]
     pub arm: Option<Name>,
 }
@@ -121,82 +155,36 @@ pub enum About {
     DecisionId(String),
 }
 
-/// The answer to `POST /v1/failure` and `POST /v1/feedback`.
+/// The answer to `POST /v1/failure`, `POST /v1/abandon` and `POST /v1/feedback`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Queued {}
 
-impl Decide {
-    /// Reads a request for a decision.
-    ///
-    /// # Errors
-    /// `invalid`.
-    pub fn parse(body: &[u8]) -> Result<Self, Refusal> {
-        let [key, arms] = Object::parse(body, &["key", "arms"])?.strict()?;
-        Ok(Self { key: key.name()?.into(), arms: arms.texts()?.into_iter().map(Name::new).collect() })
-    }
-}
-
-impl Failure {
-    /// Reads the report of a failed attempt.
-    ///
-    /// # Errors
-    /// `invalid`.
-    pub fn parse(body: &[u8]) -> Result<Self, Refusal> {
-        let [ticket, arm, attempt] = Object::parse(body, &["ticket", "arm", "attempt"])?.strict()?;
-        let attempt = attempt.integer(1..=MAX_ATTEMPT.into())? as u8;
-        Ok(Self { ticket: ticket.text()?.into(), arm: arm.name()?.into(), attempt })
-    }
-}
-
-impl Completion {
-    /// Reads the report of a completion.
-    ///
-    /// # Errors
-    /// `invalid`.
-    pub fn parse(body: &[u8]) -> Result<Self, Refusal> {
-        let [ticket, arm, quality, latency_ms, cost_usd] =
-            Object::parse(body, &["ticket", "arm", "quality", "latency_ms", "cost_usd"])?.strict()?;
-        let amount = |field: &Field| {
-            field.number(0.0..=f64::MAX).map_err(|_| field.expected("a number, 0 or more, or be left out"))
-        };
-        Ok(Self {
-            ticket: ticket.text()?.into(),
-            arm: arm.optional(Field::name)?.map(Name::new),
-            quality: quality.optional(Field::fraction)?,
-            latency_ms: latency_ms.optional(amount)?,
-            cost_usd: cost_usd.optional(amount)?,
-        })
-    }
-}
-
-impl Seal {
-    /// Reads a request for an envelope.
-    ///
-    /// # Errors
-    /// `invalid`.
-    pub fn parse(body: &[u8]) -> Result<Self, Refusal> {
-        let [ticket, arm] = Object::parse(body, &["ticket", "arm"])?.strict()?;
-        Ok(Self { ticket: ticket.text()?.into(), arm: arm.optional(Field::name)?.map(Name::new) })
-    }
+/// A [`Feedback`] as it is sent.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FeedbackFields {
+    #[serde(default, deserialize_with = "Text::optional")]
+    envelope: Option<String>,
+    #[serde(default, deserialize_with = "Named::optional")]
+    decision_id: Option<String>,
+    #[serde(deserialize_with = "Rating::required")]
+    rating: Option<f64>,
+    #[serde(deserialize_with = "Revision::required")]
+    revision: u64,
 }
 
 impl Feedback {
     /// Reads a rating.
     ///
     /// # Errors
-    /// `invalid`.
+    /// `invalid`, with the field named.
     pub fn parse(body: &[u8]) -> Result<Self, Refusal> {
-        let [envelope, decision_id, rating, revision] =
-            Object::parse(body, &["envelope", "decision_id", "rating", "revision"])?.strict()?;
-        let about = match (envelope.optional(Field::text)?, decision_id.optional(Field::name)?) {
-            (Some(envelope), None) => About::Envelope(envelope.into()),
-            (None, Some(id)) => About::DecisionId(id.into()),
+        let FeedbackFields { envelope, decision_id, rating, revision } = fields::parse(body)?;
+        let about = match (envelope, decision_id) {
+            (Some(envelope), None) => About::Envelope(envelope),
+            (None, Some(id)) => About::DecisionId(id),
             _ => return Err(Refusal::invalid("envelope", "or `decision_id` must be sent, and not both")),
         };
-        Ok(Self {
-            about,
-            rating: rating.nullable(Field::fraction)?,
-            revision: revision.integer(1..=MAX_INTEGER)?,
-        })
+        Ok(Self { about, rating, revision })
     }
 }

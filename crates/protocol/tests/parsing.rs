@@ -129,7 +129,7 @@ fn a_batch_holds_ten_thousand_events() {
 
 #[test]
 fn a_reset_names_the_fault_in_its_prior() {
-    let reset = |prior: &str| Reset::parse(format!(r#"{{"key":"k","prior":{prior}}}"#).as_bytes());
+    let reset = |prior: &str| fields::parse::<Reset>(format!(r#"{{"key":"k","prior":{prior}}}"#).as_bytes());
     assert_eq!(reset(r#"{"alpha":1,"beta":1e4}"#).unwrap().prior, Some(Prior { alpha: 1.0, beta: 10_000.0 }));
     for (prior, field) in [(r#"{"alpha":0.5,"beta":1}"#, "alpha"), (r#"{"alpha":1}"#, "beta"), ("3", "prior")]
     {
@@ -177,7 +177,7 @@ proptest! {
             body[at] = byte;
         }
         let is_json = serde_json::from_slice::<Value>(&body).is_ok();
-        let refusals = [Event::parse(&body).err().map(|rejected| rejected.refusal), parse_batch(&body).err(), Reset::parse(&body).err()];
+        let refusals = [Event::parse(&body).err().map(|rejected| rejected.refusal), parse_batch(&body).err(), fields::parse::<Reset>(&body).err()];
         for refusal in refusals.into_iter().flatten() {
             prop_assert_eq!((refusal.reason, refusal.status), (Reason::Invalid, if is_json { 422 } else { 400 }));
         }

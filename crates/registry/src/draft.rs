@@ -3,12 +3,12 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use pointsman_fence::{Gate, PayloadHash, Room, recognise};
 use pointsman_protocol::{
-    Ack, Change, Event, MAX_ARMS_PER_KEY, MAX_REVISIONS, Name, Outcome, Refusal, Signal, Track,
+    Ack, Change, Event, MAX_ARMS_PER_KEY, MAX_REVISIONS, Name, Outcome, Refusal, Signal,
 };
 use ring::digest::{Context as Digest, SHA256};
 
 use crate::history::{Context, History};
-use crate::{Changes, Counters, KeyState, Limits, Pull, Record, Registry, refusals};
+use crate::{Changes, Counters, KeyState, Limits, Record, Registry, refusals};
 
 /// A group of requests being judged, in order and at one moment. Dropping it changes nothing.
 #[derive(Debug)]
@@ -19,7 +19,7 @@ pub struct Draft<'a> {
     room: Room,
     history: History,
     touched: HashMap<Name, KeyState>,
-    detected: Vec<Change>,
+    pub(crate) detected: Vec<Change>,
     pub(crate) counters: Counters,
     pub(crate) arms: u64,
 }
@@ -127,7 +127,7 @@ impl Draft<'_> {
             payload,
             sequence: self.counters.sequence,
             outcome: Outcome::Applied,
-            pull: event.signal.observation().map(|(arm, reward)| self.observe(event, arm, reward)),
+            pull: event.signal.observation().map(|(arm, reward)| self.observe(event, arm, reward, context)),
             rated: None,
             pending: 0,
         };
@@ -151,47 +151,8 @@ impl Draft<'_> {
         ack
     }
 
-    fn observe(&mut self, event: &Event, arm: &Name, reward: f64) -> Pull {
-        let order = event.decision_at_ms.unwrap_or(self.gate.now().late_ms());
-        let arm = self.arm_or_new(&event.key, arm);
-        let key = self.key_mut(&event.key);
-        key.semantics = Some(event.semantics());
-        key.composition.get_or_insert_with(|| event.composition.clone());
-        let observed = key.bandit.observe(arm, reward, order);
-        let pull = Pull { arm_id: key.arms[arm].id, draw: observed.draw, share: observed.share };
-        if observed.changed {
-            self.note_change(&event.key, arm, Track::Reward);
-        }
-        pull
-    }
-
-    /// Makes `rating` the decision's rating of the arm that completed it, unless that is too late.
-    fn rate(&mut self, record: &mut Record, completion: Pull, rating: Option<f64>, context: &Context) {
-        let name = &record.event.key;
-        let Some(arm) =
-            self.key(name).and_then(|key| key.arms.iter().position(|arm| arm.id == completion.arm_id))
-        else {
-            record.outcome = Outcome::Stale;
-            return;
-        };
-        let bandit = &mut self.key_mut(name).bandit;
-        if let (Some(share), Some((_, before))) = (context.rated, context.highest) {
-            if bandit.revise(arm, completion.draw, share, before, rating).is_err() {
-                record.outcome = Outcome::Stale;
-            }
-            return;
-        }
-        let rated = bandit.rate(arm, completion.draw, rating);
-        record.rated = Some(rated.share);
-        if rated.changed {
-            self.note_change(name, arm, Track::Rating);
-        }
-    }
-
-    fn note_change(&mut self, key: &Name, arm: usize, track: Track) {
-        let (at_ms, sequence) = (self.gate.now().late_ms(), self.counters.sequence);
-        let change = self.key_mut(key).note_change(key, arm, track, at_ms, sequence);
-        self.detected.push(change);
+    pub(crate) fn now_ms(&self) -> u64 {
+        self.gate.now().late_ms()
     }
 
     pub(crate) fn arm_or_new(&mut self, key: &Name, arm: &Name) -> usize {

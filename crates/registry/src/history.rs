@@ -2,10 +2,9 @@ use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 use pointsman_fence::PayloadHash;
-use pointsman_posterior::Share;
 use pointsman_protocol::{Ack, Event, Signal};
 
-use crate::{Pull, Record};
+use crate::{Pull, RatingPlace, Record};
 
 /// The records that a draft can see: those fetched for it, then those that it has accepted.
 #[derive(Debug)]
@@ -25,10 +24,12 @@ pub(crate) struct Context {
     /// The field on which it differs from the other events of its decision.
     pub disagrees_on: Option<&'static str>,
     pub completion: Option<Pull>,
+    /// The observation that comes first by [`attempt_order`].
+    pub earliest_attempt: Option<(u8, Pull)>,
     pub revisions: usize,
     /// The highest revision held, and its rating.
     pub highest: Option<(u64, Option<f64>)>,
-    pub rated: Option<Share>,
+    pub rated: Option<RatingPlace>,
 }
 
 impl History {
@@ -95,6 +96,11 @@ impl Context {
             self.disagrees_on = Some("composition");
         }
         self.rated = self.rated.or(record.rated);
+        let observations = self
+            .earliest_attempt
+            .into_iter()
+            .chain(record.pull.map(|pull| (attempt_order(&held.signal), pull)));
+        self.earliest_attempt = observations.min_by_key(|&(order, _)| order);
         match held.signal {
             Signal::Completion { .. } => self.completion = record.pull,
             Signal::Rating { revision, rating } => {
@@ -106,6 +112,11 @@ impl Context {
             Signal::FailedAttempt { .. } | Signal::Ts1 { .. } => {}
         }
     }
+}
+
+/// A decision's failed attempts come by their numbers, and its completion last.
+pub(crate) fn attempt_order(signal: &Signal) -> u8 {
+    if let Signal::FailedAttempt { attempt, .. } = signal { *attempt } else { u8::MAX }
 }
 
 fn same_identity(one: &Signal, other: &Signal) -> bool {

@@ -1,42 +1,55 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use pointsman_posterior::Bandit;
+use pointsman_posterior::{Bandit, Estimate, Observation, Posterior, Shape, Shift, Weights};
 use pointsman_protocol::{
-    ArmParameters, ArmReport, Change, DEFAULT_COMPOSITION, KeyParameters, KeyReport, Name, Semantics, Track,
+    ArmParameters, ArmReport, Change, DEFAULT_COMPOSITION, KeyParameters, KeyReport, Name, Semantics, Shapes,
+    Track,
 };
-use serde::{Deserialize, Serialize};
 
-use crate::Damaged;
+use crate::first_attempts::FirstAttempts;
 
 const CHANGES_KEPT_PER_ARM: usize = 4;
 
 /// One key's tags and arms: the checkpoint, which never needs the history.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct KeyState {
     /// Unset until the first observation, so that a warm start does not choose them.
     pub(crate) semantics: Option<Semantics>,
     pub(crate) composition: Option<Name>,
+    pub(crate) measuring: Measuring,
     /// In the order of the bandit's arms. Shared, since few commits change it.
     pub(crate) arms: Arc<Vec<ArmLabel>>,
+    pub(crate) first_attempts: FirstAttempts,
     pub(crate) bandit: Bandit,
 }
 
+/// Whether a key's completions come with measures. Without them, a reward may have latency and cost mixed in.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Measuring {
+    #[default]
+    NoCompletion,
+    Unmeasured,
+    Measured,
+}
+
 /// What the registry knows of an arm beside its evidence.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ArmLabel {
     /// Its name.
     pub name: Name,
     /// Unique in the store, and replaced by a reset: it tells this arm from a later one of the same name.
     pub id: u64,
-    changes: Vec<Noticed>,
+    pub(crate) changes: Vec<Noticed>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Noticed {
-    track: Track,
-    at_ms: u64,
-    sequence: u64,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Noticed {
+    pub track: Track,
+    /// Format 1 did not record it.
+    pub shift: Option<Shift>,
+    pub at_ms: u64,
+    pub sequence: u64,
 }
 
 impl KeyState {
@@ -46,29 +59,45 @@ impl KeyState {
     }
 
     /// What gateways route by.
-    pub fn parameters(&self, rating_weight: f64) -> KeyParameters {
-        let (semantics, composition) = self.tags();
-        let arms = self.by_name(self.bandit.published(rating_weight).map(|arm| ArmParameters {
-            alpha: arm.alpha,
-            beta: arm.beta,
-            pulls: arm.pulls,
-            evidence_mass: arm.evidence_mass,
-            rating_mass: arm.rating_mass,
-            epoch: arm.epoch,
-        }));
-        KeyParameters { semantics, composition, arms }
+    pub fn parameters(&self, weights: Weights) -> KeyParameters {
+        let ((semantics, composition), posteriors) =
+            (self.tags(), self.bandit.posteriors(self.applicable(weights)));
+        let arms =
+            self.by_name(posteriors.arms.into_iter().map(|Posterior { shape, hope, facts }| ArmParameters {
+                alpha: shape.alpha,
+                beta: shape.beta,
+                pulls: facts.pulls,
+                evidence_mass: facts.evidence_mass,
+                rating_mass: facts.rating_mass,
+                epoch: facts.epoch,
+                latency_ms: facts.latency_ms,
+                hope: Some(hope).filter(|&hope| hope > 1.0),
+            }));
+        let (Shape { alpha, beta }, quality_evidence) = (posteriors.prior, posteriors.quality_evidence);
+        KeyParameters { semantics, composition, arms, prior: Shapes { alpha, beta }, quality_evidence }
     }
 
     /// What people read.
-    pub fn report(&self, rating_weight: f64) -> KeyReport {
+    pub fn report(&self, weights: Weights) -> KeyReport {
         let (semantics, composition) = self.tags();
-        let arms = self.by_name(self.bandit.report(rating_weight).into_iter().map(|arm| ArmReport {
-            mean: arm.mean,
-            interval: arm.interval,
-            probability_best: arm.probability_best,
-            traffic_share: arm.traffic_share,
-        }));
-        KeyReport { semantics, composition, arms }
+        let estimates = self.bandit.estimates(self.applicable(weights));
+        let arms = self.bandit.facts().zip(estimates).enumerate().map(|(arm, (facts, estimate))| {
+            let Estimate { mean, interval, probability_best, traffic_share } = estimate;
+            ArmReport {
+                mean,
+                interval,
+                probability_best,
+                traffic_share,
+                recent_share: self.first_attempts.share(arm),
+                reward: facts.reward,
+                failure_rate: facts.failure_rate,
+                rating: facts.rating,
+                latency_ms: facts.latency_ms,
+                cost_usd: facts.cost_usd,
+                last_seen_ms: facts.last_seen_ms,
+            }
+        });
+        KeyReport { semantics, composition, arms: self.by_name(arms) }
     }
 
     /// The last few detected changes of each arm, given the key's name.
@@ -78,31 +107,12 @@ impl KeyState {
             .flat_map(move |arm| arm.changes.iter().map(move |noticed| noticed.describe(key, arm)))
     }
 
-    /// The stored form: a CRC-32, then postcard. A later format may append to it.
-    pub fn encode(&self) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(64 + 256 * self.arms.len());
-        bytes.extend([0; 4]);
-        let mut bytes = postcard::to_extend(self, bytes).expect("a key's state has a postcard form");
-        let checksum = crc32fast::hash(&bytes[4..]);
-        bytes[..4].copy_from_slice(&checksum.to_le_bytes());
-        bytes
-    }
-
-    /// Reads what [`encode`](Self::encode) wrote.
-    ///
-    /// # Errors
-    /// If the bytes were altered.
-    pub fn decode(bytes: &[u8]) -> Result<Self, Damaged> {
-        match bytes.split_first_chunk() {
-            Some((checksum, body)) if u32::from_le_bytes(*checksum) == crc32fast::hash(body) => {
-                Ok(postcard::from_bytes(body)?)
-            }
-            _ => Err(Damaged::Checksum),
-        }
-    }
-
     pub(crate) fn position(&self, arm: &str) -> Option<usize> {
         self.arms.iter().position(|label| label.name == arm)
+    }
+
+    pub(crate) fn position_of_id(&self, id: u64) -> Option<usize> {
+        self.arms.iter().position(|label| label.id == id)
     }
 
     pub(crate) fn add_arm(&mut self, name: Name, id: u64, seed: [u8; 32]) -> usize {
@@ -112,24 +122,37 @@ impl KeyState {
 
     pub(crate) fn remove_arm(&mut self, arm: usize) {
         Arc::make_mut(&mut self.arms).remove(arm);
+        self.first_attempts.remove_arm(arm);
         self.bandit.remove_arm(arm);
     }
 
-    pub(crate) fn note_change(
-        &mut self,
-        key: &str,
-        arm: usize,
-        track: Track,
-        at_ms: u64,
-        sequence: u64,
-    ) -> Change {
+    /// At the first measured completion, forgets rewards that may have had latency and cost mixed in.
+    pub(crate) fn note_measuring(&mut self, observation: &Observation) {
+        if self.measuring == Measuring::Measured || observation.failed || !self.weighs_measures() {
+            return;
+        }
+        if observation.is_measured() && self.measuring == Measuring::Unmeasured {
+            self.bandit.forget_rewards();
+        }
+        self.measuring = if observation.is_measured() { Measuring::Measured } else { Measuring::Unmeasured };
+    }
+
+    pub(crate) fn note_change(&mut self, key: &str, arm: usize, noticed: Noticed) -> Change {
         let label = &mut Arc::make_mut(&mut self.arms)[arm];
         if label.changes.len() >= CHANGES_KEPT_PER_ARM {
             label.changes.remove(0);
         }
-        let noticed = Noticed { track, at_ms, sequence };
         label.changes.push(noticed);
         noticed.describe(key, label)
+    }
+
+    /// Under any other composition, the sender has weighed them already.
+    fn weighs_measures(&self) -> bool {
+        self.composition.as_ref().is_none_or(|name| name == DEFAULT_COMPOSITION)
+    }
+
+    fn applicable(&self, weights: Weights) -> Weights {
+        if self.weighs_measures() { weights } else { Weights { latency: 0.0, cost: 0.0, ..weights } }
     }
 
     fn tags(&self) -> (Semantics, String) {
@@ -146,7 +169,8 @@ impl KeyState {
 
 impl Noticed {
     fn describe(self, key: &str, arm: &ArmLabel) -> Change {
-        let Self { track, at_ms, sequence } = self;
-        Change { key: key.into(), arm: arm.name.to_string(), track, at_ms, sequence }
+        let Self { track, shift, at_ms, sequence } = self;
+        let (from, to) = shift.map(|Shift { from, to }| (from, to)).unzip();
+        Change { key: key.into(), arm: arm.name.to_string(), track, from, to, at_ms, sequence }
     }
 }

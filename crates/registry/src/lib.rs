@@ -6,15 +6,20 @@
 
 mod admin;
 mod draft;
+mod first_attempts;
 mod history;
 mod key;
+mod learn;
 mod record;
 mod refusals;
 mod state;
+mod stored;
 mod view;
 
 pub use draft::Draft;
 pub use key::{ArmLabel, KeyState};
-pub use record::{Damaged, Pull, Record, payload_hash};
+pub use pointsman_posterior::Weights;
+pub use record::{Pull, RatingPlace, Record, payload_hash};
 pub use state::{Changes, Counters, Limits, Registry};
+pub use stored::Damaged;
 pub use view::decision_history;

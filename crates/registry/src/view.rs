@@ -12,7 +12,7 @@ pub fn decision_history(id: &str, mut stored: Vec<Record>, gate: Gate) -> Option
     stored.sort_by_key(|record| record.sequence);
 
     let completion = stored.iter().find(|record| matches!(record.event.signal, Signal::Completion { .. }));
-    let rated = stored.iter().find_map(|record| record.rated);
+    let rated = stored.iter().find_map(|record| record.rated).map(|place| place.share);
     let last_rating = |outcome| {
         let mut ratings = stored.iter().filter(|record| record.pull.is_none());
         ratings.rfind(|record| record.outcome == outcome).map(|record| record.sequence)
@@ -38,6 +38,9 @@ pub fn decision_history(id: &str, mut stored: Vec<Record>, gate: Gate) -> Option
                 .and_then(|record| record.event.signal.observation())
                 .map(|(arm, _)| arm.to_string()),
             reward: signal.observation().map(|(_, reward)| reward),
+            latency_ms: signal.measures().latency_ms,
+            cost_usd: signal.measures().cost_usd,
+            choice: record.pull.map(|_| signal.choice()),
             attempt,
             revision,
             rating,

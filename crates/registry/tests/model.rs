@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use pointsman_fence::{Floor, Gate, Now, Watermark, Window};
-use pointsman_posterior::{Bandit, Draw};
+use pointsman_posterior::{Bandit, Draw, Weights};
 use pointsman_protocol::{Ack, Delete, Event, Outcome, Reason, Reset, Signal};
 use pointsman_registry::{Counters, KeyState, Limits, Record, Registry, payload_hash};
 use proptest::prelude::*;
@@ -38,8 +38,8 @@ fn step() -> impl Strategy<Value = Step> {
     // Only 0 and 1, whose outcome does not depend on the draw: the model knows no seeds.
     let value = || prop_oneof![Just(0.0), Just(1.0)];
     let signal = prop_oneof![
-        3 => (arm(), value()).prop_map(|(arm, reward)| Signal::Completion { arm: arm.into(), reward }),
-        1 => (arm(), 1..3u8).prop_map(|(arm, attempt)| Signal::FailedAttempt { arm: arm.into(), attempt }),
+        3 => (arm(), value()).prop_map(|(arm, reward)| Signal::completion(arm, reward)),
+        1 => (arm(), 1..3u8).prop_map(|(arm, attempt)| Signal::failed_attempt(arm, attempt)),
         5 => (1..5u64, prop::option::of(value())).prop_map(|(revision, rating)| Signal::Rating { revision, rating }),
         1 => (arm(), value()).prop_map(|(arm, reward)| Signal::Ts1 { arm: arm.into(), reward }),
     ];
@@ -104,7 +104,7 @@ impl Model {
                 self.told.push(Told::Pull { arm: arm.to_string(), reward: 0.0, completes: None, at_ms });
                 Outcome::Applied
             }
-            Signal::Completion { arm, reward } => {
+            Signal::Completion { arm, reward, .. } => {
                 self.told.push(Told::Pull {
                     arm: arm.to_string(),
                     reward: *reward,
@@ -168,7 +168,16 @@ impl Model {
                 }
             }
         }
-        names.into_iter().zip(bandit.published(0.5).map(|arm| (arm.alpha, arm.beta, arm.pulls))).collect()
+        names
+            .into_iter()
+            .zip(
+                bandit
+                    .posteriors(Weights::default())
+                    .arms
+                    .iter()
+                    .map(|arm| (arm.shape.alpha, arm.shape.beta, arm.facts.pulls)),
+            )
+            .collect()
     }
 }
 
@@ -199,7 +208,7 @@ impl World {
                 let keys = self
                     .registry
                     .keys()
-                    .map(|(name, key)| (name.clone(), KeyState::decode(&key.encode()).unwrap()));
+                    .map(|(name, key)| (name.clone(), KeyState::decode(name, &key.encode(name)).unwrap()));
                 let reloaded = Registry::new([7; 32], self.registry.counters(), keys);
                 assert_eq!(reloaded, self.registry);
                 self.registry = reloaded;
@@ -318,7 +327,7 @@ fn the_registry_agrees_with_a_model_that_never_forgets() {
         };
         steps.into_iter().for_each(|step| world.run(step));
         let key = world.registry.keys().find(|(name, _)| *name == "ts2");
-        let arms = key.map(|(_, key)| key.parameters(0.5).arms).unwrap_or_default();
+        let arms = key.map(|(_, key)| key.parameters(Weights::default()).arms).unwrap_or_default();
         prop_assert!(arms.values().all(|arm| arm.alpha.is_finite() && arm.beta.is_finite() && arm.alpha.min(arm.beta) > 0.0));
         // The detector sees first ratings, where the model has only the last.
         prop_assume!(!world.detected_a_change);

@@ -4,7 +4,8 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Delays, Method, Random};
+use crate::traffic::Facts;
+use crate::{Delays, Group, Method, Random};
 
 /// The points on a curve of regret.
 const CURVE_POINTS: usize = 100;
@@ -29,10 +30,11 @@ impl Default for Plan {
 }
 
 impl Plan {
-    /// The methods that make sense with, or without, ratings.
-    pub(crate) fn methods(&self, has_ratings: bool) -> Vec<Method> {
-        let wanted = Method::ALL.into_iter().filter(|method| self.methods.contains(method));
-        wanted.filter(|&method| has_ratings || method != Method::Overwrite).collect()
+    pub(crate) fn methods(&self, group: Group) -> Vec<Method> {
+        Method::ALL
+            .into_iter()
+            .filter(|method| self.methods.contains(method) && method.runs_in(group))
+            .collect()
     }
 
     /// Makes the runs in parallel. Each gets the same randomness whatever the method, so all meet the same worlds.
@@ -70,11 +72,19 @@ pub(crate) struct Run {
     regret: f64,
     curve: Vec<f64>,
     pub alarms: u64,
+    pub facts: Option<Facts>,
 }
 
 impl Run {
     pub fn new(decisions: u64) -> Self {
-        Self { decisions, made: 0, regret: 0.0, curve: Vec::with_capacity(CURVE_POINTS), alarms: 0 }
+        Self {
+            decisions,
+            made: 0,
+            regret: 0.0,
+            curve: Vec::with_capacity(CURVE_POINTS),
+            alarms: 0,
+            facts: None,
+        }
     }
 
     pub fn add(&mut self, regret: f64) {
@@ -95,6 +105,9 @@ pub struct Standing {
     pub regret: Estimate,
     /// Detected changes per million decisions. Where nothing changes, these are false alarms.
     pub alarms_per_million: f64,
+    /// What a team would see, on average; only on realistic traffic.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub facts: Option<Facts>,
     /// The mean regret after each hundredth of a run.
     pub curve: Vec<f64>,
 }
@@ -106,6 +119,7 @@ impl Standing {
             method,
             regret: over_runs(&|run| run.regret),
             alarms_per_million: over_runs(&|run| run.alarms as f64 * 1e6 / run.decisions as f64).mean,
+            facts: Facts::mean(runs.iter().filter_map(|run| run.facts)),
             curve: (0..CURVE_POINTS).map(|point| over_runs(&|run| run.curve[point]).mean).collect(),
         }
     }

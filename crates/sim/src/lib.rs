@@ -1,4 +1,4 @@
-//! Compares pointsman's learning rule with other bandits, on simulated models or a table of results.
+//! Compares pointsman's learning rule with other routers, on simulated models or a table of results.
 //!
 //! Every run is seeded, so the same [`Plan`] gives the same figures on any number of threads.
 //!
@@ -25,6 +25,7 @@ mod router;
 mod scenario;
 mod simulate;
 mod table;
+pub mod traffic;
 mod world;
 
 pub use chart::chart;
@@ -36,4 +37,5 @@ pub use scenario::{Group, Scenario};
 pub use simulate::{GroupStanding, GroupSummary, Simulated, Simulation};
 pub use table::{Table, TableError};
 
-type Random = rand::rngs::Xoshiro256PlusPlus;
+/// The source of all randomness in a run.
+pub type Random = rand::rngs::Xoshiro256PlusPlus;

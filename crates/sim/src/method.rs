@@ -1,10 +1,13 @@
-//! The learning rules that are compared.
+//! The ways of routing that are compared.
 
 use std::str::FromStr;
 
 use serde::{Serialize, Serializer};
 
-/// A learning rule. All of them route by Thompson sampling.
+use crate::Group;
+
+/// A way of routing. Those up to [`Overwrite`](Self::Overwrite) are Thompson sampling on rewards alone; the rest
+/// are what gateways offer, and run on realistic traffic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     /// The learner's own rule.
@@ -23,6 +26,18 @@ pub enum Method {
     Window,
     /// The learner's rule, but with a rating overwriting its call's reward. Runs only where there are ratings.
     Overwrite,
+    /// A random order.
+    Shuffle,
+    /// The arm with the fewest calls under way from this gateway.
+    LeastOutstanding,
+    /// The arm with the lowest moving average of latency.
+    LowestLatency,
+    /// The arm with the lowest list price.
+    LowestPrice,
+    /// The arm whose moving averages give the highest score, and now and then a random one.
+    EpsilonGreedy,
+    /// Thompson sampling on the score, with discounted Gaussian estimates of each fact.
+    Gaussian,
 }
 
 /// A name that is not one of those on offer.
@@ -34,7 +49,7 @@ pub struct UnknownName {
 
 impl Method {
     /// Every method, the learner's first.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 14] = [
         Self::Pointsman,
         Self::Plain,
         Self::Frozen,
@@ -43,7 +58,21 @@ impl Method {
         Self::SlowDiscount,
         Self::Window,
         Self::Overwrite,
+        Self::Shuffle,
+        Self::LeastOutstanding,
+        Self::LowestLatency,
+        Self::LowestPrice,
+        Self::EpsilonGreedy,
+        Self::Gaussian,
     ];
+
+    pub(crate) fn runs_in(self, group: Group) -> bool {
+        match self {
+            Self::Pointsman => true,
+            Self::Overwrite => group == Group::Ratings,
+            _ => (group == Group::Traffic) == (self as usize > Self::Overwrite as usize),
+        }
+    }
 
     /// Its name in flags and output.
     pub fn name(self) -> &'static str {
@@ -56,6 +85,12 @@ impl Method {
             Self::SlowDiscount => "discount-.9999",
             Self::Window => "window-1000",
             Self::Overwrite => "overwrite",
+            Self::Shuffle => "shuffle",
+            Self::LeastOutstanding => "least-outstanding",
+            Self::LowestLatency => "lowest-latency",
+            Self::LowestPrice => "lowest-price",
+            Self::EpsilonGreedy => "epsilon-greedy",
+            Self::Gaussian => "gaussian",
         }
     }
 }

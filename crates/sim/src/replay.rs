@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::comparison::Run;
 use crate::router::{Outcome, Router};
 use crate::table::Prompt;
-use crate::{Comparison, Estimate, Method, Plan, Random, Standing, Table};
+use crate::{Comparison, Estimate, Group, Method, Plan, Random, Standing, Table};
 
 /// A comparison to be run on a [`Table`]. A run routes its prompts in a random order, under a key
 /// for each context, and sees only the result of the model that it chose.
@@ -141,7 +141,7 @@ impl Replay {
     pub fn run(&self, table: &Table, progress: &(impl Fn(u64, u64) + Sync)) -> Result<Replayed, PriceError> {
         let market = self.market(table)?;
         let (best, contenders, done) =
-            (market.best_per_context(), self.plan.methods(false), AtomicU64::new(0));
+            (market.best_per_context(), self.plan.methods(Group::Named), AtomicU64::new(0));
         let all = contenders.len() as u64 * u64::from(self.plan.runs);
         let (standings, methods) = (contenders.into_iter().map(|method| {
             let runs = self.plan.repeat(|random| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pointsman_posterior::{Bandit, Draw, Sampler};
+use pointsman_posterior::{Bandit, Draw, Sampler, Weights};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use serde::Serialize;
@@ -152,13 +152,13 @@ impl Router {
         match (&mut self.keys[key].rule, news) {
             (Rule::Product(bandit), News::Reward { outcome, order }) => {
                 let observed = bandit.observe(arm, outcome.reward, order);
-                self.alarms += u64::from(observed.changed);
+                self.alarms += u64::from(observed.reward_shift.is_some());
                 if let Some(rating) = outcome.rating {
                     self.send(self.delays.rating, key, arm, News::Rating { rating, draw: observed.draw });
                 }
             }
             (Rule::Product(bandit), News::Rating { rating, draw }) => {
-                self.alarms += u64::from(bandit.rate(arm, draw, Some(rating)).changed);
+                self.alarms += u64::from(bandit.rate(arm, draw, Some(rating)).shift.is_some());
             }
             (Rule::Baseline(baseline), News::Reward { outcome, .. }) => baseline.observe(arm, outcome.reward),
             (Rule::Baseline(_), News::Rating { .. }) => unreachable!("only the product's rule sends ratings"),
@@ -171,9 +171,11 @@ impl Router {
             *is_behind = false;
             samplers.clear();
             match rule {
-                Rule::Product(bandit) => samplers.extend(
-                    bandit.published(self.rating_weight).map(|arm| Sampler::new(arm.alpha, arm.beta)),
-                ),
+                Rule::Product(bandit) => {
+                    let arms =
+                        bandit.posteriors(Weights { rating: self.rating_weight, ..Weights::default() }).arms;
+                    samplers.extend(arms.iter().map(|arm| Sampler::new(arm.shape.alpha, arm.shape.beta)))
+                }
                 Rule::Baseline(baseline) => {
                     samplers.extend(baseline.shapes().map(|[alpha, beta]| Sampler::new(alpha, beta)))
                 }

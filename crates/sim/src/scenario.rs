@@ -3,6 +3,7 @@
 use rand::RngExt;
 use serde::Serialize;
 
+use crate::traffic::{self, worlds};
 use crate::world::World;
 use crate::{Random, UnknownName};
 
@@ -10,6 +11,8 @@ use crate::{Random, UnknownName};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Group {
+    /// Providers with prices, queues and rate limits, whose answers take time.
+    Traffic,
     /// Fixed arms, with rewards of 0 or 1.
     Named,
     /// Each run draws its own 2 to 20 arms, and what happens to them.
@@ -20,11 +23,11 @@ pub enum Group {
 
 impl Group {
     /// Every group.
-    pub const ALL: [Self; 3] = [Self::Named, Self::Random, Self::Ratings];
+    pub const ALL: [Self; 4] = [Self::Traffic, Self::Named, Self::Random, Self::Ratings];
 
     /// Its name in flags and output.
     pub fn name(self) -> &'static str {
-        ["named", "random", "ratings"][self as usize]
+        ["traffic", "named", "random", "ratings"][self as usize]
     }
 }
 
@@ -35,16 +38,38 @@ pub struct Scenario {
     pub name: &'static str,
     /// What it is summarised with.
     pub group: Group,
-    pub(crate) world: fn(&mut Random) -> World,
+    pub(crate) world: Maker,
+}
+
+/// Draws the world of one run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Maker {
+    Rewards(fn(&mut Random) -> World),
+    Traffic(fn(&mut Random) -> traffic::World),
 }
 
 const LADDER: [f64; 4] = [0.9, 0.8, 0.7, 0.6];
 
 impl Scenario {
     /// Every scenario.
-    pub const ALL: [Self; 19] = {
+    pub const ALL: [Self; 34] = {
         use Group::{Named, Random, Ratings};
         [
+            traffic("twins", worlds::twins),
+            traffic("steady", worlds::steady),
+            traffic("incidents", worlds::incidents),
+            traffic("long-answers", worlds::long_answers),
+            traffic("streams", worlds::streams),
+            traffic("slowdown", worlds::slowdown),
+            traffic("price-cut", worlds::price_cut),
+            traffic("down", worlds::down),
+            traffic("stall", worlds::stall),
+            traffic("replicas", worlds::replicas),
+            traffic("overflow", worlds::overflow),
+            traffic("rate-limit", worlds::rate_limit),
+            traffic("six-models", worlds::six_models),
+            traffic("disliked", worlds::disliked),
+            traffic("complaints", worlds::complaints),
             Named.of("wide", |_| World::bernoulli(&[0.9, 0.7, 0.5, 0.3])),
             Named.of("close", |_| World::bernoulli(&[0.95, 0.94, 0.93, 0.9])),
             Named.of("many", |_| {
@@ -94,8 +119,12 @@ impl Scenario {
 
 impl Group {
     const fn of(self, name: &'static str, world: fn(&mut Random) -> World) -> Scenario {
-        Scenario { name, group: self, world }
+        Scenario { name, group: self, world: Maker::Rewards(world) }
     }
+}
+
+const fn traffic(name: &'static str, world: fn(&mut Random) -> traffic::World) -> Scenario {
+    Scenario { name, group: Group::Traffic, world: Maker::Traffic(world) }
 }
 
 /// The arms pass their means on, fifty times in a run.

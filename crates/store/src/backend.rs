@@ -18,6 +18,9 @@ pub(crate) trait Backend: Send {
     /// Makes this the only writer, if no other is alive. It stays so until an error says otherwise.
     async fn acquire(&mut self) -> Result<bool>;
 
+    /// Brings a store of an earlier format up to date, all or nothing. Only the writer may.
+    async fn upgrade(&mut self) -> Result<()>;
+
     /// Makes all later reads see one moment, with the database's own structure verified.
     async fn begin_check(&mut self) -> Result<()>;
 

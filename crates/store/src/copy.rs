@@ -45,6 +45,7 @@ async fn transfer(
     if found.tally.sequence > 0 || found.registry.arms() > 0 {
         return Err(StoreError::Refused("the target holds data; copy into an empty store".into()));
     }
+    target.upgrade().await?;
     let mut target = Target { backend: target, tally: found.tally };
     target.write(Write { meta: vec![(COPY_UNFINISHED, "1".into())], ..Write::default() }).await?;
     let Tally { ts1_events, ts2_events, .. } = source.tally().await?;

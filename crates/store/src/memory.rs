@@ -64,7 +64,8 @@ struct Contents {
 impl MemoryDatabase {
     /// An empty database. With a `lease` it is one that several learners share, as PostgreSQL is.
     pub fn new(lease: Option<Duration>) -> Self {
-        let entries = meta::after_migration(0).into_iter().chain([(meta::MIN_READER, "1".into())]);
+        let entries =
+            meta::after_migration(0).into_iter().chain([(meta::MIN_READER, meta::FORMAT.to_string())]);
         let meta = entries.map(|(name, value)| (name.into(), value)).collect();
         Self { contents: Arc::new(Mutex::new(Contents { meta, ..Contents::default() })), lease }
     }
@@ -157,6 +158,10 @@ impl Contents {
 impl Backend for Connection {
     async fn acquire(&mut self) -> Result<bool> {
         self.call(|contents| Ok(!contents.faults.has_other_writer)).await
+    }
+
+    async fn upgrade(&mut self) -> Result<()> {
+        Ok(())
     }
 
     async fn begin_check(&mut self) -> Result<()> {

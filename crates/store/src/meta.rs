@@ -10,7 +10,7 @@ use crate::backend::{Backend, Tally};
 use crate::error::Result;
 
 /// The store format that this learner writes: the number of migrations that it has.
-pub(crate) const FORMAT: u64 = 1;
+pub(crate) const FORMAT: u64 = 2;
 
 const SCHEMA_VERSION: &str = "schema_version";
 pub(crate) const MIN_READER: &str = "min_reader_version";
@@ -88,10 +88,11 @@ impl Head {
         let ms = meta.number(WATERMARK)?;
         let watermark =
             meta.read(GAPS, |json| Watermark::from_parts(ms, serde_json::from_str(json).ok()?))?;
-        let keys = backend.keys().await?.into_iter().map(|(name, bytes)| match KeyState::decode(&bytes) {
-            Ok(key) => Ok((name.into(), key)),
-            Err(cause) => Err(StoreError::Damaged(format!("the state of key {name:?}: {cause}"))),
-        });
+        let keys =
+            backend.keys().await?.into_iter().map(|(name, bytes)| match KeyState::decode(&name, &bytes) {
+                Ok(key) => Ok((name.into(), key)),
+                Err(cause) => Err(StoreError::Damaged(format!("the state of key {name:?}: {cause}"))),
+            });
         let counters = Counters {
             sequence: tally.sequence as u64,
             ts1_events: tally.ts1_events as u64,

@@ -64,10 +64,9 @@ pub(crate) fn offset(record: &Record) -> u16 {
     (record.event.decision_at_ms.unwrap_or_default() % BUCKET_MS) as u16
 }
 
-/// Reads a record, and checks it against its hash.
+/// Reads a record, and checks it against its checksum.
 pub(crate) fn decode(id: Arc<str>, decision_at_ms: Option<i64>, bytes: &[u8]) -> Result<Record, StoreError> {
-    let record = Record::decode(id, decision_at_ms.map(|ms| ms as u64), bytes).map_err(damaged)?;
-    record.verify().map(|()| record).map_err(damaged)
+    Record::decode(id, decision_at_ms.map(|ms| ms as u64), bytes).map_err(damaged)
 }
 
 fn damaged(cause: Damaged) -> StoreError {

@@ -98,6 +98,11 @@ impl Store {
         self.tally = Tally::default();
         (self.index, self.timeline) = Default::default();
         (self.index, self.timeline) = load::events(self.backend.as_mut(), &head).await?;
+        // Only now, so that a store which cannot be loaded is left as it was.
+        if head.format < meta::FORMAT {
+            self.backend.upgrade().await?;
+            tracing::info!(from = head.format, to = meta::FORMAT, "upgraded the store's format");
+        }
         (self.tally, self.watermark) = (head.tally, head.watermark);
         match self.probe().await {
             Ok(()) => Ok(Takeover::Loaded(head.registry)),
@@ -163,7 +168,7 @@ impl Store {
         for (name, key) in &changes.keys {
             match key.arms() {
                 [] => write.deleted_keys.push(name),
-                _ => write.keys.push((name, key.encode())),
+                _ => write.keys.push((name, key.encode(name))),
             }
         }
         // The index is filled while the database works.

@@ -24,7 +24,7 @@ pub fn settings() -> Settings {
         window: Window::new(60_000, Floor { skew_ms: 1_000, ..Floor::default() }).unwrap(),
         ts2_limit: 1_000_000,
         limits: Limits { ts1_events: 1_000, arms: 1_000 },
-        rating_weight: 0.5,
+        weights: Default::default(),
         store_timeout: TIMEOUT,
         maintenance_interval: Duration::from_secs(10),
     }

@@ -67,7 +67,7 @@ pub fn describe() {
     for kind in [Kind::Completion, Kind::FailedAttempt, Kind::Rating, Kind::Ts1, Kind::Unknown] {
         EVENT_REFUSALS.iter().for_each(|&reason| refused(kind, reason).increment(0));
     }
-    for track in [Track::Reward, Track::Rating] {
+    for track in Track::KNOWN {
         counter!(full("changes.total"), "track" => track.as_str()).increment(0);
     }
 }

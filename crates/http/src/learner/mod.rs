@@ -6,10 +6,12 @@ mod metrics;
 
 use bytes::Bytes;
 use hyper::Method;
+use hyper::header::HeaderName;
 use percent_encoding::percent_decode_str;
 use pointsman_engine::Engine;
 use pointsman_protocol::{
-    BatchAnswers, Delete, Event, MAX_BATCH_BYTES, MAX_EVENT_BYTES, Reason, Refusal, Reset, parse_batch,
+    BatchAnswers, EVENT_VERSION, EVENT_VERSION_HEADER, Event, MAX_BATCH_BYTES, MAX_EVENT_BYTES, Reason,
+    Refusal, fields, parse_batch,
 };
 use serde_json::json;
 
@@ -119,14 +121,15 @@ impl Routes for LearnerRoutes {
                 let events = events
                     .and_then(|events| call.reserve(events.len() * ANSWER_BYTES).map(|()| events))
                     .inspect_err(|refusal| engine.count_unread(refusal.reason))?;
-                Ok(Reply::json(&BatchAnswers { results: engine.submit_batch(events).await? }))
+                let reply = Reply::json(&BatchAnswers { results: engine.submit_batch(events).await? });
+                Ok(reply.with_header(HeaderName::from_static(EVENT_VERSION_HEADER), EVENT_VERSION))
             }
             "/policy/admin/reset" => {
-                let reset = Reset::parse(&admin_body(&mut call).await?)?;
+                let reset = fields::parse(&admin_body(&mut call).await?)?;
                 Ok(Reply::json(&engine.reset(reset).await?))
             }
             "/policy/admin/delete" => {
-                let delete = Delete::parse(&admin_body(&mut call).await?)?;
+                let delete = fields::parse(&admin_body(&mut call).await?)?;
                 Ok(Reply::json(&engine.delete(delete).await?))
             }
             "/policy/parameters" => self.parameters(call).await,

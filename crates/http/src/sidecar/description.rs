@@ -1,7 +1,9 @@
 //! The sidecar's OpenAPI description.
 
 use pointsman_protocol::Reason::{BadEnvelope, BadTicket, EnvelopeExpired, UnknownDecision};
-use pointsman_protocol::sidecar::{Completion, Decide, Decided, Failure, Feedback, Queued, Seal, Sealed};
+use pointsman_protocol::sidecar::{
+    Abandon, Completion, Decide, Decided, Failure, Feedback, Queued, Seal, Sealed,
+};
 
 use crate::openapi::{Description, Operation};
 
@@ -10,6 +12,9 @@ pub fn describe() -> Description {
         Operation::post::<Decide>("/v1/decide", "decide", "Rank the arms for one request")
             .answers::<Decided>(200),
         Operation::post::<Failure>("/v1/failure", "failure", "Report an attempt that a provider failed")
+            .answers::<Queued>(202)
+            .refuses(&[BadTicket]),
+        Operation::post::<Abandon>("/v1/abandon", "abandon", "Report that the caller gave up waiting")
             .answers::<Queued>(202)
             .refuses(&[BadTicket]),
         Operation::post::<Completion>(

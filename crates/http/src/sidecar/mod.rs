@@ -2,13 +2,15 @@
 
 mod description;
 
+use std::time::Duration;
+
 use hyper::{Method, StatusCode};
 use pointsman_gateway::{Fault, Gateway, Served};
 use pointsman_protocol::sidecar::{
-    Completion, Decide, Decided, Failure, Feedback, MAX_DECIDE_BYTES, MAX_TICKETED_BYTES, Queued, Seal,
-    Sealed,
+    Abandon, Completion, Decide, Decided, Failure, Feedback, MAX_DECIDE_BYTES, MAX_TICKETED_BYTES, Queued,
+    Seal, Sealed,
 };
-use pointsman_protocol::{MAX_EVENT_BYTES, Reason, Refusal};
+use pointsman_protocol::{MAX_ATTEMPT, MAX_EVENT_BYTES, Reason, Refusal, fields};
 use serde::Serialize;
 use serde_json::json;
 
@@ -34,13 +36,33 @@ impl SidecarRoutes {
             decision_id: decision.id().into(),
             arm: decision.arm().into(),
             ranking: decision.ranking().into(),
+            choice: decision.choice(),
             ticket: self.gateway.ticket(&decision),
         }))
     }
 
-    /// The caller has already judged whose fault it was.
-    fn fail(&self, Failure { ticket, arm, attempt }: Failure) -> Result<Reply, Refusal> {
-        self.gateway.fail(&mut self.gateway.redeem(&ticket)?, &arm, attempt, Fault::Provider)?;
+    /// A caller that gives no status has already judged the fault to be the provider's.
+    fn fail(
+        &self,
+        Failure { ticket, arm, attempt, status, retry_after_s }: Failure,
+    ) -> Result<Reply, Refusal> {
+        let retry_after =
+            retry_after_s.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+        let fault = match status.map_or(Fault::Provider, Fault::of_status) {
+            Fault::RateLimit { .. } => Fault::RateLimit { retry_after },
+            fault => fault,
+        };
+        self.gateway.fail(&self.gateway.redeem(&ticket)?, &arm, attempt, fault)?;
+        Ok(accepted(&Queued {}))
+    }
+
+    fn abandon(&self, Abandon { ticket, arm, attempt }: Abandon) -> Result<Reply, Refusal> {
+        let decision = self.gateway.redeem(&ticket)?;
+        self.gateway.abandon(
+            &decision,
+            arm.as_deref().unwrap_or(decision.arm()),
+            attempt.unwrap_or(MAX_ATTEMPT),
+        )?;
         Ok(accepted(&Queued {}))
     }
 
@@ -75,10 +97,11 @@ impl Routes for SidecarRoutes {
 
     async fn answer(&self, mut call: Call) -> Result<Reply, Refusal> {
         match call.path() {
-            "/v1/decide" => self.decide(Decide::parse(&call.post_body(MAX_DECIDE_BYTES).await?)?),
-            "/v1/failure" => self.fail(Failure::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
-            "/v1/completion" => self.complete(Completion::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
-            "/v1/envelope" => self.seal(Seal::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
+            "/v1/decide" => self.decide(fields::parse(&call.post_body(MAX_DECIDE_BYTES).await?)?),
+            "/v1/failure" => self.fail(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
+            "/v1/completion" => self.complete(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
+            "/v1/abandon" => self.abandon(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
+            "/v1/envelope" => self.seal(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
             "/v1/feedback" => self.rate(Feedback::parse(&call.post_body(MAX_EVENT_BYTES).await?)?),
             "/healthz" => call.expect(Method::GET).map(|()| Reply::json(&json!({"status": "alive"}))),
             "/openapi.json" => call.expect(Method::GET).map(|()| self.description.reply()),

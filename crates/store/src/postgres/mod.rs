@@ -31,7 +31,8 @@ use crate::meta::{self, FORMAT, Meta};
 use crate::row::{self, Row, RowId};
 use crate::{SizeProbe, StoreError};
 
-const MIGRATIONS: [&str; FORMAT as usize] = [include_str!("001_initial.sql")];
+const MIGRATIONS: [&str; FORMAT as usize] =
+    [include_str!("001_initial.sql"), include_str!("002_measures.sql")];
 
 /// A writer serves reads for this long after it last heard from the database, and its successor lets as long
 /// pass before a first commit. So a replaced writer never publishes what is out of date.
@@ -76,20 +77,6 @@ impl Postgres {
             )),
         }
     }
-
-    async fn migrate(&mut self) -> Result<()> {
-        let from = self.format().await?;
-        if from >= FORMAT {
-            return Ok(());
-        }
-        let entries = meta::after_migration(from).into_iter().map(|(key, value)| {
-            format!("INSERT INTO schema_meta VALUES ('{key}', '{value}') ON CONFLICT (key) DO UPDATE SET value = excluded.value;")
-        });
-        self.session
-            .script(&(MIGRATIONS[from as usize..].concat() + &entries.collect::<String>()))
-            .await
-            .map(drop)
-    }
 }
 
 #[async_trait]
@@ -105,10 +92,26 @@ impl Backend for Postgres {
         }
         if self.elected.is_some() {
             self.session.require_writable().await?;
-            self.migrate().await?;
+            if self.format().await? == 0 {
+                self.upgrade().await?;
+            }
             self.housekeep().await?;
         }
         Ok(self.elected.is_some())
+    }
+
+    async fn upgrade(&mut self) -> Result<()> {
+        let from = self.format().await?;
+        if from >= FORMAT {
+            return Ok(());
+        }
+        let entries = meta::after_migration(from).into_iter().map(|(key, value)| {
+            format!("INSERT INTO schema_meta VALUES ('{key}', '{value}') ON CONFLICT (key) DO UPDATE SET value = excluded.value;")
+        });
+        self.session
+            .script(&(MIGRATIONS[from as usize..].concat() + &entries.collect::<String>()))
+            .await
+            .map(drop)
     }
 
     async fn begin_check(&mut self) -> Result<()> {

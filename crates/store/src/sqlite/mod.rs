@@ -96,11 +96,7 @@ impl Sqlite {
             let pragmas = "PRAGMA quick_check(sqlite_schema); PRAGMA quick_check(key_states)";
             connect::check_structure(&mut self.connection, &self.path, pragmas).await?;
         }
-        if format < FORMAT {
-            self.start_writing().await?;
-            schema::migrate(&mut self.connection, format).await.map_err(classify)?;
-        }
-        Ok(())
+        if format == 0 { self.upgrade().await } else { Ok(()) }
     }
 
     async fn replace_connection(&mut self, unused: SqliteConnection) -> Result<()> {
@@ -141,6 +137,31 @@ impl Sqlite {
 impl Backend for Sqlite {
     async fn acquire(&mut self) -> Result<bool> {
         Ok(true)
+    }
+
+    async fn upgrade(&mut self) -> Result<()> {
+        let from = schema::format(&mut self.connection).await?;
+        if from >= FORMAT {
+            return Ok(());
+        }
+        if from > 0 {
+            // The earlier release will refuse the upgraded store, so a rollback needs this copy.
+            let numbered = (2..).map(|number| format!(".format-{from}-{number}"));
+            let mut names = [format!(".format-{from}")]
+                .into_iter()
+                .chain(numbered)
+                .map(|name| sibling(&self.path, &name));
+            let aside = names.find(|name| !name.exists()).expect("the names have no end");
+            backup(&self.path, &aside).await?;
+            tracing::info!(
+                ?aside,
+                "kept a copy of the store for a rollback; delete it once there is no going back"
+            );
+        }
+        if self.writing.is_none() {
+            self.start_writing().await?;
+        }
+        schema::migrate(&mut self.connection, from).await.map_err(classify)
     }
 
     async fn begin_check(&mut self) -> Result<()> {

@@ -10,7 +10,8 @@ use crate::meta::{self, FORMAT, Meta};
 /// "PtsL", in the file's header.
 const APPLICATION_ID: i64 = 0x5074_734c;
 
-const MIGRATIONS: [&str; FORMAT as usize] = [include_str!("001_initial.sql")];
+const MIGRATIONS: [&str; FORMAT as usize] =
+    [include_str!("001_initial.sql"), include_str!("002_measures.sql")];
 
 pub const SET_META: &str = "REPLACE INTO schema_meta (key, value) VALUES (?, ?);";
 

@@ -1,0 +1,212 @@
+//! What this gateway has seen for itself of one arm: calls under way, queues, silence, failures and rate limits.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use rand::{Rng, RngExt};
+
+use crate::answer_times::AnswerTimes;
+
+/// An attempt is overdue after this many usual times.
+const OVERDUE: u32 = 2;
+/// Each miss beyond this many halves the arm's traffic.
+const MISSES_EXCUSED: u8 = 3;
+const MOST_MISSES: u8 = MISSES_EXCUSED + 6;
+/// A rate limit multiplies the admitted share by the first, and each ranking near the top by the second.
+const ADMISSION_STEPS: (f64, f64) = (0.8, 1.001);
+/// A rate limit that has been reached refuses again within this many attempts.
+const REPEATED_WITHIN: u64 = 8;
+const LEAST_ADMITTED: f64 = 0.01;
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+/// A queue delays every answer, so it shows as this many slow ones in a row.
+const SLOW_ANSWERS_OF_A_QUEUE: u8 = 10;
+/// An arm that has been passed over this often is out of use, and only its long answers are still to come.
+const RANKINGS_OUT_OF_USE: u32 = 8;
+/// How long a queue is remembered. Spreading the load drains it, and it would form again at once.
+const QUEUE_MEMORY: Duration = Duration::from_secs(1_800);
+
+/// One call of an arm.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Attempt {
+    pub started: Instant,
+    /// Its number among the arm's attempts; `None` if it was not begun here.
+    pub number: Option<u64>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Reflex {
+    /// The start of each attempt from the oldest that is under way, and whether it still is.
+    recent: VecDeque<(Instant, bool)>,
+    /// The attempts begun before those in `recent`.
+    earlier: u64,
+    waiting: usize,
+    answer_times: AnswerTimes,
+    slow_answers_in_a_row: u8,
+    queued_at: Option<Instant>,
+    /// Signs of trouble since the last answer.
+    misses: u8,
+    /// The start of the latest attempt that was answered or refused. Silence counts only after it, so decisions
+    /// that are never reported do no harm.
+    mark: Option<Instant>,
+    failures_since_answer: usize,
+    rankings_since_attempt: u32,
+    /// When it was last ranked with more misses than are excused.
+    troubled_at: Option<Instant>,
+    /// The share of rankings in which a rate limit lets it compete.
+    admitted: f64,
+    /// How many attempts had begun at its last rate limit.
+    limited_after: Option<u64>,
+    retry_at: Option<Instant>,
+}
+
+impl Default for Reflex {
+    fn default() -> Self {
+        Self {
+            recent: VecDeque::new(),
+            earlier: 0,
+            waiting: 0,
+            answer_times: AnswerTimes::default(),
+            slow_answers_in_a_row: 0,
+            queued_at: None,
+            misses: 0,
+            mark: None,
+            failures_since_answer: 0,
+            rankings_since_attempt: 0,
+            troubled_at: None,
+            admitted: 1.0,
+            limited_after: None,
+            retry_at: None,
+        }
+    }
+}
+
+impl Reflex {
+    /// The attempts under way that are not overdue.
+    pub fn waiting(&self) -> usize {
+        self.waiting
+    }
+
+    /// Whether to keep the arm back in this ranking. `published` is its latency over all gateways.
+    pub fn holds_back(&mut self, published: Option<Duration>, now: Instant, rng: &mut impl Rng) -> bool {
+        self.answer_times.assume(published);
+        self.expire_overdue(now);
+        self.rankings_since_attempt = self.rankings_since_attempt.saturating_add(1);
+        let excess = self.misses.saturating_sub(MISSES_EXCUSED);
+        if excess > 0 {
+            self.troubled_at = Some(now);
+        }
+        // Counted and not drawn, so an arm that the learner seldom tries is not tried more seldom still.
+        self.rankings_since_attempt < 1 << excess
+            || self.is_told_to_wait(now)
+            || (self.admitted < 1.0 && !rng.random_bool(self.admitted))
+    }
+
+    pub fn has_queued_lately(&self, now: Instant) -> bool {
+        self.queued_at.is_some_and(|queued_at| now - queued_at < QUEUE_MEMORY)
+    }
+
+    pub fn is_told_to_wait(&self, now: Instant) -> bool {
+        self.retry_at.is_some_and(|retry_at| now < retry_at)
+    }
+
+    /// The arm is good enough to be wanted, so its rate limit is probed a little further.
+    pub fn note_demand(&mut self) {
+        self.admitted = (self.admitted * ADMISSION_STEPS.1).min(1.0);
+    }
+
+    pub fn begin(&mut self, now: Instant) -> Attempt {
+        let number = Some(self.begun());
+        self.recent.push_back((now, true));
+        self.waiting += 1;
+        self.rankings_since_attempt = 0;
+        Attempt { started: now, number }
+    }
+
+    /// The attempt is over, and says nothing of the arm. Returns whether it was still counted as waiting.
+    pub fn end(&mut self, attempt: Attempt) -> bool {
+        let place = attempt.number.and_then(|number| number.checked_sub(self.earlier));
+        let entry = place.and_then(|place| self.recent.get_mut(place as usize));
+        let was_waiting =
+            entry.is_some_and(|entry| entry.0 == attempt.started && std::mem::take(&mut entry.1));
+        self.waiting -= usize::from(was_waiting);
+        was_waiting
+    }
+
+    pub fn note_answer(&mut self, attempt: Attempt, took: Duration, now: Instant) {
+        self.end(attempt);
+        let is_slow = self.answer_times.add(took) && self.rankings_since_attempt < RANKINGS_OUT_OF_USE;
+        self.slow_answers_in_a_row = if is_slow { self.slow_answers_in_a_row.saturating_add(1) } else { 0 };
+        if self.slow_answers_in_a_row >= SLOW_ANSWERS_OF_A_QUEUE {
+            self.queued_at = Some(now);
+        }
+        if self.advance_mark(attempt) {
+            (self.misses, self.failures_since_answer) = (0, 0);
+        }
+    }
+
+    pub fn note_failure(&mut self, attempt: Attempt) {
+        self.end(attempt);
+        self.failures_since_answer += 1;
+        // Failures come back before answers do, so they mean little while more calls than that are under way.
+        if self.failures_since_answer > self.waiting && self.advance_mark(attempt) {
+            self.miss();
+        }
+    }
+
+    pub fn note_rate_limit(&mut self, attempt: Attempt, retry_after: Option<Duration>, now: Instant) {
+        self.end(attempt);
+        if self.advance_mark(attempt) {
+            self.miss();
+        }
+        // A stray refusal is no reason to leave the arm.
+        let begun = self.begun();
+        let is_repeat =
+            self.limited_after.replace(begun).is_some_and(|before| begun - before <= REPEATED_WITHIN);
+        if self.misses <= MISSES_EXCUSED && (is_repeat || retry_after.is_some()) {
+            self.admitted = (self.admitted * ADMISSION_STEPS.0).max(LEAST_ADMITTED);
+        }
+        self.retry_at = self.retry_at.max(retry_after.map(|pause| now + pause.min(LONGEST_RETRY_AFTER)));
+    }
+
+    /// The caller gave up waiting. Returns whether the learner should hear of it as a failure.
+    pub fn note_abandonment(&mut self, attempt: Attempt, now: Instant) -> bool {
+        let waited = now - attempt.started;
+        if self.end(attempt) && waited > self.answer_times.usual() && self.is_after_mark(attempt.started) {
+            self.miss();
+        }
+        // A stall that is already being avoided here would leave the learner a heap of failures to get over.
+        waited > self.answer_times.far_beyond_usual()
+            && self.troubled_at.is_none_or(|troubled_at| attempt.started > troubled_at)
+    }
+
+    fn expire_overdue(&mut self, now: Instant) {
+        let overdue = self.answer_times.usual() * OVERDUE;
+        while let Some((started, is_waiting)) =
+            self.recent.pop_front_if(|&mut (started, is_waiting)| !is_waiting || now - started >= overdue)
+        {
+            self.earlier += 1;
+            self.waiting -= usize::from(is_waiting);
+            if is_waiting && self.is_after_mark(started) {
+                self.miss();
+            }
+        }
+    }
+
+    fn begun(&self) -> u64 {
+        self.earlier + self.recent.len() as u64
+    }
+
+    fn is_after_mark(&self, started: Instant) -> bool {
+        self.mark.is_none_or(|mark| started > mark)
+    }
+
+    fn advance_mark(&mut self, attempt: Attempt) -> bool {
+        let is_later = self.is_after_mark(attempt.started);
+        self.mark = self.mark.max(Some(attempt.started));
+        is_later
+    }
+
+    fn miss(&mut self) {
+        self.misses = MOST_MISSES.min(self.misses + 1);
+    }
+}

@@ -1,0 +1,164 @@
+//! What a bandit tells routers and people.
+
+use crate::arm::Arm;
+use crate::bandit::Bandit;
+use crate::draw::Draw;
+use crate::estimate::{Estimate, estimates};
+use crate::score::{self, Weights};
+use crate::shape::Shape;
+use crate::sums::Sums;
+
+/// Routing counts each observation this many times. Plain Thompson sampling explores more than pays,
+/// and ageing already brings neglected arms back.
+const SHARPNESS: f64 = 4.0;
+
+/// A key, as routers see it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Posteriors {
+    /// In the order of the arms.
+    pub arms: Vec<Posterior>,
+    /// What to draw from for an arm that has not been tried.
+    pub prior: Shape,
+    /// The ratings held, and the measured answers held whose reward is below 1.
+    pub quality_evidence: f64,
+}
+
+/// One arm, as routers see it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Posterior {
+    /// What to draw from.
+    pub shape: Shape,
+    /// The factor, 1 or more, by which its score would rise at its best recent latency.
+    pub hope: f64,
+    /// What the score was made of.
+    pub facts: Facts,
+}
+
+/// What is known of one arm, in real units. Each is `None` while there is no evidence of it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Facts {
+    /// Every observation that the arm has had.
+    pub pulls: u64,
+    /// Detected changes and resets so far.
+    pub epoch: u64,
+    /// The rewards still held, counted in fresh observations.
+    pub evidence_mass: f64,
+    /// The ratings still held, counted in fresh ratings.
+    pub rating_mass: f64,
+    /// The mean reward, with 0 for each failure.
+    pub reward: Option<f64>,
+    /// The share of attempts that failed.
+    pub failure_rate: Option<f64>,
+    /// The mean rating.
+    pub rating: Option<f64>,
+    /// The geometric mean of the latency.
+    pub latency_ms: Option<f64>,
+    /// The geometric mean of the cost; 0 if most answers are free.
+    pub cost_usd: Option<f64>,
+    /// The time of its newest decision.
+    pub last_seen_ms: Option<u64>,
+}
+
+impl Bandit {
+    /// What routers draw from.
+    ///
+    /// ```
+    /// # use pointsman_posterior::{Bandit, Observation, Weights};
+    /// # let mut bandit = Bandit::default();
+    /// let (cheap, dear) = (bandit.add_arm([1; 32]), bandit.add_arm([2; 32]));
+    /// let costing = |usd| Observation { reward: 1.0, cost_usd: Some(usd), ..Observation::default() };
+    /// for at_ms in 0..500 {
+    ///     bandit.observe(cheap, costing(0.001), at_ms);
+    ///     bandit.observe(dear, costing(0.002), at_ms);
+    /// }
+    /// // By default, twice the price takes 3.5% off the score.
+    /// let arms = bandit.posteriors(Weights::default()).arms;
+    /// assert!((arms[dear].shape.mean() / arms[cheap].shape.mean() - 0.965).abs() < 0.001);
+    /// ```
+    pub fn posteriors(&self, weights: Weights) -> Posteriors {
+        let arms = self.arms_now();
+        let (shapes, prior) = self.shapes(&arms, weights, SHARPNESS);
+        let posterior = |(arm, shape): (&Arm, Shape)| {
+            let best_and_usual = arm.best_log_latency(self.newest_ms).zip(arm.latency.evidence.mean());
+            let slowdown = best_and_usual.map_or(0.0, |(best, usual)| (usual - best).max(0.0));
+            Posterior {
+                shape,
+                hope: (score::slope(weights.latency) * slowdown).exp().min(f64::MAX),
+                facts: arm.facts(),
+            }
+        };
+        Posteriors {
+            quality_evidence: arms
+                .iter()
+                .map(|arm| arm.ratings.sums().count + arm.rewards.evidence.graded)
+                .sum(),
+            arms: arms.iter().zip(shapes).map(posterior).collect(),
+            prior,
+        }
+    }
+
+    /// Intervals and chances, in the order of the arms. Computed, not sampled, so always the same.
+    ///
+    /// ```
+    /// # use pointsman_posterior::{Bandit, Weights};
+    /// # let mut bandit = Bandit::default();
+    /// let (worse, better) = (bandit.add_arm([1; 32]), bandit.add_arm([2; 32]));
+    /// for at_ms in 0..50 {
+    ///     bandit.observe(worse, 0.6, at_ms);
+    ///     bandit.observe(better, 0.9, at_ms);
+    /// }
+    /// let estimate = bandit.estimates(Weights::default())[better];
+    /// assert!(estimate.interval[0] < 0.9 && 0.9 < estimate.interval[1]);
+    /// assert!(estimate.probability_best > 0.99);
+    /// ```
+    pub fn estimates(&self, weights: Weights) -> Vec<Estimate> {
+        let arms = self.arms_now();
+        estimates(&self.shapes(&arms, weights, 1.0).0, &self.shapes(&arms, weights, SHARPNESS).0)
+    }
+
+    /// What is known of each arm, in their order.
+    pub fn facts(&self) -> impl Iterator<Item = Facts> {
+        self.arms_now().into_iter().map(|arm| arm.facts())
+    }
+
+    fn arms_now(&self) -> Vec<Arm> {
+        let aged = |arm: &Arm| Arm {
+            rewards: arm.rewards.at(self.clock),
+            ratings: arm.ratings.at(self.clock),
+            latency: arm.latency.at(self.clock),
+            cost: arm.cost.at(self.clock),
+            ..*arm
+        };
+        self.arms.iter().map(aged).collect()
+    }
+
+    /// The shapes of these arms, and of one that has not been tried.
+    fn shapes(&self, arms: &[Arm], weights: Weights, sharpness: f64) -> (Vec<Shape>, Shape) {
+        let untried = self.untried_arm(Draw(0));
+        let arms: Vec<&Arm> = arms.iter().chain([&untried]).collect();
+        let mut shapes = score::compose(self, &arms, weights, sharpness);
+        let prior = shapes.pop().expect("the untried arm has a shape");
+        (shapes, prior)
+    }
+}
+
+impl Arm {
+    fn facts(&self) -> Facts {
+        let (rewards, ratings) = (self.rewards.evidence, self.ratings.sums());
+        let is_free = self.free_share.is_some_and(|share| share > 0.5);
+        let cost_usd = if is_free { Some(0.0) } else { self.cost.evidence.mean().map(f64::exp) };
+        Facts {
+            pulls: self.pulls,
+            epoch: self.epoch,
+            evidence_mass: rewards.sums.count,
+            rating_mass: ratings.count,
+            reward: rewards.sums.mean(),
+            failure_rate: Sums { count: rewards.attempts, sum: rewards.failed, squares: rewards.failed }
+                .mean(),
+            rating: ratings.mean(),
+            latency_ms: self.latency.evidence.mean().or(self.unweighed_latency).map(f64::exp),
+            cost_usd: cost_usd.or(self.unweighed_cost),
+            last_seen_ms: self.last_seen_ms,
+        }
+    }
+}

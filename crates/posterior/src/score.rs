@@ -1,0 +1,173 @@
+//! Weighs an arm's facts into one score, and says how sure that is.
+//!
+//! ```text
+//! score = reward × (1 − w + w × rating) × (1 − latency weight)^doublings × (1 − cost weight)^doublings
+//! ```
+
+use crate::arm::Arm;
+use crate::bandit::Bandit;
+use crate::shape::Shape;
+use crate::sums::Sums;
+use crate::track::{Arrivals, Track};
+
+/// An arm's evidence counts half once the key has had this many values without it.
+const PATIENCE: f64 = 20.0;
+/// With this many ratings on a key, they have half of their configured weight.
+const HALF_TRUSTED_RATINGS: f64 = 2.0;
+/// Feedback is taken as one-sided when its rarer side has less than this share.
+const ONE_SIDED: f64 = 0.02;
+/// A free arm counts as this many times cheaper than the cheapest paid one.
+const FREE_DISCOUNT: f64 = 8.0;
+
+/// How much each fact counts beside the reward. Each is from 0 to 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Weights {
+    /// The share of the score that an arm loses if all its ratings are 0.
+    pub rating: f64,
+    /// The share that it loses for each doubling of latency.
+    pub latency: f64,
+    /// The share that it loses for each doubling of cost.
+    pub cost: f64,
+}
+
+impl Default for Weights {
+    fn default() -> Self {
+        Self { rating: 0.75, latency: 0.035, cost: 0.035 }
+    }
+}
+
+/// The fall in the score's logarithm for each rise of 1 in a measure's.
+pub(crate) fn slope(weight: f64) -> f64 {
+    -(1.0 - weight).max(1e-6).log2()
+}
+
+/// What is believed of the mean of one track.
+#[derive(Clone, Copy)]
+struct Belief {
+    mean: f64,
+    variance: f64,
+}
+
+impl Belief {
+    fn of(evidence: Sums, prior: Sums, sharpness: f64) -> Self {
+        let all = evidence + prior;
+        Self { mean: all.sum / all.count, variance: all.variance() / (sharpness * all.count + 1.0) }
+    }
+}
+
+/// A product of independent factors.
+#[derive(Clone, Copy)]
+struct Score {
+    mean: f64,
+    /// E[score²] ÷ mean².
+    second_moment: f64,
+}
+
+impl Score {
+    fn multiply(&mut self, factor: f64, relative_variance: f64) {
+        self.mean *= factor;
+        self.second_moment *= 1.0 + relative_variance;
+    }
+}
+
+/// The Beta of each of `arms`, whose tracks are up to date, counting each observation `sharpness` times.
+pub(crate) fn compose(key: &Bandit, arms: &[&Arm], weights: Weights, sharpness: f64) -> Vec<Shape> {
+    let mut scores = vec![Score { mean: 1.0, second_moment: 1.0 }; arms.len()];
+    weigh_rewards(&mut scores, arms, &key.rewards, sharpness);
+    weigh_ratings(&mut scores, arms, weights.rating, sharpness);
+    if let Some(latencies) = measure_beliefs(arms, |arm| &arm.latency, &key.latencies, sharpness) {
+        weigh_measure(&mut scores, &latencies, weights.latency);
+    }
+    if let Some(mut costs) = measure_beliefs(arms, |arm| &arm.cost, &key.costs, sharpness) {
+        price_free_answers(&mut costs, arms);
+        weigh_measure(&mut scores, &costs, weights.cost);
+    }
+    scores.iter().map(|score| Shape::matching(score.mean, score.second_moment - 1.0)).collect()
+}
+
+/// The longer an arm goes unheard, the less its evidence counts, so that it is tried again.
+fn doubted<E>(sums: Sums, track: &Track<E>, arrivals: &Arrivals, patience: f64) -> Sums {
+    sums * (patience / (patience + (arrivals.count - track.last_heard) as f64))
+}
+
+/// The mean of values from 0 to 1, drawn towards a half while they are few.
+fn smoothed_mean(all: Sums) -> f64 {
+    (all.sum + 1.0) / (all.count + 2.0)
+}
+
+fn weigh_rewards(scores: &mut [Score], arms: &[&Arm], arrivals: &Arrivals, sharpness: f64) {
+    // An arm that has never or seldom succeeded may only have been starting up, or down for a while.
+    let evidence = |arm: &&Arm| {
+        let patience = PATIENCE * (1.0 + arm.rewards.detector.wins).powi(3);
+        doubted(arm.rewards.evidence.sums, &arm.rewards, arrivals, patience)
+    };
+    let prior = Sums::of(1.0, smoothed_mean(arms.iter().map(evidence).sum()), 0.1);
+    for (score, arm) in scores.iter_mut().zip(arms) {
+        let Belief { mean, variance } = Belief::of(evidence(arm), prior, sharpness);
+        score.multiply(mean, variance / (mean * mean));
+    }
+}
+
+fn weigh_ratings(scores: &mut [Score], arms: &[&Arm], weight: f64, sharpness: f64) {
+    let mut evidence: Vec<Sums> = arms.iter().map(|arm| arm.ratings.sums()).collect();
+    count_silence(&mut evidence, arms);
+    let all: Sums = evidence.iter().copied().sum();
+    if all.mean().is_none() {
+        return;
+    }
+    // Ratings are scarce, so the prior is hopeful: one complaint must not end an arm's chance of a second rating.
+    let prior = Sums::of(1.0, smoothed_mean(all).midpoint(1.0), 0.1);
+    let weight = weight * all.count / (all.count + HALF_TRUSTED_RATINGS);
+    for (score, evidence) in scores.iter_mut().zip(evidence) {
+        let Belief { mean, variance } = Belief::of(evidence, prior, sharpness);
+        let factor = 1.0 - weight + weight * mean;
+        score.multiply(factor, variance * (weight / factor).powi(2));
+    }
+}
+
+/// Where users only complain, or only praise, the answers that drew nothing stand for the other side.
+fn count_silence(evidence: &mut [Sums], arms: &[&Arm]) {
+    let all: Sums = evidence.iter().copied().sum();
+    let served: f64 = arms.iter().map(|arm| arm.ratings.evidence.served).sum();
+    let Some(approval) = all.mean().filter(|_| served > 0.0) else { return };
+    let one_sidedness = (1.0 - approval.min(1.0 - approval) / ONE_SIDED).max(0.0);
+    // As many answers are taken to have been judged in silence as aloud.
+    let judged_share = 2.0 * all.count / served;
+    for (ratings, arm) in evidence.iter_mut().zip(arms) {
+        let silent = (judged_share * arm.ratings.evidence.served - ratings.count).max(0.0);
+        *ratings = *ratings + Sums::of(one_sidedness * silent, f64::from(approval < 0.5), 0.0);
+    }
+}
+
+/// Beliefs about the logarithm of a measure; `None` if no arm has reported it.
+fn measure_beliefs(
+    arms: &[&Arm],
+    track: impl Fn(&Arm) -> &Track<Sums>,
+    arrivals: &Arrivals,
+    sharpness: f64,
+) -> Option<Vec<Belief>> {
+    let evidence = |arm: &&Arm| doubted(track(arm).evidence, track(arm), arrivals, PATIENCE);
+    let prior = Sums::of(0.5, arms.iter().map(evidence).sum::<Sums>().mean()?, 1.0);
+    Some(arms.iter().map(|arm| Belief::of(evidence(arm), prior, sharpness)).collect())
+}
+
+/// Nothing has no logarithm, so free answers get a price of their own, below that of the cheapest paid arm.
+fn price_free_answers(costs: &mut [Belief], arms: &[&Arm]) {
+    let free_price = least(costs) - FREE_DISCOUNT.ln();
+    for (cost, arm) in costs.iter_mut().zip(arms) {
+        let paid_share = 1.0 - arm.free_share.unwrap_or(0.0);
+        cost.mean = free_price + paid_share * (cost.mean - free_price);
+        cost.variance *= paid_share * paid_share;
+    }
+}
+
+fn weigh_measure(scores: &mut [Score], beliefs: &[Belief], weight: f64) {
+    let (slope, least) = (slope(weight), least(beliefs));
+    for (score, Belief { mean, variance }) in scores.iter_mut().zip(beliefs) {
+        score.multiply((-slope * (mean - least)).exp(), slope * slope * variance);
+    }
+}
+
+fn least(beliefs: &[Belief]) -> f64 {
+    beliefs.iter().map(|belief| belief.mean).fold(f64::INFINITY, f64::min)
+}

@@ -1,0 +1,36 @@
+//! Where a key's traffic has really been going.
+
+use std::collections::VecDeque;
+
+/// How many first attempts are remembered.
+const KEPT: usize = 200;
+
+/// The arm of each of the latest first attempts, by index, oldest first. A key has at most 256 arms.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct FirstAttempts(pub VecDeque<u8>);
+
+impl FirstAttempts {
+    pub fn note(&mut self, arm: usize) {
+        if self.0.len() == KEPT {
+            self.0.pop_front();
+        }
+        self.0.push_back(arm as u8);
+    }
+
+    /// Takes back the latest of this arm's, which has turned out to be a fallback.
+    pub fn retract(&mut self, arm: usize) {
+        if let Some(place) = self.0.iter().rposition(|&noted| usize::from(noted) == arm) {
+            self.0.remove(place);
+        }
+    }
+
+    /// Forgets an arm. Those after it move down by one.
+    pub fn remove_arm(&mut self, arm: usize) {
+        self.0.retain(|&noted| usize::from(noted) != arm);
+        self.0.iter_mut().for_each(|noted| *noted -= u8::from(usize::from(*noted) > arm));
+    }
+
+    pub fn share(&self, arm: usize) -> f64 {
+        self.0.iter().filter(|&&noted| usize::from(noted) == arm).count() as f64 / self.0.len().max(1) as f64
+    }
+}

@@ -1,0 +1,143 @@
+//! The layout of format 2. Once it is released, any change here needs a new format.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use pointsman_posterior::state::{
+    Ageing, AgeingClock, Arm, Arrivals, BestLatency, Detector, Lateness, Ratings, Rewards, Stragglers, Sums,
+    Test, Track,
+};
+use pointsman_posterior::{Bandit, Draw, Share, Shift};
+use pointsman_protocol::{
+    self as protocol, Choice, DEFAULT_COMPOSITION, Event, Measures, Name, Outcome, Semantics, Signal,
+};
+
+use super::layout::{Stored, enums, structs};
+use crate::first_attempts::FirstAttempts;
+use crate::key::{Measuring, Noticed};
+use crate::{ArmLabel, KeyState, Pull, RatingPlace, Record, payload_hash};
+
+/// A record, less its id and time, and less its payload hash, which follows from the rest.
+pub(super) struct RecordBody {
+    sequence: u64,
+    outcome: Outcome,
+    key: Name,
+    /// Left out if it is the default.
+    composition: Option<Name>,
+    signal: Signal,
+    pull: Option<Pull>,
+    rated: Option<RatingPlace>,
+    pending: i8,
+}
+
+// An event.
+structs! {
+    RecordBody {
+        sequence: u64,
+        outcome: Outcome,
+        key: Name,
+        composition: Option<Name>,
+        signal: Signal,
+        pull: Option<Pull>,
+        rated: Option<RatingPlace>,
+        pending: i8,
+    }
+    Measures { latency_ms: Option<f64>, cost_usd: Option<f64> }
+    Pull { arm_id: u64, draw: Draw, share: Share }
+    RatingPlace { share: Share, is_win_or_loss: bool }
+    Draw { 0: u32 }
+    Share { generation: u64, mass: u64 }
+}
+
+enums! {
+    Signal {
+        0 => Completion { arm: Name, reward: f64, measures: Measures, choice: Choice },
+        1 => FailedAttempt { arm: Name, attempt: u8, choice: Choice },
+        2 => Rating { revision: u64, rating: Option<f64> },
+        3 => Ts1 { arm: Name, reward: f64 },
+    }
+    Outcome { 0 => Applied, 1 => Pending, 2 => Superseded, 3 => Stale, 255 => Unknown }
+    Choice { 0 => Learned, 1 => Sole, 2 => Control, 3 => Guarded, 255 => Unknown }
+}
+
+// A key.
+structs! {
+    KeyState {
+        semantics: Option<Semantics>,
+        composition: Option<Name>,
+        measuring: Measuring,
+        arms: Arc<Vec<ArmLabel>>,
+        first_attempts: FirstAttempts,
+        bandit: Bandit,
+    }
+    ArmLabel { name: Name, id: u64, changes: Vec<Noticed> }
+    Noticed { track: protocol::Track, shift: Option<Shift>, at_ms: u64, sequence: u64 }
+    Shift { from: f64, to: f64 }
+    FirstAttempts { 0: VecDeque<u8> }
+    Bandit {
+        clock: AgeingClock,
+        newest_ms: u64,
+        rewards: Arrivals,
+        latencies: Arrivals,
+        costs: Arrivals,
+        arms: Vec<Arm>,
+    }
+    AgeingClock { 0: f64 }
+    Arrivals { count: u64, lateness: Lateness }
+    Lateness { overtaken: u32, mark: u64, newest: u64, arrived: [u32; 2], late: [u32; 2] }
+    Arm {
+        next_draw: Draw,
+        pulls: u64,
+        epoch: u64,
+        last_seen_ms: Option<u64>,
+        rewards: Track<Rewards>,
+        ratings: Track<Ratings>,
+        latency: Track<Sums>,
+        cost: Track<Sums>,
+        free_share: Option<f64>,
+        best_latency: Option<BestLatency>,
+        unweighed_latency: Option<f64>,
+        unweighed_cost: Option<f64>,
+    }
+    Track<Rewards> { ageing: Ageing, evidence: Rewards, detector: Detector, stragglers: Stragglers, last_heard: u64 }
+    Track<Ratings> { ageing: Ageing, evidence: Ratings, detector: Detector, stragglers: Stragglers, last_heard: u64 }
+    Track<Sums> { ageing: Ageing, evidence: Sums, detector: Detector, stragglers: Stragglers, last_heard: u64 }
+    Ageing { since: AgeingClock, age: f64, doublings: f64, changed: bool }
+    Sums { count: f64, sum: f64, squares: f64 }
+    Rewards { sums: Sums, attempts: f64, failed: f64, graded: f64 }
+    Ratings { generation: u64, totals: [[u128; 3]; 2], served: f64 }
+    Detector { wins: f64, outcomes: f64, tests: [Test; 4] }
+    Test { ratio: f64, others: u32, run_length: u32, run_mean: f32 }
+    Stragglers { before: u64, expected: u32 }
+    BestLatency { log_ms: f64, at_ms: u64 }
+}
+
+enums! {
+    Semantics { 0 => Ts1, 1 => Ts2, 255 => Unknown }
+    Measuring { 0 => NoCompletion, 1 => Unmeasured, 2 => Measured }
+    protocol::Track { 0 => Reward, 1 => Rating, 2 => Latency, 3 => Cost, 255 => Unknown }
+}
+
+impl RecordBody {
+    pub fn of(record: &Record) -> Self {
+        let Record { ref event, sequence, outcome, pull, rated, pending, .. } = *record;
+        let composition = (event.composition != DEFAULT_COMPOSITION).then(|| event.composition.clone());
+        Self {
+            sequence,
+            outcome,
+            key: event.key.clone(),
+            composition,
+            signal: event.signal.clone(),
+            pull,
+            rated,
+            pending,
+        }
+    }
+
+    pub fn into_record(self, id: Arc<str>, decision_at_ms: Option<u64>) -> Record {
+        let Self { sequence, outcome, key, composition, signal, pull, rated, pending } = self;
+        let composition = composition.unwrap_or(Name::const_new(DEFAULT_COMPOSITION));
+        let event = Event { id, decision_at_ms, key, composition, signal };
+        Record { payload: payload_hash(&event), event, sequence, outcome, pull, rated, pending }
+    }
+}

@@ -1,0 +1,120 @@
+//! Turns a list of fields into the code that writes and reads them. The encoding is postcard's.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use pointsman_protocol::Name;
+
+pub(super) trait Stored: Sized {
+    fn write(&self, bytes: &mut Vec<u8>);
+
+    /// Takes one value off the front of `bytes`.
+    fn read(bytes: &mut &[u8]) -> Option<Self>;
+}
+
+/// Lays a struct out as its fields, in this order. A field that is added to the struct, or changes its type,
+/// stops the build here, so the format cannot change by accident.
+macro_rules! structs {
+    ($($name:ty { $($field:tt: $type:ty),* $(,)? })*) => {$(
+        impl Stored for $name {
+            fn write(&self, bytes: &mut Vec<u8>) {
+                $(<$type>::write(&self.$field, bytes);)*
+            }
+
+            fn read(bytes: &mut &[u8]) -> Option<Self> {
+                Some(Self { $($field: <$type>::read(bytes)?),* })
+            }
+        }
+    )*};
+}
+
+/// Lays an enum out as one byte for its variant, and then that variant's fields.
+macro_rules! enums {
+    ($($name:ty { $($tag:literal => $variant:ident $({ $($field:ident: $type:ty),* })?),* $(,)? })*) => {$(
+        impl Stored for $name {
+            fn write(&self, bytes: &mut Vec<u8>) {
+                match self {
+                    $(Self::$variant $({ $($field),* })? => {
+                        bytes.push($tag);
+                        $($(<$type>::write($field, bytes);)*)?
+                    })*
+                }
+            }
+
+            fn read(bytes: &mut &[u8]) -> Option<Self> {
+                match u8::read(bytes)? {
+                    $($tag => Some(Self::$variant $({ $($field: <$type>::read(bytes)?),* })?),)*
+                    _ => None,
+                }
+            }
+        }
+    )*};
+}
+
+pub(super) use {enums, structs};
+
+macro_rules! primitives {
+    ($($type:ty),*) => {$(
+        impl Stored for $type {
+            fn write(&self, bytes: &mut Vec<u8>) {
+                postcard::to_io(self, bytes).expect("a vector takes any bytes");
+            }
+
+            fn read(bytes: &mut &[u8]) -> Option<Self> {
+                let (value, rest) = postcard::take_from_bytes(bytes).ok()?;
+                *bytes = rest;
+                Some(value)
+            }
+        }
+    )*};
+}
+
+primitives!(bool, i8, u8, u32, u64, u128, usize, f32, f64, Name, VecDeque<u8>);
+
+impl<T: Stored> Stored for Option<T> {
+    fn write(&self, bytes: &mut Vec<u8>) {
+        self.is_some().write(bytes);
+        self.iter().for_each(|value| value.write(bytes));
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        if bool::read(bytes)? { T::read(bytes).map(Some) } else { Some(None) }
+    }
+}
+
+impl<T: Stored> Stored for Vec<T> {
+    fn write(&self, bytes: &mut Vec<u8>) {
+        self.len().write(bytes);
+        self.iter().for_each(|item| item.write(bytes));
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        let length = usize::read(bytes)?;
+        let mut items = Self::with_capacity(length.min(bytes.len()));
+        for _ in 0..length {
+            items.push(T::read(bytes)?);
+        }
+        Some(items)
+    }
+}
+
+impl<T: Stored, const N: usize> Stored for [T; N] {
+    fn write(&self, bytes: &mut Vec<u8>) {
+        self.iter().for_each(|item| item.write(bytes));
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        let items: [Option<T>; N] = std::array::from_fn(|_| T::read(bytes));
+        items.iter().all(Option::is_some).then(|| items.map(|item| item.expect("all were read")))
+    }
+}
+
+impl<T: Stored> Stored for Arc<T> {
+    fn write(&self, bytes: &mut Vec<u8>) {
+        T::write(self, bytes);
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        T::read(bytes).map(Arc::new)
+    }
+}

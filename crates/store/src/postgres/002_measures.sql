@@ -1,0 +1,5 @@
+-- Without this, a publication of all tables would refuse every commit.
+ALTER TABLE writer REPLICA IDENTITY FULL;
+
+-- Events and keys are packed in a new way, which a reader of format 1 cannot follow.
+UPDATE schema_meta SET value = '2' WHERE key = 'min_reader_version';
