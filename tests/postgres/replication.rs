@@ -73,3 +73,30 @@ fn a_replica_can_be_checked_but_not_served() {
     site.fails(&["serve"], "read-only replica");
     Site::on(replica.url("postgres?target_session_attrs=primary")).fails(&["check"], "read-only replica");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
+fn a_publication_of_all_tables_stops_no_kind_of_write() {
+    const PUBLISH: &str = "CREATE PUBLICATION everything FOR ALL TABLES";
+    const AS_FORMAT_1: &str = "ALTER TABLE writer REPLICA IDENTITY DEFAULT;
+        UPDATE schema_meta SET value = '1' WHERE key IN ('schema_version', 'min_reader_version')";
+    let cluster = Cluster::start("wal_level = logical");
+    for moment in ["before_start", "before_upgrade", "while_running"] {
+        Sql::open(&cluster.url("postgres")).execute(&format!("CREATE DATABASE {moment}"));
+        let site = Site::on(cluster.url(moment)).window(2, 1);
+        if moment == "before_upgrade" {
+            site.serve().stop();
+            site.sql().execute(AS_FORMAT_1);
+        }
+        let learner = (moment == "while_running").then(|| site.serve());
+        site.sql().execute(PUBLISH);
+        let learner = learner.unwrap_or_else(|| site.serve());
+        for id in ["first", "second"] {
+            learner.send(&completion(id, now_ms(), "small", 1.0)).ok();
+        }
+        eventually("they are compacted", || site.rows() == 0);
+        learner.post("/policy/admin/delete", &serde_json::json!({"key": "chat"})).ok();
+        learner.stop();
+        site.succeeds(&["check"]);
+    }
+}
