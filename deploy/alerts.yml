@@ -72,6 +72,14 @@ groups:
         annotations:
           summary: The store cannot commit. /readyz and the log say whether it is locked, full or broken.
 
+      - alert: LearnerHistoryDamaged
+        expr: |
+          bandit_learner_history_damaged_events > 0
+            or sum without (kind, reason) (increase(bandit_learner_refused_total{reason="history_damaged"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Stored events are damaged or lost, and their decisions are refused (409). Run `learner check`, and look at the disk.
+
       - alert: LearnerCommitsSlow
         expr: histogram_quantile(0.99, rate(bandit_learner_commit_seconds_bucket[5m])) > 0.25
         for: 10m

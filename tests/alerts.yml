@@ -62,6 +62,23 @@ tests:
     promql_expr_test:
       - *quiet
       - {expr: *firing, eval_time: 30m, exp_samples: [{labels: '{alertname="LearnerOverloaded"}', value: 1}]}
+  - name: LearnerHistoryDamaged
+    interval: 1m
+    input_series:
+      - *writer
+      - {series: bandit_learner_history_damaged_events, values: 0x20 1x20}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 22m, exp_samples: [{labels: '{alertname="LearnerHistoryDamaged"}', value: 1}]}
+  - name: LearnerHistoryDamaged after a repair
+    interval: 1m
+    input_series:
+      - *writer
+      - {series: bandit_learner_history_damaged_events, values: 0x40}
+      - {series: 'bandit_learner_refused_total{kind="rating",reason="history_damaged"}', values: 0x20 1x20}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 22m, exp_samples: [{labels: '{alertname="LearnerHistoryDamaged"}', value: 1}]}
   - name: LearnerStoreFailing
     interval: 1m
     input_series:

@@ -225,3 +225,25 @@ fn a_restore_killed_on_a_new_machine_leaves_nothing_that_passes_for_a_new_store(
     }
     assert_eq!(site.serve().pulls(), 3);
 }
+
+#[test]
+fn a_repair_killed_at_any_step_leaves_the_old_store_or_the_new() {
+    let (site, faults) = Site::sqlite().with_faults();
+    let (learner, events) = (site.serve(), completions("d", 3, now_ms()));
+    learner.batch(&events);
+    learner.stop();
+    site.sql().execute("UPDATE reward_events SET record = x'00' WHERE id = 'd-1'");
+    let damaged = fs::read(&site.db).unwrap();
+    let mut kills = 0;
+    while fs::read(&site.db).unwrap() == damaged {
+        faults.fail(3 * kills, 1, KILL);
+        run(&mut site.command(&["repair"]));
+        faults.heal();
+        kills += 1;
+    }
+    assert!(kills > 10);
+    site.succeeds(&["check"]);
+    let answers = site.serve().batch(&events);
+    assert_eq!([&answers[0], &answers[2]], [&repeated(&ack("applied", 1)), &repeated(&ack("applied", 3))]);
+    assert_eq!(answers[1]["reason"], "history_damaged");
+}

@@ -46,6 +46,19 @@ fn a_second_learner_is_refused_by_any_path() {
     assert_eq!(learner.send(&completion("d", now_ms(), "small", 1.0)).ok(), ack("applied", 1));
 }
 
+/// Moves the sequence on by a hundred, sealed as another learner would.
+fn commit_from_elsewhere(site: &Site) {
+    let mut sql = site.sql();
+    let bytes = if site.db.starts_with("postgres:") { "textsend(seal)" } else { "CAST(seal AS BLOB)" };
+    let seal = String::from_utf8(sql.bytes(&format!("SELECT {bytes} FROM writer"))).unwrap();
+    let sequence = sql.number("SELECT sequence FROM writer") + 100;
+    let values = format!("[{sequence},{}", seal.split_once(',').unwrap().1);
+    let seal = format!("crc32:{:08x}:{values}", crc32fast::hash(format!("writer{values}").as_bytes()));
+    sql.execute(&format!(
+        "UPDATE writer SET token = 7, commits = commits + 1, sequence = {sequence}, seal = '{seal}'"
+    ));
+}
+
 #[test]
 fn a_commit_from_elsewhere_is_noticed_even_by_a_duplicate() {
     let site = Site::new();
@@ -53,7 +66,7 @@ fn a_commit_from_elsewhere_is_noticed_even_by_a_duplicate() {
     learner.send(&event).ok();
     let new = completion("e", now_ms(), "small", 1.0);
     for (reloads, retry) in [&event, &new].into_iter().enumerate() {
-        site.sql().execute("UPDATE writer SET token = 7, commits = commits + 1, sequence = sequence + 100");
+        commit_from_elsewhere(&site);
         let reply = learner.send(retry);
         // Unless its own housekeeping has noticed first, and reloaded already.
         assert!(reply.status == 503 || learner.logged(&["standing by"]) > reloads, "{}", reply.text);
@@ -100,7 +113,7 @@ fn damaged_stores_are_refused_and_left_alone() {
             site.sql()
                 .execute("DELETE FROM reward_events WHERE row_id = (SELECT max(row_id) FROM reward_events)")
         },
-        |site| site.sql().execute("UPDATE reward_events SET id = id || 'x' WHERE row_id % 500 = 7"),
+        |site| site.sql().execute("UPDATE reward_events SET id = 'x', marks = 0 WHERE row_id % 500 = 7"),
         |site| site.sql().execute("UPDATE key_states SET state = substr(state, 1, 40)"),
         |site| site.sql().execute("DROP TABLE key_states"),
         |site| site.sql().execute("DELETE FROM schema_meta WHERE key = 'ts2_history_watermark_ms'"),

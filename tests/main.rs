@@ -8,6 +8,7 @@ mod backup;
 mod bench;
 mod commands;
 mod crashes;
+mod damage;
 mod events;
 mod files;
 mod gateway;

@@ -61,7 +61,16 @@ fn its_store_opens_whole_and_is_then_closed_to_it() {
     }
     assert_eq!(learner.keys()["own"]["arms"]["a"]["rating_mass"], 0.0);
 
-    let upgraded = learner.keys();
+    // Resealing takes several steps, and goes on from where each kill left it.
+    let (upgraded, mut learner) = (learner.keys(), learner);
+    let progress = "SELECT count(*) FROM schema_meta WHERE key = 'unsealed_from_row' AND value";
+    for reached in ["NOT LIKE '-%'", "= 'null'"] {
+        eventually("resealing advances", || site.sql().number(&format!("{progress} {reached}")) == 1);
+        learner.kill();
+        site.succeeds(&["check"]);
+        learner = site.serve();
+    }
+    assert_eq!(learner.batch(&events), acks);
     learner.kill();
     assert!(site.succeeds(&["check"]).contains("format 2"));
     let (code, output) = run(&mut previous(site.command(&["serve"])));

@@ -1,5 +1,7 @@
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, SqliteConnection};
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection, Decode, PgConnection, Postgres, Sqlite, SqliteConnection, Type,
+};
 use tokio::runtime::{Builder, Runtime};
 
 use super::{PATIENCE, Site};
@@ -50,6 +52,24 @@ impl Sql {
 
     #[track_caller]
     pub fn number(&mut self, sql: &str) -> i64 {
+        self.value(sql)
+    }
+
+    #[track_caller]
+    pub fn bytes(&mut self, sql: &str) -> Vec<u8> {
+        self.value(sql)
+    }
+
+    #[track_caller]
+    fn value<T>(&mut self, sql: &str) -> T
+    where
+        T: Send
+            + Unpin
+            + Type<Sqlite>
+            + Type<Postgres>
+            + for<'r> Decode<'r, Sqlite>
+            + for<'r> Decode<'r, Postgres>,
+    {
         let sql = AssertSqlSafe(sql);
         on_either!(self.runtime, self.database.as_mut().unwrap(), |connection| sqlx::query_scalar(sql)
             .fetch_one(connection)

@@ -13,6 +13,7 @@ use pointsman_store::{Location, Store, StoreError, chain};
 use crate::settings::{self, BadSetting, Db, Tokens};
 use crate::signals;
 
+pub const DEFAULT_SKEW_S: u64 = 300;
 /// Ten years: far beyond any use, and far within the range of the arithmetic.
 const LONGEST_S: u64 = 10 * 365 * 86_400;
 const MOST_EVENTS: u64 = 1_000_000_000;
@@ -45,7 +46,7 @@ pub struct Serve {
     #[arg(long, env = "BANDIT_HISTORY_RETRY_HORIZON_S", default_value_t = 1800, value_name = "SECONDS", value_parser = value_parser!(u64).range(..=LONGEST_S))]
     history_retry_horizon_s: u64,
     /// The allowed difference between a gateway's clock and the learner's
-    #[arg(long, env = "BANDIT_HISTORY_SKEW_S", default_value_t = 300, value_name = "SECONDS", value_parser = value_parser!(u64).range(..=LONGEST_S))]
+    #[arg(long, env = "BANDIT_HISTORY_SKEW_S", default_value_t = DEFAULT_SKEW_S, value_name = "SECONDS", value_parser = value_parser!(u64).range(..=LONGEST_S))]
     history_skew_s: u64,
     /// The budget of retained ts2 events
     #[arg(long, env = "BANDIT_HISTORY_MAX_EVENTS", default_value_t = 1_000_000, value_name = "EVENTS", value_parser = value_parser!(u64).range(1..=MOST_EVENTS))]

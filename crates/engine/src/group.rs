@@ -5,6 +5,7 @@ use pointsman_protocol::Reason;
 use pointsman_registry::Changes;
 use pointsman_store::{StoreError, chain};
 
+use crate::damage;
 use crate::loaded_store::LoadedStore;
 use crate::maintenance::Maintenance;
 use crate::queue::{Done, Job, Work, unavailable};
@@ -106,8 +107,10 @@ async fn judge(
                         let (stored, covered) = loaded.store.fetch(&ids[fetched..]).await?;
                         draft.replace_stored(stored);
                         fetched += covered;
+                        loaded.publish_damage();
                     }
-                    results.push(draft.offer(event, *hash));
+                    let judgeable = damage::check_event(loaded.store.damage(), event, gate, &draft);
+                    results.push(judgeable.and_then(|()| draft.offer(event, *hash)));
                     judged += 1;
                 }
                 Done::Events(results)

@@ -97,7 +97,8 @@ impl LoadedStore {
         Ok(pass)
     }
 
-    /// Renews the lease, checks that the store has not changed, and tries a failing one again.
+    /// Renews the lease, checks that the store has not changed, and tries a failing one again or goes on with
+    /// resealing an upgraded one.
     pub async fn housekeep(&mut self) -> Result<(), StoreError> {
         self.publish_totals(self.shared.clock.now());
         let result = self.store.housekeep().await;
@@ -106,8 +107,14 @@ impl LoadedStore {
         if self.shared.state().failure().is_some() {
             self.store.probe_for_room().await?;
             self.shared.transition(Transition::Stored);
+        } else if self.store.reseal(&self.registry).await? {
+            self.shared.transition(Transition::Committed);
         }
         Ok(())
+    }
+
+    pub fn publish_damage(&self) {
+        self.shared.status.lock().history.damaged_events = self.store.damage().events();
     }
 
     pub fn gate(&self, now: Now) -> Gate<'_> {
@@ -130,6 +137,7 @@ impl LoadedStore {
     }
 
     fn publish_totals(&self, now: Now) {
+        self.publish_damage();
         let room = self.room(now);
         let (held, limit) = (room.present(), self.shared.settings.ts2_limit);
         let utilization = held as f64 / limit as f64;

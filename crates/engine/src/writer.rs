@@ -7,13 +7,13 @@ use pointsman_registry::decision_history;
 use pointsman_store::{Store, StoreError, chain};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::group;
 use crate::loaded_store::LoadedStore;
 use crate::maintenance::Maintenance;
 use crate::pace::Pace;
 use crate::queue::{Lookup, unavailable};
 use crate::shared::Shared;
 use crate::state::{Transition, WriterState};
+use crate::{damage, group};
 
 /// How often the store gets its housekeeping, a failing one is probed, and a standby asks to take over.
 const TICK: Duration = Duration::from_millis(250);
@@ -106,8 +106,12 @@ impl Writer {
     async fn look_up(&mut self, Lookup { decision_id, reply }: Lookup) {
         let stored = self.loaded.store.fetch(&[&decision_id]).await;
         let gate = self.loaded.gate(self.shared.clock.now());
-        let found = stored.map(|(stored, _)| decision_history(&decision_id, stored, gate));
-        let _ = reply.send(found.map_err(|error| unavailable(&chain(&error))));
+        self.loaded.publish_damage();
+        let found = stored.map_err(|error| unavailable(&chain(&error))).and_then(|(stored, _)| {
+            damage::check_lookup(self.loaded.store.damage(), &decision_id, &stored, gate)?;
+            Ok(decision_history(&decision_id, stored, gate))
+        });
+        let _ = reply.send(found);
     }
 
     /// Makes the transition that a failure calls for, and passes it on only if the learner cannot go on.

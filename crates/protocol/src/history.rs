@@ -31,6 +31,8 @@ pub struct History {
     pub ts1_events: u64,
     /// The cap on ts1 events.
     pub ts1_limit: u64,
+    /// The stored events that have been found damaged.
+    pub damaged_events: u64,
     /// Compaction since the process started.
     pub maintenance: Maintenance,
     /// Refused events since the process started, by kind and then by reason.

@@ -45,6 +45,8 @@ reasons! {
     DecisionTimeInFuture = ("decision_time_in_future", 422),
     /// `decision_at_ms` is too old to tell whether the event was counted.
     OutsideHistoryWindow = ("outside_history_window", 410),
+    /// The stored history cannot tell whether this event has counted.
+    HistoryDamaged = ("history_damaged", 409),
     /// The identity is known with another payload, or the event disagrees with its decision.
     Conflict = ("conflict", 409),
     /// The key learns under the other semantics.

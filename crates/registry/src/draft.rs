@@ -89,6 +89,11 @@ impl Draft<'_> {
         Ok(self.accept(event, payload, &context))
     }
 
+    /// Whether an event with the same identity has been accepted.
+    pub fn knows(&self, event: &Event) -> bool {
+        self.history.context(event).same_identity.is_some()
+    }
+
     /// What must be committed before any of the answers may leave.
     pub fn finish(self) -> Changes {
         Changes {

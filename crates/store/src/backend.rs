@@ -7,19 +7,21 @@ use pointsman_protocol::StorageBytes;
 use pointsman_registry::Record;
 
 use crate::error::Result;
+use crate::head::Seals;
 use crate::row::{Row, RowId};
+use crate::tally::Tally;
 
 /// Tells the store's size without waiting for it.
 pub type SizeProbe = Arc<dyn Fn() -> StorageBytes + Send + Sync>;
 
-/// What a database must do. It knows nothing of what the rows mean.
+/// What a database must do. It knows nothing of what the rows mean, and hands over damaged text as best it can.
 #[async_trait]
 pub(crate) trait Backend: Send {
     /// Makes this the only writer, if no other is alive. It stays so until an error says otherwise.
     async fn acquire(&mut self) -> Result<bool>;
 
     /// Brings a store of an earlier format up to date, all or nothing. Only the writer may.
-    async fn upgrade(&mut self) -> Result<()>;
+    async fn upgrade(&mut self, seals: &Seals) -> Result<()>;
 
     /// Makes all later reads see one moment, with the database's own structure verified.
     async fn begin_check(&mut self) -> Result<()>;
@@ -27,6 +29,9 @@ pub(crate) trait Backend: Send {
     async fn end_check(&mut self) -> Result<()>;
 
     async fn tally(&mut self) -> Result<Tally>;
+
+    /// Column `seal` of table `writer`, which format 1 lacks.
+    async fn tally_seal(&mut self) -> Result<String>;
 
     async fn meta(&mut self) -> Result<Vec<(String, String)>>;
 
@@ -38,7 +43,7 @@ pub(crate) trait Backend: Send {
     /// The next `limit` rows at or after `from`, in order.
     async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>>;
 
-    /// The records of those of these rows that exist.
+    /// The records of those of these rows that exist and match their checksums.
     async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>>;
 
     /// Does what can be done before the lock, and counts the ratings among these rows that await a completion.
@@ -60,46 +65,30 @@ pub(crate) trait Backend: Send {
     async fn close(self: Box<Self>) -> Result<()>;
 }
 
-/// The one row of table `writer`, which every commit replaces.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Tally {
-    /// Chosen at random by each learner when it opens the store.
-    pub token: i64,
-    pub commits: i64,
-    pub sequence: i64,
-    pub ts1_events: i64,
-    pub ts2_events: i64,
-    pub last_arm_id: i64,
-}
-
-pub(crate) const SELECT_TALLY: &str =
-    "SELECT token, commits, sequence, ts1_events, ts2_events, last_arm_id FROM writer";
-
-pub(crate) type TallyColumns = (i64, i64, i64, i64, i64, i64);
-
-impl From<TallyColumns> for Tally {
-    fn from((token, commits, sequence, ts1_events, ts2_events, last_arm_id): TallyColumns) -> Self {
-        Self { token, commits, sequence, ts1_events, ts2_events, last_arm_id }
-    }
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Write<'a> {
     /// The tally that the store must have.
     pub after: Tally,
     pub tally: Tally,
+    /// See [`Tally::seal`].
+    pub seal: String,
     /// In order of row id.
     pub rows: Vec<Row>,
+    /// Whether `rows` take the place of rows that exist. Such a write deletes nothing.
+    pub replaces_rows: bool,
     pub deleted_rows: &'a [RangeInclusive<RowId>],
     pub keys: Vec<(&'a str, Vec<u8>)>,
     pub deleted_keys: Vec<&'a str>,
-    pub meta: Vec<(&'a str, String)>,
+    pub meta: Vec<(String, String)>,
 }
 
 impl Write<'_> {
     /// Whether it only adds rows and sets keys, as nearly all do.
     pub fn is_usual(&self) -> bool {
-        self.deleted_rows.is_empty() && self.deleted_keys.is_empty() && self.meta.is_empty()
+        !self.replaces_rows
+            && self.deleted_rows.is_empty()
+            && self.deleted_keys.is_empty()
+            && self.meta.is_empty()
     }
 
     /// The columns of the new tally, then the token and commit count that must be found.
@@ -114,14 +103,24 @@ impl Write<'_> {
 pub(crate) struct Scan {
     /// The row ids covered, of which there are at most [`Marks::SPAN`](crate::marks::Marks::SPAN).
     pub rows: Range<RowId>,
+    /// The last of them that exists.
+    pub last: RowId,
     /// One to a line.
     pub ids: String,
     /// Separated by commas.
     pub marks: String,
 }
 
+/// The first and last row ids, the ids and the marks.
+pub(crate) type ScanColumns = (RowId, RowId, Vec<u8>, Vec<u8>);
+
 impl Scan {
-    pub fn new((first, ids, marks): (RowId, String, String), span: i64) -> Self {
-        Self { rows: first..first.saturating_add(span), ids, marks }
+    pub fn new((first, last, ids, marks): ScanColumns, span: i64) -> Self {
+        Self { rows: first..first.saturating_add(span), last, ids: text(ids), marks: text(marks) }
     }
+}
+
+/// Stored text, which damage may have left as something other than UTF-8.
+pub(crate) fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
 }

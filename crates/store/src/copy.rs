@@ -1,13 +1,14 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::backend::{Backend, Tally, Write};
-use crate::check::{Pages, summarise, verify};
+use crate::backend::Backend;
+use crate::check::judge;
 use crate::error::Result;
-use crate::meta::{self, COPY_UNFINISHED, FORMAT, Head};
-use crate::{Location, StoreError, Summary};
-
-/// Keys written at a time.
-const KEY_PAGE: usize = 1_000;
+use crate::meta::FORMAT;
+use crate::pages::Pages;
+use crate::survey::Survey;
+use crate::tally::Tally;
+use crate::target::Target;
+use crate::{Findings, Location, StoreError, Summary, Tolerance};
 
 /// Copies a whole store into an empty one, of either kind, and checks the result. No learner may be running on
 /// either. `progress` hears the rows done and the rows in all; each is checked, copied and checked again.
@@ -41,67 +42,58 @@ async fn transfer(
     target: &mut dyn Backend,
     mut progress: impl FnMut(u64, u64),
 ) -> Result<Summary> {
-    let found = Head::read(target).await?;
-    if found.tally.sequence > 0 || found.registry.arms() > 0 {
-        return Err(StoreError::Refused("the target holds data; copy into an empty store".into()));
-    }
-    target.upgrade().await?;
-    let mut target = Target { backend: target, tally: found.tally };
-    target.write(Write { meta: vec![(COPY_UNFINISHED, "1".into())], ..Write::default() }).await?;
+    let mut target = Target::begin(target).await?;
     let Tally { ts1_events, ts2_events, .. } = source.tally().await?;
     let mut done = 0;
     let mut advance = |rows: usize| {
         done += rows as u64;
-        progress(done, 3 * (ts1_events + ts2_events) as u64);
+        progress(done, 3 * ts1_events.saturating_add(ts2_events).clamp(0, 1 << 60) as u64);
     };
-    let (head, digest) = checked(source, &mut advance).await?;
-    if head.format > FORMAT {
+    let (original, digest) = checked(source, &mut advance).await?;
+    if original.head.format > FORMAT {
         return Err(StoreError::Refused(
             "a newer learner has added to the source; copy with that one".into(),
         ));
     }
-
-    let mut pages = Pages::default();
-    while let Some(rows) = pages.next(source).await? {
-        advance(rows.len());
-        target.write(Write { rows, ..Write::default() }).await?;
-    }
-    for page in source.keys().await?.chunks(KEY_PAGE) {
-        let keys = page.iter().map(|(name, state)| (name.as_str(), state.clone())).collect();
-        target.write(Write { keys, ..Write::default() }).await?;
-    }
-    let mut meta = meta::watermark_entries(&head.watermark);
-    meta.extend([meta::seed_entry(head.seed), (COPY_UNFINISHED, "0".into())]);
-    target.write(Write { tally: head.tally, meta, ..Write::default() }).await?;
+    fill(&mut target, source, &original, &mut advance).await?;
 
     let (copy, copy_digest) = checked(target.backend, &mut advance).await?;
-    if (&copy.registry, &copy.watermark, copy_digest) != (&head.registry, &head.watermark, digest) {
-        target.write(Write { meta: vec![(COPY_UNFINISHED, "1".into())], ..Write::default() }).await?;
+    if (&copy.head.registry, &copy.head.entries, copy_digest)
+        != (&original.head.registry, &original.head.entries, digest)
+    {
+        target.mark_unfinished().await?;
         return Err(StoreError::Refused("the copy differs from its source; remove it and copy again".into()));
     }
-    Ok(summarise(&copy))
+    judge(&copy, Tolerance::Nothing)
+}
+
+/// Writes all of `source`, which `survey` has found sound, byte for byte.
+pub(crate) async fn fill(
+    target: &mut Target<'_>,
+    source: &mut dyn Backend,
+    Survey { head, newest_ms, .. }: &Survey,
+    advance: &mut impl FnMut(usize),
+) -> Result<()> {
+    let (mut pages, mut findings) = (Pages::default(), Findings::default());
+    while let Some(rows) = pages.next(source, &mut findings).await? {
+        advance(rows.len());
+        target.add_rows(rows).await?;
+    }
+    if findings.count > 0 {
+        return Err(StoreError::Unsound(findings));
+    }
+    target
+        .finish(&source.keys().await?, &head.entries, head.tally, head.inventory(*newest_ms).newest_ms)
+        .await
 }
 
 /// Verifies a store, and digests its rows.
-async fn checked(backend: &mut dyn Backend, advance: &mut impl FnMut(usize)) -> Result<(Head, u64)> {
+async fn checked(backend: &mut dyn Backend, advance: &mut impl FnMut(usize)) -> Result<(Survey, u64)> {
     let mut digest = DefaultHasher::new();
-    let head = verify(backend, |rows| {
+    let survey = Survey::run(backend, |rows| {
         rows.iter().for_each(|row| row.hash(&mut digest));
         advance(rows.len());
     });
-    Ok((head.await?, digest.finish()))
-}
-
-struct Target<'a> {
-    backend: &'a mut dyn Backend,
-    tally: Tally,
-}
-
-impl Target<'_> {
-    async fn write(&mut self, write: Write<'_>) -> Result<()> {
-        let tally = Tally { token: 0, commits: self.tally.commits + 1, ..write.tally };
-        self.backend.write(Write { after: self.tally, tally, ..write }).await?;
-        self.tally = tally;
-        Ok(())
-    }
+    let survey = survey.await?;
+    judge(&survey, Tolerance::Nothing).map(|_| (survey, digest.finish()))
 }

@@ -2,6 +2,8 @@ use std::error::Error;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::Findings;
+
 /// Why the store could not do something.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -37,8 +39,11 @@ pub enum StoreError {
     #[error("this is not a learner's store: {0}")]
     Foreign(String),
     /// It is a store, but not as it was written.
-    #[error("the store is damaged: {0}; if `learner check` agrees, restore a backup")]
+    #[error("the store is damaged: {0}; if `learner check` agrees, run `learner repair` or restore a backup")]
     Damaged(String),
+    /// It was read through, and some of it is not as it was written.
+    #[error("the store is damaged: {0}; run `learner repair`, or restore a backup")]
+    Unsound(Findings),
     /// A newer learner has changed it in a way that this one cannot follow.
     #[error(
         "the store needs a newer learner: its minimum reader is {needs}, and this one reads format {reads}"

@@ -5,7 +5,12 @@
 mod backend;
 mod check;
 mod copy;
+mod damage;
+mod entries;
 mod error;
+mod examine;
+mod findings;
+mod head;
 mod index;
 mod load;
 mod location;
@@ -13,23 +18,32 @@ mod marks;
 #[cfg(feature = "test-support")]
 mod memory;
 mod meta;
+mod pages;
 mod pass;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod repair;
 mod row;
+mod seal;
 mod sqlite;
 mod store;
+mod survey;
+mod tally;
+mod target;
 mod timeline;
 
 pub use backend::SizeProbe;
-pub use check::{Summary, check};
+pub use check::{Summary, Tolerance, check};
 pub use copy::copy;
+pub use damage::Damage;
 pub use error::{StoreError, chain};
+pub use findings::Findings;
 pub use location::Location;
 #[cfg(feature = "test-support")]
 pub use memory::{Faults, MemoryDatabase};
 pub use pass::Extent;
 #[cfg(feature = "postgres")]
 pub use postgres::Address;
+pub use repair::{Repaired, repair};
 pub use sqlite::{backup, restore};
 pub use store::{Compacted, Store, Takeover};

@@ -1,44 +1,136 @@
 //! Rebuilds the index and the timeline from the stored rows.
 
-use crate::StoreError;
+use std::sync::Arc;
+
 use crate::backend::{Backend, Scan};
+use crate::damage::MOST_TRACES;
 use crate::error::Result;
+use crate::examine::{Verdict, examine, is_in_place};
+use crate::head::Head;
 use crate::index::Index;
 use crate::marks::Marks;
-use crate::meta::Head;
-use crate::row::{self, RowId};
+use crate::row::{BUCKET_MS, Row, RowId};
 use crate::timeline::Timeline;
+use crate::{Damage, StoreError};
 
-pub(crate) async fn events(backend: &mut dyn Backend, head: &Head) -> Result<(Index, Timeline)> {
+pub(crate) async fn events(backend: &mut dyn Backend, head: &Head) -> Result<(Index, Timeline, Damage)> {
     let expected = (head.tally.ts1_events + head.tally.ts2_events).clamp(0, 1 << 27) as usize;
-    let (mut index, mut timeline, mut rows) = (Index::with_capacity(expected), Timeline::default(), 0);
+    let mut load = Load {
+        index: Index::with_capacity(expected),
+        timeline: Timeline::default(),
+        damage: Damage::new(&head.entries.losses),
+        rows: 0,
+        mismarked: Vec::new(),
+        head,
+    };
     let mut next = backend.scan(RowId::MIN).await?;
     while let Some(scan) = next {
-        let unreadable = || {
-            StoreError::Damaged(format!("an event row from {} on is not as it was written", scan.rows.start))
-        };
-        // A damaged row id could otherwise ask the timeline for gigabytes.
-        if row::split(scan.rows.start).is_some_and(|(_, counter)| counter as i64 > head.tally.sequence) {
-            return Err(unreadable());
-        }
+        load.check_row_id(scan.last)?;
         // The database reads the next rows meanwhile.
-        let (following, added) = tokio::join!(biased; backend.scan(scan.rows.end), async { add(&scan, &mut index, &mut timeline) });
-        rows += added.ok_or_else(unreadable)?;
+        let (following, added) =
+            tokio::join!(biased; backend.scan(scan.rows.end), async { load.add_scan(&scan) });
         next = following?;
+        if added.is_none() {
+            let limit = scan.last.saturating_sub(scan.rows.start).saturating_add(1).clamp(1, Marks::SPAN);
+            let rows = backend.rows(scan.rows.start, limit).await?;
+            rows.iter()
+                .filter(|row| scan.rows.contains(&row.row_id))
+                .try_for_each(|row| load.add_row(row))?;
+        }
+        if let Some(following) = next.as_ref().filter(|following| following.rows.start <= scan.rows.start) {
+            return Err(unusable(following.rows.start));
+        }
     }
-    let ts2 = timeline.len() as i64;
-    head.expect_events(rows - ts2, ts2)?;
-    Ok((index, timeline))
+    let ts2 = load.timeline.len() as i64;
+    if let Some(fault) = head.miscount(load.rows - ts2, ts2) {
+        return Err(StoreError::Damaged(fault));
+    }
+    load.check_for_copies(backend).await?;
+    Ok((load.index, load.timeline, load.damage))
 }
 
-fn add(scan: &Scan, index: &mut Index, timeline: &mut Timeline) -> Option<i64> {
-    let (mut ids, mut rows) = (scan.ids.split('\n'), Vec::new());
-    for marks in scan.marks.split(',') {
-        let id = ids.next()?;
-        let (row, offset) = Marks(marks.parse().ok()?).place(scan.rows.start, id)?;
-        timeline.insert(row, offset);
-        rows.push((id, row));
+struct Load<'a> {
+    head: &'a Head,
+    index: Index,
+    timeline: Timeline,
+    damage: Damage,
+    rows: i64,
+    mismarked: Vec<(RowId, Arc<str>, u64)>,
+}
+
+impl Load<'_> {
+    /// Adds all the rows by their marks, or none if any marks are wrong.
+    fn add_scan(&mut self, scan: &Scan) -> Option<()> {
+        let (mut ids, mut rows) = (scan.ids.split('\n'), Vec::new());
+        for marks in scan.marks.split(',') {
+            let id = ids.next()?;
+            let (row, offset) = Marks(marks.parse().ok()?).place(scan.rows.start, id)?;
+            rows.push((row, offset, id));
+        }
+        rows.sort_unstable_by_key(|&(row, ..)| row);
+        let are_distinct = rows.is_sorted_by(|one, next| one.0 < next.0);
+        if ids.next().is_some()
+            || !are_distinct
+            || (rows.first()?.0, rows.last()?.0) != (scan.rows.start, scan.last)
+        {
+            return None;
+        }
+        rows.iter().for_each(|&(row, offset, _)| self.timeline.insert(row, offset));
+        self.index.insert(rows.iter().map(|&(row, _, id)| (id, row)));
+        self.rows += rows.len() as i64;
+        Some(())
     }
-    index.insert(rows.iter().copied());
-    ids.next().is_none().then_some(rows.len() as i64)
+
+    /// Adds one row by all of its columns.
+    fn add_row(&mut self, row: &Row) -> Result<()> {
+        self.check_row_id(row.row_id)?;
+        let (id, at_ms) = match examine(row) {
+            Verdict::Sound(record) => (Some(record.event.id), record.event.decision_at_ms),
+            Verdict::Mismarked(record) if is_in_place(row, &record) => {
+                self.damage.note_row(row.row_id, &row.id);
+                self.mismarked.push((row.row_id, row.id.clone(), record.sequence));
+                (Some(record.event.id), record.event.decision_at_ms)
+            }
+            Verdict::Recovered(record) => {
+                self.damage.note_unreadable(row.row_id, &record.event.id, record.event.decision_at_ms);
+                (None, record.event.decision_at_ms)
+            }
+            Verdict::Traced(trace) => {
+                let at_ms = trace.at_ms;
+                self.damage.note_row(row.row_id, &row.id);
+                self.damage.add_trace(trace);
+                (None, at_ms)
+            }
+            Verdict::Mismarked(_) | Verdict::Untraceable => return Err(unusable(row.row_id)),
+        };
+        if self.damage.events() > MOST_TRACES as u64 {
+            return Err(StoreError::Damaged(format!(
+                "over {MOST_TRACES} events are not as they were written"
+            )));
+        }
+        self.timeline.insert(row.row_id, (at_ms.unwrap_or(0) % BUCKET_MS) as u16);
+        self.index.insert(id.iter().map(|id| (&**id, row.row_id)));
+        self.rows += 1;
+        Ok(())
+    }
+
+    /// A damaged row id could ask the timeline for gigabytes, or lie in the way of the next ts1 event.
+    fn check_row_id(&self, row: RowId) -> Result<()> {
+        if self.head.could_have_given(row) { Ok(()) } else { Err(unusable(row)) }
+    }
+
+    /// A whole event with the wrong marks may be a copy that was written over another event.
+    async fn check_for_copies(&self, backend: &mut dyn Backend) -> Result<()> {
+        for (row, id, sequence) in &self.mismarked {
+            let namesakes = backend.fetch(&self.index.candidates(&[id])).await?;
+            if namesakes.iter().filter(|record| record.sequence == *sequence).count() != 1 {
+                return Err(unusable(*row));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn unusable(row: RowId) -> StoreError {
+    StoreError::Damaged(format!("event row {row} is out of place or cannot be told from a lost one"))
 }

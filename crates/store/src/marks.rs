@@ -5,9 +5,14 @@ use pointsman_registry::Record;
 
 use crate::row::{self, RowId};
 
+const PENDING_BITS: i64 = 0b11;
+const NOT_PENDING: i64 = 1;
+/// Repeats the pending bits across the checksum.
+const PENDING_SPREAD: i64 = 0x1555;
+
 /// From the top: the row id's low 14 bits, the time's offset in its bucket (16), a checksum (15), and
 /// [`Record::pending`] + 1 (2).
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Marks(pub i64);
 
 impl Marks {
@@ -15,20 +20,44 @@ impl Marks {
     pub const SPAN: i64 = 1 << 14;
 
     pub fn of(row: RowId, record: &Record) -> Self {
-        Self(checked_part(row, row::offset(record), &record.event.id) << 2 | i64::from(record.pending + 1))
+        Self::from_parts(row, row::offset(record), &record.event.id, i64::from(record.pending + 1))
+    }
+
+    /// The same as format 1 wrote them, with the last two bits left out of the checksum.
+    pub fn of_format_1(row: RowId, record: &Record) -> Self {
+        let checked = Self::from_parts(row, row::offset(record), &record.event.id, NOT_PENDING);
+        Self(checked.0 & !PENDING_BITS | i64::from(record.pending + 1))
     }
 
     /// The row id, which is within [`SPAN`](Self::SPAN) from `first`, and the offset; `None` if anything was
     /// altered. An altered id would never be looked up, and its retry would count again.
     pub fn place(self, first: RowId, id: &str) -> Option<(RowId, u16)> {
         let row = first.checked_add((self.0 >> 33).wrapping_sub(first) & (Self::SPAN - 1))?;
-        let offset = (self.0 >> 17) as u16;
-        (self.0 >> 2 == checked_part(row, offset, id)).then_some((row, offset))
+        (self == Self::from_parts(row, self.offset(), id, self.0 & PENDING_BITS))
+            .then_some((row, self.offset()))
     }
-}
 
-fn checked_part(row: RowId, offset: u16, id: &str) -> i64 {
-    let mut crc = crc32fast::Hasher::new_with_initial((row ^ row >> 32) as u32 ^ u32::from(offset) << 16);
-    crc.update(id.as_bytes());
-    ((row & (Marks::SPAN - 1)) << 16 | i64::from(offset)) << 15 | i64::from(crc.finalize() >> 17)
+    /// Whether they were made, in either format, for this row and this id.
+    pub fn vouch_for(self, row: RowId, id: &str) -> bool {
+        [self.0 & PENDING_BITS, NOT_PENDING]
+            .into_iter()
+            .any(|pending| self.0 >> 2 == Self::from_parts(row, self.offset(), id, pending).0 >> 2)
+    }
+
+    /// Whether they start with this row id's low bits.
+    pub fn are_of_row(self, row: RowId) -> bool {
+        self.0 >> 33 == row & (Self::SPAN - 1)
+    }
+
+    /// The offset, unchecked.
+    pub fn offset(self) -> u16 {
+        (self.0 >> 17) as u16
+    }
+
+    fn from_parts(row: RowId, offset: u16, id: &str, pending: i64) -> Self {
+        let mut crc = crc32fast::Hasher::new_with_initial((row ^ row >> 32) as u32 ^ u32::from(offset) << 16);
+        crc.update(id.as_bytes());
+        let checksum = i64::from(crc.finalize() >> 17) ^ ((pending ^ NOT_PENDING) * PENDING_SPREAD);
+        Self((((row & (Self::SPAN - 1)) << 16 | i64::from(offset)) << 15 | checksum) << 2 | pending)
+    }
 }

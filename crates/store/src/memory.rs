@@ -12,10 +12,12 @@ use pointsman_protocol::StorageBytes;
 use pointsman_registry::Record;
 use tokio::time::{Instant, sleep};
 
-use crate::backend::{Backend, Scan, Tally, Write};
+use crate::backend::{Backend, Scan, Write, text};
 use crate::error::Result;
+use crate::head::Seals;
 use crate::marks::Marks;
 use crate::row::{self, Row, RowId};
+use crate::tally::Tally;
 use crate::{SizeProbe, Store, StoreError, meta};
 
 /// How long a real database waits for a lock before it says so.
@@ -34,6 +36,8 @@ pub struct Faults {
     pub commits_go_unreported: bool,
     /// This many more fetches of events fail.
     pub failing_fetches: usize,
+    /// This many more fetches of events find a page that the database cannot read.
+    pub corrupt_fetches: usize,
     /// Every call finds the connection gone.
     pub disconnected: bool,
     /// Every call finds the file replaced.
@@ -55,6 +59,7 @@ pub struct MemoryDatabase {
 struct Contents {
     faults: Faults,
     tally: Tally,
+    seal: String,
     meta: BTreeMap<String, String>,
     keys: BTreeMap<String, Vec<u8>>,
     rows: BTreeMap<RowId, Row>,
@@ -64,10 +69,9 @@ struct Contents {
 impl MemoryDatabase {
     /// An empty database. With a `lease` it is one that several learners share, as PostgreSQL is.
     pub fn new(lease: Option<Duration>) -> Self {
-        let entries =
-            meta::after_migration(0).into_iter().chain([(meta::MIN_READER, meta::FORMAT.to_string())]);
-        let meta = entries.map(|(name, value)| (name.into(), value)).collect();
-        Self { contents: Arc::new(Mutex::new(Contents { meta, ..Contents::default() })), lease }
+        let Seals { tally: seal, meta } = Seals::of_new_store();
+        let meta = meta.into_iter().chain([(meta::MIN_READER.into(), meta::FORMAT.to_string())]).collect();
+        Self { contents: Arc::new(Mutex::new(Contents { seal, meta, ..Contents::default() })), lease }
     }
 
     /// Opens a store on it.
@@ -78,6 +82,18 @@ impl MemoryDatabase {
     /// Replaces its faults.
     pub fn set_faults(&self, faults: Faults) {
         self.contents.lock().faults = faults;
+    }
+
+    /// Alters the id and the record of the first stored event that has this id.
+    ///
+    /// # Panics
+    /// If there is none.
+    pub fn alter_event(&self, id: &str, alter: impl FnOnce(&mut Vec<u8>, &mut Vec<u8>)) {
+        let mut contents = self.contents.lock();
+        let row = contents.rows.values_mut().find(|row| *row.id == *id).expect("the event is stored");
+        let mut id = id.into();
+        alter(&mut id, &mut row.record);
+        row.id = text(id).into();
     }
 
     /// The events that it holds.
@@ -123,14 +139,14 @@ impl Contents {
         } else if self.faults.full && write.rows.len() + write.keys.len() + write.meta.len() > 0 {
             return Err(StoreError::Database("the disk is full".into()));
         }
-        self.tally = write.tally;
+        (self.tally, self.seal) = (write.tally, write.seal);
         self.keys.extend(write.keys.into_iter().map(|(name, state)| (name.into(), state)));
         self.keys.retain(|name, _| !write.deleted_keys.contains(&name.as_str()));
         for run in write.deleted_rows {
             self.rows.extract_if(run.clone(), |_, _| true).for_each(drop);
         }
         self.rows.extend(write.rows.into_iter().map(|row| (row.row_id, row)));
-        self.meta.extend(write.meta.into_iter().map(|(name, value)| (name.into(), value)));
+        self.meta.extend(write.meta);
         if self.faults.commits_go_unreported {
             return Err(StoreError::Database("the sync failed".into()));
         }
@@ -142,15 +158,20 @@ impl Contents {
             self.faults.failing_fetches = left;
             return Err(StoreError::Database("disk I/O error".into()));
         }
+        if let Some(left) = self.faults.corrupt_fetches.checked_sub(1) {
+            self.faults.corrupt_fetches = left;
+            return Err(StoreError::Damaged("the page is malformed".into()));
+        }
         self.largest_fetch = self.largest_fetch.max(rows.len());
-        rows.iter().filter_map(|row| self.rows.get(row)).map(decode).collect()
+        Ok(rows.iter().filter_map(|row| self.rows.get(row)).filter_map(decode).collect())
     }
 
     fn scan(&self, from: RowId) -> Option<Scan> {
         let (&first, _) = self.rows.range(from..).next()?;
         let rows = self.rows.range(first..first.saturating_add(Marks::SPAN));
+        let (&last, _) = rows.clone().next_back()?;
         let (ids, marks): (Vec<_>, Vec<_>) = rows.map(|(_, row)| (&*row.id, row.marks.to_string())).unzip();
-        Some(Scan::new((first, ids.join("\n"), marks.join(",")), Marks::SPAN))
+        Some(Scan::new((first, last, ids.join("\n").into(), marks.join(",").into()), Marks::SPAN))
     }
 }
 
@@ -160,7 +181,7 @@ impl Backend for Connection {
         self.call(|contents| Ok(!contents.faults.has_other_writer)).await
     }
 
-    async fn upgrade(&mut self) -> Result<()> {
+    async fn upgrade(&mut self, _: &Seals) -> Result<()> {
         Ok(())
     }
 
@@ -174,6 +195,10 @@ impl Backend for Connection {
 
     async fn tally(&mut self) -> Result<Tally> {
         self.call(|contents| Ok(contents.tally)).await
+    }
+
+    async fn tally_seal(&mut self) -> Result<String> {
+        self.call(|contents| Ok(contents.seal.clone())).await
     }
 
     async fn meta(&mut self) -> Result<Vec<(String, String)>> {
@@ -202,7 +227,7 @@ impl Backend for Connection {
     async fn prepare_pass(&mut self, runs: &[RangeInclusive<RowId>]) -> Result<i64> {
         self.call(|contents| {
             let rows = runs.iter().flat_map(|run| contents.rows.range(run.clone()));
-            rows.map(|(_, row)| decode(row).map(|record| i64::from(record.pending))).sum()
+            Ok(rows.map(|(_, row)| row.marks % 4 - 1).sum())
         })
         .await
     }
@@ -232,6 +257,6 @@ impl Backend for Connection {
     }
 }
 
-fn decode(row: &Row) -> Result<Record> {
+fn decode(row: &Row) -> Option<Record> {
     row::decode(row.id.clone(), row.decision_at_ms, &row.record)
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use pointsman_registry::{Damaged, Record};
+use pointsman_registry::Record;
 
-use crate::StoreError;
+use crate::backend::text;
 use crate::marks::Marks;
 
 /// For ts2, the decision time's bucket and then a counter within it. For ts1, negative and counting up.
@@ -39,11 +39,11 @@ pub(crate) struct Row {
     pub record: Vec<u8>,
 }
 
-pub(crate) type RowColumns = (RowId, Arc<str>, Option<i64>, i64, Vec<u8>);
+pub(crate) type RowColumns = (RowId, Vec<u8>, Option<i64>, i64, Vec<u8>);
 
 impl From<RowColumns> for Row {
     fn from((row_id, id, decision_at_ms, marks, record): RowColumns) -> Self {
-        Self { row_id, id, decision_at_ms, marks, record }
+        Self { row_id, id: text(id).into(), decision_at_ms, marks, record }
     }
 }
 
@@ -64,11 +64,7 @@ pub(crate) fn offset(record: &Record) -> u16 {
     (record.event.decision_at_ms.unwrap_or_default() % BUCKET_MS) as u16
 }
 
-/// Reads a record, and checks it against its checksum.
-pub(crate) fn decode(id: Arc<str>, decision_at_ms: Option<i64>, bytes: &[u8]) -> Result<Record, StoreError> {
-    Record::decode(id, decision_at_ms.map(|ms| ms as u64), bytes).map_err(damaged)
-}
-
-fn damaged(cause: Damaged) -> StoreError {
-    StoreError::Damaged(format!("an event is not as it was written: {cause}"))
+/// Reads a record, if it matches its checksum.
+pub(crate) fn decode(id: Arc<str>, decision_at_ms: Option<i64>, bytes: &[u8]) -> Option<Record> {
+    Record::decode(id, decision_at_ms.map(|ms| ms as u64), bytes).ok()
 }

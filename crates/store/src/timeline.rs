@@ -51,12 +51,18 @@ impl Timeline {
 
     /// ts1 rows, which are never deleted, count as live.
     pub fn is_live(&self, row: RowId) -> bool {
-        row::split(row).is_none_or(|(bucket, counter)| {
-            self.buckets
-                .get(&bucket)
-                .and_then(|bucket| bucket.offsets.get(counter))
-                .is_some_and(|&at| at != DELETED)
-        })
+        row::split(row).is_none() || self.time_of(row).is_some()
+    }
+
+    /// The decision time of a ts2 row that is stored.
+    pub fn time_of(&self, row: RowId) -> Option<u64> {
+        let (bucket, counter) = row::split(row)?;
+        let offset = *self.buckets.get(&bucket)?.offsets.get(counter)?;
+        (offset != DELETED).then(|| bucket * BUCKET_MS + u64::from(offset))
+    }
+
+    pub fn newest(&self) -> Option<u64> {
+        self.buckets.last_key_value().map(|(number, bucket)| number * BUCKET_MS + u64::from(bucket.newest))
     }
 
     /// The oldest time at or after `from_ms`.

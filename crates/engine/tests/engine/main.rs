@@ -2,6 +2,7 @@
 
 mod bounds;
 mod clock;
+mod damage;
 mod history;
 mod standby;
 mod store_faults;

@@ -9,13 +9,14 @@ use serde_json::json;
 use crate::openapi::{Description, Operation};
 
 /// Why an event can be refused, in the order of the checks.
-pub const EVENT_REFUSALS: [Reason; 15] = [
+pub const EVENT_REFUSALS: [Reason; 16] = [
     Unauthorized,
     Forbidden,
     TooLarge,
     Invalid,
     DecisionTimeInFuture,
     OutsideHistoryWindow,
+    HistoryDamaged,
     Conflict,
     SemanticsMismatch,
     CompositionMismatch,
@@ -60,7 +61,7 @@ pub fn describe() -> Description {
         Operation::get("/policy/decisions/{decision_id}", "decision", "Every event of one decision")
             .takes(decision_id)
             .answers::<DecisionHistory>(200)
-            .refuses(&[NotFound, Invalid, StoreUnavailable]),
+            .refuses(&[NotFound, Invalid, HistoryDamaged, StoreUnavailable]),
         Operation::post::<Reset>(
             "/policy/admin/reset",
             "reset",

@@ -8,7 +8,7 @@ use super::description::EVENT_REFUSALS;
 
 type Figure<T> = (&'static str, &'static str, fn(&History) -> T);
 
-const GAUGES: [Figure<f64>; 18] = [
+const GAUGES: [Figure<f64>; 19] = [
     ("history.window.seconds", "The history window.", |h| seconds(h.window_ms)),
     ("history.skew.seconds", "The allowed clock difference.", |h| seconds(h.skew_ms)),
     ("history.envelope_ttl.seconds", "How long gateways may honour an envelope.", |h| {
@@ -28,6 +28,9 @@ const GAUGES: [Figure<f64>; 18] = [
     ("history.utilization", "The share of the budget that is held.", |h| h.utilization),
     ("history.ts1.events", "The ts1 events stored.", |h| h.ts1_events as f64),
     ("history.ts1.limit", "The cap on ts1 events.", |h| h.ts1_limit as f64),
+    ("history.damaged_events", "The stored events that have been found damaged.", |h| {
+        h.damaged_events as f64
+    }),
     ("maintenance.last_run.seconds", "The Unix time of the last run's end.", |h| {
         seconds(h.maintenance.last_run_ms.unwrap_or(0))
     }),

@@ -1,5 +1,8 @@
 -- Without this, a publication of all tables would refuse every commit.
 ALTER TABLE writer REPLICA IDENTITY FULL;
 
+-- A copy of the counters and a summary of the other tables, under a checksum.
+ALTER TABLE writer ADD COLUMN seal text NOT NULL DEFAULT '';
+
 -- Events and keys are packed in a new way, which a reader of format 1 cannot follow.
 UPDATE schema_meta SET value = '2' WHERE key = 'min_reader_version';

@@ -140,7 +140,7 @@ fn classify(error: Error) -> StoreError {
     };
     match cause.code().code() {
         "55P03" | "40P01" => StoreError::Locked,
-        "42P01" | "42703" => StoreError::Damaged(cause.message().into()),
+        "42P01" | "42703" | "XX001" | "XX002" => StoreError::Damaged(cause.message().into()),
         "42P07" => {
             StoreError::Foreign(format!("{}; give the learner a database of its own", cause.message()))
         }

@@ -6,6 +6,7 @@ mod connection;
 mod election;
 mod parameters;
 mod password_file;
+mod replacement;
 mod session;
 mod tls;
 mod write;
@@ -24,11 +25,13 @@ use self::address::Wanted;
 use self::election::Election;
 use self::session::Session;
 use self::write::column;
-use crate::backend::{Backend, SELECT_TALLY, Scan, Tally, TallyColumns, Write};
+use crate::backend::{Backend, Scan, Write, text};
 use crate::error::Result;
+use crate::head::Seals;
 use crate::marks::Marks;
-use crate::meta::{self, FORMAT, Meta};
-use crate::row::{self, Row, RowId};
+use crate::meta::{FORMAT, Meta};
+use crate::row::{self, Row, RowColumns, RowId};
+use crate::tally::{SELECT_TALLY, Tally, TallyColumns};
 use crate::{SizeProbe, StoreError};
 
 const MIGRATIONS: [&str; FORMAT as usize] =
@@ -46,7 +49,9 @@ pub(crate) struct Postgres {
     election: Election,
     /// When this session got the lock.
     elected: Option<Instant>,
-    last_written: Option<Tally>,
+    /// With its seal.
+    last_written: Option<(Tally, String)>,
+    is_checking: bool,
     bytes: Arc<AtomicU64>,
 }
 
@@ -59,6 +64,7 @@ impl Postgres {
             election: Election::new(),
             elected: None,
             last_written: None,
+            is_checking: false,
             bytes: Arc::default(),
         };
         if store.format().await? == 0 && must_exist {
@@ -93,32 +99,40 @@ impl Backend for Postgres {
         if self.elected.is_some() {
             self.session.require_writable().await?;
             if self.format().await? == 0 {
-                self.upgrade().await?;
+                self.upgrade(&Seals::of_new_store()).await?;
             }
             self.housekeep().await?;
         }
         Ok(self.elected.is_some())
     }
 
-    async fn upgrade(&mut self) -> Result<()> {
+    async fn upgrade(&mut self, seals: &Seals) -> Result<()> {
         let from = self.format().await?;
         if from >= FORMAT {
             return Ok(());
         }
-        let entries = meta::after_migration(from).into_iter().map(|(key, value)| {
+        let quoted = |value: &str| value.replace('\'', "''");
+        let seal = format!("UPDATE writer SET seal = '{}';", quoted(&seals.tally));
+        let entries = seals.meta.iter().map(|(key, value)| {
+            let value = quoted(value);
             format!("INSERT INTO schema_meta VALUES ('{key}', '{value}') ON CONFLICT (key) DO UPDATE SET value = excluded.value;")
         });
         self.session
-            .script(&(MIGRATIONS[from as usize..].concat() + &entries.collect::<String>()))
+            .script(&(MIGRATIONS[from as usize..].concat() + &seal + &entries.collect::<String>()))
             .await
             .map(drop)
     }
 
     async fn begin_check(&mut self) -> Result<()> {
-        self.session.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await.map(drop)
+        self.is_checking = true;
+        self.session
+            .script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SAVEPOINT readable")
+            .await
+            .map(drop)
     }
 
     async fn end_check(&mut self) -> Result<()> {
+        self.is_checking = false;
         self.session.script("COMMIT").await.map(drop)
     }
 
@@ -126,18 +140,25 @@ impl Backend for Postgres {
         self.session.one::<TallyColumns>(SELECT_TALLY, &[]).await.map(Tally::from)
     }
 
+    async fn tally_seal(&mut self) -> Result<String> {
+        self.session.one("SELECT textsend(seal) FROM writer", &[]).await.map(|(seal,)| text(seal))
+    }
+
     async fn meta(&mut self) -> Result<Vec<(String, String)>> {
-        self.session.all("SELECT key, value FROM schema_meta", &[]).await
+        let entries = self.session.all("SELECT textsend(key), textsend(value) FROM schema_meta", &[]).await?;
+        Ok(entries.into_iter().map(|(key, value)| (text(key), text(value))).collect())
     }
 
     async fn keys(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
-        self.session.all("SELECT key, state FROM key_states", &[]).await
+        let keys = self.session.all("SELECT textsend(key), state FROM key_states", &[]).await?;
+        Ok(keys.into_iter().map(|(name, state)| (text(name), state)).collect())
     }
 
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {
-        let sql = "SELECT first, ids, marks FROM (SELECT min(row_id) AS first FROM reward_events WHERE row_id >= $1) AS start,
+        let sql = "SELECT first, last, textsend(ids), textsend(marks)
+            FROM (SELECT min(row_id) AS first FROM reward_events WHERE row_id >= $1) AS start,
             LATERAL (
-                SELECT string_agg(id, chr(10)) AS ids, string_agg(marks::text, ',') AS marks
+                SELECT max(row_id) AS last, string_agg(id, chr(10)) AS ids, string_agg(marks::text, ',') AS marks
                 FROM reward_events WHERE row_id >= first AND row_id < first + $2
             ) AS span WHERE first IS NOT NULL";
         let found = self.session.all(sql, &[&from, &Marks::SPAN]).await?.pop();
@@ -145,17 +166,20 @@ impl Backend for Postgres {
     }
 
     async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>> {
-        let sql = "SELECT row_id, id, decision_at_ms, marks, record FROM reward_events WHERE row_id >= $1 ORDER BY row_id LIMIT $2";
-        let rows = self.session.all::<(_, String, _, _, _)>(sql, &[&from, &limit]).await?.into_iter();
-        Ok(rows
-            .map(|(row_id, id, at_ms, marks, record)| Row::from((row_id, id.into(), at_ms, marks, record)))
-            .collect())
+        let sql = "SELECT row_id, textsend(id), decision_at_ms, marks, record FROM reward_events
+            WHERE row_id >= $1 ORDER BY row_id LIMIT $2";
+        let rows = self.session.all::<RowColumns>(sql, &[&from, &limit]).await;
+        if self.is_checking && matches!(rows, Err(StoreError::Damaged(_))) {
+            // The check goes on past a damaged page, and still sees the same moment.
+            self.session.script("ROLLBACK TO readable").await?;
+        }
+        Ok(rows?.into_iter().map(Row::from).collect())
     }
 
     async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>> {
-        let sql = "SELECT id, decision_at_ms, record FROM reward_events WHERE row_id = ANY($1)";
-        let found = self.session.all::<(String, Option<i64>, Vec<u8>)>(sql, &[&rows]).await?;
-        found.into_iter().map(|(id, at_ms, record)| row::decode(id.into(), at_ms, &record)).collect()
+        let sql = "SELECT textsend(id), decision_at_ms, record FROM reward_events WHERE row_id = ANY($1)";
+        let found = self.session.all::<(Vec<u8>, Option<i64>, Vec<u8>)>(sql, &[&rows]).await?.into_iter();
+        Ok(found.filter_map(|(id, at_ms, record)| row::decode(text(id).into(), at_ms, &record)).collect())
     }
 
     async fn prepare_pass(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {
@@ -166,13 +190,13 @@ impl Backend for Postgres {
     }
 
     async fn write(&mut self, write: Write<'_>) -> Result<()> {
-        let tally = write.tally;
+        let (tally, seal) = (write.tally, write.seal.clone());
         if let Some(elected) = self.elected.filter(|_| ![NO_WRITER, tally.token].contains(&write.after.token))
         {
             tokio::time::sleep_until((elected + LEASE).into()).await;
         }
         write::write(&mut self.session, write).await?;
-        self.last_written = Some(tally);
+        self.last_written = Some((tally, seal));
         Ok(())
     }
 
@@ -201,9 +225,9 @@ impl Backend for Postgres {
 
     async fn close(mut self: Box<Self>) -> Result<()> {
         // Spares the successor its wait, and frees the lock before the process ends. Nothing is lost if it fails.
-        if let Some(after) = self.last_written {
+        if let Some((after, seal)) = self.last_written.take() {
             let tally = Tally { token: NO_WRITER, commits: after.commits + 1, ..after };
-            let _ = write::write(&mut self.session, Write { after, tally, ..Write::default() }).await;
+            let _ = write::write(&mut self.session, Write { after, tally, seal, ..Write::default() }).await;
         }
         let _ = self.session.script("SELECT pg_advisory_unlock_all()").await;
         self.session.close().await;

@@ -7,16 +7,18 @@ use crate::backend::Write;
 use crate::error::Result;
 
 macro_rules! fenced {
-    ($more:literal) => {
+    ($on_conflict:literal, $more:literal) => {
         concat!(
             "WITH fence AS (
-                UPDATE writer SET token = $1, commits = $2, sequence = $3, ts1_events = $4, ts2_events = $5, last_arm_id = $6
+                UPDATE writer SET token = $1, commits = $2, sequence = $3, ts1_events = $4, ts2_events = $5, last_arm_id = $6,
+                    seal = $9
                 WHERE token = $7 AND commits = $8 RETURNING 1
             ), new_rows AS (
                 INSERT INTO reward_events (row_id, id, decision_at_ms, marks, record)
-                SELECT unnest($9::bigint[]), unnest($10::text[]), unnest($11::bigint[]), unnest($12::bigint[]), unnest($13::bytea[]) FROM fence
-            ), new_keys AS (
-                INSERT INTO key_states (key, state) SELECT unnest($14::text[]), unnest($15::bytea[]) FROM fence
+                SELECT unnest($10::bigint[]), unnest($11::text[]), unnest($12::bigint[]), unnest($13::bigint[]), unnest($14::bytea[]) FROM fence ",
+            $on_conflict,
+            "), new_keys AS (
+                INSERT INTO key_states (key, state) SELECT unnest($15::text[]), unnest($16::bytea[]) FROM fence
                 ON CONFLICT (key) DO UPDATE SET state = excluded.state
             )",
             $more,
@@ -25,22 +27,32 @@ macro_rules! fenced {
     };
 }
 
-const USUAL: &str = fenced!("");
-const GENERAL: &str = fenced!(
-    ", old_rows AS (
-        DELETE FROM reward_events USING fence, unnest($16::bigint[], $17::bigint[]) AS run (first, last) WHERE row_id BETWEEN first AND last
-    ), old_keys AS (
-        DELETE FROM key_states USING fence WHERE key = ANY($18)
-    ), new_meta AS (
-        INSERT INTO schema_meta (key, value) SELECT unnest($19::text[]), unnest($20::text[]) FROM fence
-        ON CONFLICT (key) DO UPDATE SET value = excluded.value
-    )"
-);
+macro_rules! general {
+    ($on_conflict:literal) => {
+        fenced!(
+            $on_conflict,
+            ", old_rows AS (
+                DELETE FROM reward_events USING fence, unnest($17::bigint[], $18::bigint[]) AS run (first, last) WHERE row_id BETWEEN first AND last
+            ), old_keys AS (
+                DELETE FROM key_states USING fence WHERE key = ANY($19)
+            ), new_meta AS (
+                INSERT INTO schema_meta (key, value) SELECT unnest($20::text[]), unnest($21::text[]) FROM fence
+                ON CONFLICT (key) DO UPDATE SET value = excluded.value
+            )"
+        )
+    };
+}
+
+const USUAL: &str = fenced!("", "");
+const GENERAL: &str = general!("");
+const REPLACING: &str =
+    general!("ON CONFLICT (row_id) DO UPDATE SET marks = excluded.marks, record = excluded.record");
 
 pub async fn write(session: &mut Session, write: Write<'_>) -> Result<()> {
     let (is_usual, rows, runs) = (write.is_usual(), &write.rows, write.deleted_rows);
     let guard = write.guard();
     let added: &Values = &[
+        &write.seal,
         &column(rows, |row| row.row_id),
         &column(rows, |row| &*row.id),
         &column(rows, |row| row.decision_at_ms),
@@ -53,11 +65,12 @@ pub async fn write(session: &mut Session, write: Write<'_>) -> Result<()> {
         &column(runs, |run| *run.start()),
         &column(runs, |run| *run.end()),
         &write.deleted_keys,
-        &column(&write.meta, |(key, _)| *key),
+        &column(&write.meta, |(key, _)| key.as_str()),
         &column(&write.meta, |(_, value)| value.as_str()),
     ];
     let guard = guard.each_ref().map(|value| value as _);
-    let (sql, unusual) = if is_usual { (USUAL, &[][..]) } else { (GENERAL, unusual) };
+    let general = if write.replaces_rows { REPLACING } else { GENERAL };
+    let (sql, unusual) = if is_usual { (USUAL, &[][..]) } else { (general, unusual) };
     let (fenced_rows,): (i64,) = session.one(sql, &[&guard, added, unusual].concat()).await?;
     if fenced_rows == 1 { Ok(()) } else { Err(StoreError::Moved) }
 }

@@ -1,2 +1,5 @@
--- The tables stay as they are. Events and keys are packed in a new way, which a reader of format 1 cannot follow.
+-- A copy of the counters and a summary of the other tables, under a checksum.
+ALTER TABLE writer ADD COLUMN seal TEXT NOT NULL DEFAULT '';
+
+-- Events and keys are packed in a new way, which a reader of format 1 cannot follow.
 UPDATE schema_meta SET value = 2 WHERE key = 'min_reader_version';

@@ -84,7 +84,7 @@ pub struct Lock {
 impl Lock {
     /// Takes the lock, whether or not there is a database yet.
     pub fn take(path: &Path) -> Result<Self> {
-        let path = resolve(path).map_err(StoreError::file("open", path))?;
+        let path = resolve(path)?;
         let database = unless_missing(open(&path)).map_err(StoreError::file("open", &path))?;
         let lock_path = sibling(&path, ".lock");
         let lock_file = open_or_create(&lock_path, &path)?;
@@ -129,14 +129,18 @@ pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 /// Follows links, also to a file that does not exist yet.
-fn resolve(path: &Path) -> io::Result<PathBuf> {
+pub fn resolve(path: &Path) -> Result<PathBuf> {
+    follow_links(path).map_err(StoreError::file("open", path))
+}
+
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
     if let Some(resolved) = unless_missing(path.canonicalize())? {
         return Ok(resolved);
     }
     let path = path::absolute(path)?;
     let (folder, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::InvalidFilename)?;
     match path.read_link() {
-        Ok(target) => resolve(&folder.join(target)),
+        Ok(target) => follow_links(&folder.join(target)),
         Err(_) => Ok(folder.canonicalize()?.join(name)),
     }
 }

@@ -3,6 +3,8 @@
 mod backup;
 mod connect;
 mod files;
+mod read;
+mod replacement;
 mod schema;
 mod write;
 
@@ -19,11 +21,14 @@ use sqlx::{AssertSqlSafe, Row as _, SqliteConnection};
 pub use self::backup::{backup, restore};
 use self::connect::{WAL_LIMIT_BYTES, classify};
 use self::files::{Lock, sibling};
-use crate::backend::{Backend, SELECT_TALLY, Scan, Tally, TallyColumns, Write};
+pub(crate) use self::replacement::Replacement;
+use crate::backend::{Backend, Scan, Write, text};
 use crate::error::Result;
+use crate::head::Seals;
 use crate::meta::FORMAT;
-use crate::row::{self, Row, RowColumns, RowId};
-use crate::{SizeProbe, StoreError};
+use crate::row::{Row, RowId};
+use crate::tally::{SELECT_TALLY, Tally, TallyColumns};
+use crate::{SizeProbe, StoreError, Tolerance};
 
 pub(crate) struct Sqlite {
     connection: SqliteConnection,
@@ -96,7 +101,7 @@ impl Sqlite {
             let pragmas = "PRAGMA quick_check(sqlite_schema); PRAGMA quick_check(key_states)";
             connect::check_structure(&mut self.connection, &self.path, pragmas).await?;
         }
-        if format == 0 { self.upgrade().await } else { Ok(()) }
+        if format == 0 { self.upgrade(&Seals::of_new_store()).await } else { Ok(()) }
     }
 
     async fn replace_connection(&mut self, unused: SqliteConnection) -> Result<()> {
@@ -139,7 +144,7 @@ impl Backend for Sqlite {
         Ok(true)
     }
 
-    async fn upgrade(&mut self) -> Result<()> {
+    async fn upgrade(&mut self, seals: &Seals) -> Result<()> {
         let from = schema::format(&mut self.connection).await?;
         if from >= FORMAT {
             return Ok(());
@@ -152,7 +157,7 @@ impl Backend for Sqlite {
                 .chain(numbered)
                 .map(|name| sibling(&self.path, &name));
             let aside = names.find(|name| !name.exists()).expect("the names have no end");
-            backup(&self.path, &aside).await?;
+            backup(&self.path, &aside, Tolerance::DamagedEvents).await?;
             tracing::info!(
                 ?aside,
                 "kept a copy of the store for a rollback; delete it once there is no going back"
@@ -161,7 +166,7 @@ impl Backend for Sqlite {
         if self.writing.is_none() {
             self.start_writing().await?;
         }
-        schema::migrate(&mut self.connection, from).await.map_err(classify)
+        schema::migrate(&mut self.connection, from, seals).await.map_err(classify)
     }
 
     async fn begin_check(&mut self) -> Result<()> {
@@ -179,49 +184,30 @@ impl Backend for Sqlite {
         columns.map(Tally::from).map_err(classify)
     }
 
+    async fn tally_seal(&mut self) -> Result<String> {
+        let seal =
+            sqlx::query_scalar("SELECT CAST(seal AS BLOB) FROM writer").fetch_one(&mut self.connection);
+        seal.await.map(text).map_err(classify)
+    }
+
     async fn meta(&mut self) -> Result<Vec<(String, String)>> {
         schema::entries(&mut self.connection).await
     }
 
     async fn keys(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
-        sqlx::query_as("SELECT key, state FROM key_states")
-            .fetch_all(&mut self.connection)
-            .await
-            .map_err(classify)
+        read::keys(&mut self.connection).await
     }
 
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {
-        // Longer strings would each get fresh pages from the system.
-        const SPAN: i64 = 3500;
-        let sql = "SELECT first, group_concat(id, x'0a'), group_concat(marks)
-            FROM (SELECT min(row_id) AS first FROM reward_events WHERE row_id >= ?)
-            CROSS JOIN reward_events WHERE row_id >= first AND row_id < first + ? HAVING count(*) > 0";
-        let found = sqlx::query_as(sql).bind(from).bind(SPAN).fetch_optional(&mut self.connection).await;
-        Ok(found.map_err(classify)?.map(|columns| Scan::new(columns, SPAN)))
+        read::scan(&mut self.connection, from).await
     }
 
     async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>> {
-        let sql = "SELECT row_id, id, decision_at_ms, marks, record FROM reward_events WHERE row_id >= ? ORDER BY row_id LIMIT ?";
-        let rows =
-            sqlx::query_as::<_, RowColumns>(sql).bind(from).bind(limit).fetch_all(&mut self.connection).await;
-        Ok(rows.map_err(classify)?.into_iter().map(Row::from).collect())
+        read::rows(&mut self.connection, from, limit).await
     }
 
-    /// As one row: handing over each row by itself costs more than finding it.
     async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>> {
-        let sql = "SELECT group_concat(e.id, x'0a'), group_concat(ifnull(decision_at_ms, '')),
-                   group_concat(length(record)), CAST(group_concat(record, '') AS BLOB)
-            FROM json_each(?) CROSS JOIN reward_events e ON row_id = value HAVING count(*) > 0";
-        let query = sqlx::query_as(sql).bind(serde_json::json!(rows).to_string());
-        let found: Option<(String, String, String, Vec<u8>)> =
-            query.fetch_optional(&mut self.connection).await.map_err(classify)?;
-        let Some((ids, times, lengths, records)) = found else { return Ok(Vec::new()) };
-        let mut rest = records.as_slice();
-        let decode = |((id, at_ms), length): ((&str, &str), &str)| {
-            let bytes = length.parse().ok().and_then(|length: usize| rest.split_off(..length));
-            row::decode(id.into(), at_ms.parse().ok(), bytes.unwrap_or_default())
-        };
-        ids.split('\n').zip(times.split(',')).zip(lengths.split(',')).map(decode).collect()
+        read::fetch(&mut self.connection, rows).await
     }
 
     async fn prepare_pass(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {

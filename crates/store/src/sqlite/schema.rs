@@ -4,8 +4,10 @@ use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 
 use super::connect::classify;
 use crate::StoreError;
+use crate::backend::text;
 use crate::error::Result;
-use crate::meta::{self, FORMAT, Meta};
+use crate::head::Seals;
+use crate::meta::{FORMAT, Meta};
 
 /// "PtsL", in the file's header.
 const APPLICATION_ID: i64 = 0x5074_734c;
@@ -31,18 +33,18 @@ pub async fn format(connection: &mut SqliteConnection) -> Result<u64> {
 }
 
 pub async fn entries(connection: &mut SqliteConnection) -> Result<Vec<(String, String)>> {
-    sqlx::query_as("SELECT key, CAST(value AS TEXT) FROM schema_meta")
-        .fetch_all(connection)
-        .await
-        .map_err(classify)
+    let sql = "SELECT CAST(key AS BLOB), CAST(CAST(value AS TEXT) AS BLOB) FROM schema_meta";
+    let entries = sqlx::query_as(sql).fetch_all(connection).await.map_err(classify)?;
+    Ok(entries.into_iter().map(|(key, value)| (text(key), text(value))).collect())
 }
 
 /// Runs the migrations after format `from`, all or none.
-pub async fn migrate(connection: &mut SqliteConnection, from: u64) -> sqlx::Result<()> {
+pub async fn migrate(connection: &mut SqliteConnection, from: u64, seals: &Seals) -> sqlx::Result<()> {
     let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
     let script = format!("PRAGMA application_id = {APPLICATION_ID};{}", MIGRATIONS[from as usize..].concat());
     sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut *transaction).await?;
-    for (key, value) in meta::after_migration(from) {
+    sqlx::query("UPDATE writer SET seal = ?").bind(&seals.tally).execute(&mut *transaction).await?;
+    for (key, value) in &seals.meta {
         sqlx::query(SET_META).bind(key).bind(value).execute(&mut *transaction).await?;
     }
     transaction.commit().await

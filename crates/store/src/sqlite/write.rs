@@ -14,7 +14,7 @@ use crate::row::{Row, RowId};
 
 /// A wrong token or count makes `commits` NULL, which its constraint refuses.
 const BEGIN: &str = "BEGIN IMMEDIATE; UPDATE OR FAIL writer SET token = ?, commits = ? * (SELECT 1 WHERE token = ? AND commits = ?), \
-    sequence = ?, ts1_events = ?, ts2_events = ?, last_arm_id = ?;";
+    sequence = ?, ts1_events = ?, ts2_events = ?, last_arm_id = ?, seal = ?;";
 
 /// Statements come in these few sizes, so that they stay cached. Their spare tuples are NULL, and left out.
 const ROW_SIZES: [usize; 5] = [1, 16, 64, 256, 1024];
@@ -62,6 +62,7 @@ impl Script<'_> {
             self.bind(value)?;
         }
         let is_usual = write.is_usual();
+        self.bind(write.seal)?;
         let mut keys = write.keys.into_iter();
         loop {
             self.set_keys(&mut keys)?;
@@ -83,7 +84,7 @@ impl Script<'_> {
         }
         let mut rows = write.rows.into_iter();
         loop {
-            self.insert_rows(&mut rows)?;
+            self.insert_rows(&mut rows, write.replaces_rows)?;
             if rows.len() == 0 {
                 break;
             }
@@ -95,13 +96,14 @@ impl Script<'_> {
 
     /// Adds a statement for as many rows as one takes. It must be the last of its trip to have parameters, since
     /// the spare ones are left unbound.
-    fn insert_rows(&mut self, rows: &mut IntoIter<Row>) -> sqlx::Result<()> {
+    fn insert_rows(&mut self, rows: &mut IntoIter<Row>, replace: bool) -> sqlx::Result<()> {
+        let upsert = " ON CONFLICT (row_id) DO UPDATE SET marks = excluded.marks, record = excluded.record;";
         let size = self.insert(
             "reward_events (row_id, id, decision_at_ms, marks, record)",
             "(?,?,?,?,?)",
             rows.len(),
             &ROW_SIZES,
-            ";",
+            if replace { upsert } else { ";" },
         );
         self.arguments.reserve(5 * rows.len().min(size), 0);
         for row in rows.take(size) {

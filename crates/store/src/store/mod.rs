@@ -1,3 +1,6 @@
+mod fetch;
+mod reseal;
+
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -5,23 +8,22 @@ use pointsman_fence::{Watermark, Window};
 use pointsman_registry::{Changes, Record, Registry};
 use rand::distr::{Alphabetic, SampleString};
 
-use crate::backend::{Backend, Tally, Write};
+use self::reseal::Resealing;
+use crate::backend::{Backend, Write};
+use crate::entries::Entries;
 use crate::error::Result;
+use crate::head::Head;
 use crate::index::Index;
-use crate::meta::{self, Head};
+use crate::meta::FORMAT;
 use crate::pass::Pass;
 use crate::row::{self, BUCKET_MS, Row, RowId};
+use crate::tally::{Inventory, KeyChecksums, Tally};
 use crate::timeline::Timeline;
-use crate::{Extent, Location, SizeProbe, StoreError, load};
+use crate::{Damage, Extent, Location, SizeProbe, StoreError, load};
 
 /// More than the free space that a full database is likely to have left in its pages. It is random, since
 /// PostgreSQL compresses.
 const BALLAST_BYTES: usize = 128 * 1024;
-
-/// A fetch takes no further ids once it has this many rows.
-const FETCH_ROWS: usize = 4096;
-/// The ids looked up together, whose rows may all come on top of that.
-const FETCH_STEP: usize = 16;
 
 /// The writer's hold on a store. Memory changes only after the database has committed.
 pub struct Store {
@@ -32,9 +34,13 @@ pub struct Store {
     /// A write failed, and may yet surface after a crash. A real write must bury it before anything is judged
     /// by its absence.
     in_doubt: bool,
-    watermark: Watermark,
+    inventory: Inventory,
+    key_checksums: KeyChecksums,
+    entries: Entries,
     index: Index,
     timeline: Timeline,
+    damage: Damage,
+    resealing: Option<Resealing>,
 }
 
 /// The result of asking to be the writer.
@@ -76,7 +82,11 @@ impl Store {
             token: rand::random_range(1..i64::MAX),
             tally: Tally::default(),
             in_doubt: false,
-            watermark: Watermark::default(),
+            inventory: Inventory::default(),
+            key_checksums: KeyChecksums::default(),
+            entries: Entries::default(),
+            damage: Damage::default(),
+            resealing: None,
             index: Index::default(),
             timeline: Timeline::default(),
         }
@@ -94,20 +104,11 @@ impl Store {
             self.probe().await?;
             return Ok(Takeover::Resumed);
         }
-        let head = Head::read(self.backend.as_mut()).await?;
-        self.tally = Tally::default();
-        (self.index, self.timeline) = Default::default();
-        (self.index, self.timeline) = load::events(self.backend.as_mut(), &head).await?;
-        // Only now, so that a store which cannot be loaded is left as it was.
-        if head.format < meta::FORMAT {
-            self.backend.upgrade().await?;
-            tracing::info!(from = head.format, to = meta::FORMAT, "upgraded the store's format");
-        }
-        (self.tally, self.watermark) = (head.tally, head.watermark);
+        let registry = self.load().await?;
         match self.probe().await {
-            Ok(()) => Ok(Takeover::Loaded(head.registry)),
+            Ok(()) => Ok(Takeover::Loaded(registry)),
             Err(error @ StoreError::Database(_)) if self.lease_ends().is_none() => {
-                Ok(Takeover::Unwritable(head.registry, error))
+                Ok(Takeover::Unwritable(registry, error))
             }
             Err(error) => {
                 // The caller has not got this registry, so the next attempt must not resume.
@@ -115,32 +116,6 @@ impl Store {
                 Err(error)
             }
         }
-    }
-
-    /// Every stored record with one of the first ids, once each, and perhaps a few others; and how many ids that
-    /// covers. It covers as many as a bounded number of records allows, and at least one.
-    ///
-    /// # Errors
-    /// If they cannot all be read.
-    pub async fn fetch(&mut self, ids: &[&str]) -> Result<(Vec<Record>, usize)> {
-        let (mut wanted, mut covered) = (Vec::new(), 0);
-        while covered < ids.len() && wanted.len() < FETCH_ROWS {
-            let step = &ids[covered..ids.len().min(covered + FETCH_STEP)];
-            wanted.extend(self.index.candidates(step));
-            covered += step.len();
-        }
-        wanted.retain(|&row| self.timeline.is_live(row));
-        if wanted.is_empty() {
-            return Ok((Vec::new(), covered));
-        }
-        wanted.sort_unstable();
-        wanted.dedup();
-        let records = self.backend.fetch(&wanted).await?;
-        if records.len() != wanted.len() {
-            self.confirm().await?;
-            return Err(StoreError::Damaged("event rows have gone missing".into()));
-        }
-        Ok((records, covered))
     }
 
     /// Commits and syncs `changes`. If there are none, it still confirms that they were judged on current data.
@@ -171,10 +146,14 @@ impl Store {
                 _ => write.keys.push((name, key.encode(name))),
             }
         }
+        let newest_ms = changes.records.iter().filter_map(|record| record.event.decision_at_ms).max();
+        let inventory =
+            Inventory { newest_ms: self.inventory.newest_ms.max(newest_ms.unwrap_or(0)), ..self.inventory };
         // The index is filled while the database works.
         let mut index = std::mem::take(&mut self.index);
         let entries = || placed.iter().map(|(row, record)| (&*record.event.id, *row));
-        let (written, ()) = tokio::join!(biased; self.write(write), async { index.insert(entries()) });
+        let (written, ()) =
+            tokio::join!(biased; self.write_with(write, inventory), async { index.insert(entries()) });
         self.index = index;
         written.inspect_err(|_| self.index.remove(entries()))?;
         for (row, record) in placed {
@@ -197,20 +176,20 @@ impl Store {
         let pass = Pass::plan(&self.timeline, times_ms.clone(), extent);
         let Some(&newest_ms) = pass.times_ms.last() else { return Ok(None) };
         let pending_ratings = self.backend.prepare_pass(&pass.runs).await?.max(0) as u64;
-        let mut watermark = self.watermark.clone();
-        watermark.pass_from(times_ms.start, pass.times_ms, window);
+        let mut entries = self.entries.clone();
+        entries.watermark.pass_from(times_ms.start, pass.times_ms, window);
+        entries.losses.forget_passed(&entries.watermark);
         let write = Write {
             tally: Tally { ts2_events: self.tally.ts2_events - pass.rows as i64, ..self.tally },
             deleted_rows: &pass.runs,
-            meta: meta::watermark_entries(&watermark),
             ..Write::default()
         };
         let started = Instant::now();
-        self.write(write).await?;
+        self.write_entries(write, entries).await?;
         let lock = started.elapsed();
-        self.watermark = watermark;
         self.timeline.delete(times_ms.start..newest_ms + 1);
         self.index.sweep(pass.rows, |row| self.timeline.is_live(row));
+        self.damage.forget_compacted(&self.timeline, &self.entries.watermark);
         Ok(Some(Compacted { events: pass.rows, pending_ratings, lock }))
     }
 
@@ -228,7 +207,7 @@ impl Store {
     /// If the store has no room, or cannot commit.
     pub async fn probe_for_room(&mut self) -> Result<()> {
         for bytes in [BALLAST_BYTES, 0] {
-            let meta = vec![("ballast", Alphabetic.sample_string(&mut rand::rng(), bytes))];
+            let meta = vec![("ballast".into(), Alphabetic.sample_string(&mut rand::rng(), bytes))];
             self.write(Write { tally: self.tally, meta, ..Write::default() }).await?;
         }
         Ok(())
@@ -251,7 +230,12 @@ impl Store {
 
     /// The committed watermark.
     pub fn watermark(&self) -> &Watermark {
-        &self.watermark
+        &self.entries.watermark
+    }
+
+    /// The damage that is known so far.
+    pub fn damage(&self) -> &Damage {
+        &self.damage
     }
 
     /// The ts2 events stored.
@@ -287,13 +271,47 @@ impl Store {
         if self.backend.tally().await? == self.tally { Ok(()) } else { Err(StoreError::Moved) }
     }
 
-    async fn write(&mut self, mut write: Write<'_>) -> Result<()> {
-        write.after = self.tally;
-        write.tally = Tally { token: self.token, commits: self.tally.commits + 1, ..write.tally };
-        let tally = write.tally;
+    /// Reads the store anew, and upgrades it if it is of an earlier format.
+    async fn load(&mut self) -> Result<Registry> {
+        let head = Head::read_sound(self.backend.as_mut()).await?;
+        self.tally = Tally::default();
+        (self.index, self.timeline) = Default::default();
+        (self.index, self.timeline, self.damage) = load::events(self.backend.as_mut(), &head).await?;
+        let inventory = head.inventory(self.timeline.newest());
+        // Only now, so that a store which cannot be loaded is left as it was.
+        if head.format < FORMAT {
+            self.backend.upgrade(&head.seals(inventory)).await?;
+            tracing::info!(from = head.format, to = FORMAT, "upgraded the store's format");
+        }
+        self.resealing = Resealing::of(&head, inventory.newest_ms);
+        (self.tally, self.inventory) = (head.tally, inventory);
+        (self.key_checksums, self.entries) = (head.key_checksums, head.entries);
+        Ok(head.registry)
+    }
+
+    async fn write(&mut self, write: Write<'_>) -> Result<()> {
+        self.write_with(write, self.inventory).await
+    }
+
+    /// The one way to change [`Entries`].
+    async fn write_entries(&mut self, write: Write<'_>, entries: Entries) -> Result<()> {
+        let inventory = Inventory { entries_checksum: entries.checksum(), ..self.inventory };
+        self.write_with(Write { meta: entries.rows_changed_from(&self.entries), ..write }, inventory).await?;
+        self.entries = entries;
+        Ok(())
+    }
+
+    /// `inventory` is as it will be afterwards, but for the keys, which are accounted for here.
+    async fn write_with(&mut self, mut write: Write<'_>, mut inventory: Inventory) -> Result<()> {
+        let key_changes = self.key_checksums.account_for(&write, &mut inventory);
+        let tally = Tally { token: self.token, commits: self.tally.commits + 1, ..write.tally };
+        (write.after, write.tally, write.seal) = (self.tally, tally, tally.seal(inventory));
         let result = self.backend.write(write).await;
         match result {
-            Ok(()) => (self.tally, self.in_doubt) = (tally, false),
+            Ok(()) => {
+                (self.tally, self.inventory, self.in_doubt) = (tally, inventory, false);
+                self.key_checksums.adopt(key_changes);
+            }
             Err(StoreError::Locked) => {}
             Err(_) => self.in_doubt = true,
         }

@@ -1,0 +1,123 @@
+//! The entries of `schema_meta` that answers depend on. Each is JSON, with a [seal](crate::seal) in a row beside it.
+//!
+//! To store one more thing, give it a field in [`Entries`], and a line in each of `values` and `read`. It is then
+//! sealed, checked at the start and by `check`, and carried over by an upgrade, `copy` and `repair`. The writer
+//! changes it with `Store::write_entries`.
+
+use pointsman_fence::Watermark;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::damage::Losses;
+use crate::meta::{Meta, SEALED_FORMAT};
+use crate::row::RowId;
+use crate::{Findings, seal};
+
+const SEED: &str = "draw_seed";
+const WATERMARK: &str = "ts2_history_watermark_ms";
+const GAPS: &str = "ts2_history_gaps";
+const LOSSES: &str = "history_losses";
+const UNSEALED_FROM: &str = "unsealed_from_row";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Entries {
+    pub seed: [u8; 32],
+    pub watermark: Watermark,
+    pub losses: Losses,
+    /// After an upgrade, the first row that may still be in format 1.
+    pub unsealed_from: Option<RowId>,
+}
+
+impl Entries {
+    fn values(&self) -> Vec<(&'static str, String)> {
+        let Self { seed, watermark, losses, unsealed_from } = self;
+        let values = [
+            (SEED, json!(seed)),
+            (WATERMARK, json!(watermark.ms())),
+            (GAPS, json!(watermark.gaps())),
+            (LOSSES, json!(losses)),
+            (UNSEALED_FROM, json!(unsealed_from)),
+        ];
+        values.into_iter().map(|(name, value)| (name, value.to_string())).collect()
+    }
+
+    /// What is damaged beyond recovery gets a value that is safe to go on with.
+    pub fn read(meta: &Meta, format: u64, findings: &mut Findings) -> Self {
+        let mut reader = Reader { meta, format, findings };
+        let seed = reader.read(SEED).unwrap_or_else(rand::random);
+        let (ms, gaps) = (reader.read(WATERMARK), reader.read(GAPS).unwrap_or_default());
+        let losses = reader.read_since(SEALED_FORMAT, LOSSES, Losses::default());
+        let unsealed_from = reader.read_since(SEALED_FORMAT, UNSEALED_FROM, Some(RowId::MIN));
+        let watermark = ms.and_then(|ms| Watermark::from_parts(ms, gaps));
+        if ms.is_some() && watermark.is_none() {
+            findings.add(format_args!("`{GAPS}` in schema_meta does not fit the watermark"));
+        }
+        let mut losses = losses.unwrap_or_else(Losses::of_anything);
+        if watermark.is_none() {
+            losses.ts2_until_ms = Some(u64::MAX);
+        }
+        Self {
+            seed,
+            watermark: watermark.unwrap_or_default(),
+            losses,
+            unsealed_from: unsealed_from.flatten(),
+        }
+    }
+
+    /// The rows of `schema_meta` that hold them.
+    pub fn rows(&self) -> Vec<(String, String)> {
+        self.values().into_iter().flat_map(sealed_rows).collect()
+    }
+
+    pub fn rows_changed_from(&self, old: &Self) -> Vec<(String, String)> {
+        let changed = self.values().into_iter().zip(old.values()).filter(|(new, old)| new != old);
+        changed.flat_map(|(new, _)| sealed_rows(new)).collect()
+    }
+
+    /// Ties them to the commit that wrote them, since an earlier value would match its own earlier seal.
+    pub fn checksum(&self) -> u32 {
+        let checksums = self.values().into_iter().map(|(name, value)| seal::checksum(name, value.as_bytes()));
+        checksums.fold(0, u32::wrapping_add)
+    }
+}
+
+fn seal_name(name: &str) -> String {
+    format!("{name}.seal")
+}
+
+fn sealed_rows((name, value): (&str, String)) -> [(String, String); 2] {
+    [(seal_name(name), seal::of(name, &value)), (name.into(), value)]
+}
+
+struct Reader<'a> {
+    meta: &'a Meta,
+    format: u64,
+    findings: &'a mut Findings,
+}
+
+impl Reader<'_> {
+    /// `None` if neither the entry nor its seal can be trusted.
+    fn read<T: DeserializeOwned>(&mut self, name: &str) -> Option<T> {
+        let (plain, sealed) = (self.meta.get(name), self.meta.get(&seal_name(name)).unwrap_or_default());
+        let (trusted, is_sound) = match seal::open(name, sealed) {
+            _ if self.format < SEALED_FORMAT => (plain, true),
+            Some(value) => (Some(value), plain == Some(value)),
+            // With no seal left at all, the checksum in `writer` has the last word.
+            None => {
+                (plain.filter(|value| sealed.is_empty() || seal::vouches_for(name, sealed, value)), false)
+            }
+        };
+        let value = trusted.and_then(|json| serde_json::from_str(json).ok());
+        if value.is_none() {
+            self.findings.add(format_args!("`{name}` in schema_meta is lost"));
+        } else if !is_sound {
+            self.findings.add(format_args!("`{name}` in schema_meta does not match its seal"));
+        }
+        value
+    }
+
+    /// The same for an entry that came with `format`, and is `earlier` in the stores before it.
+    fn read_since<T: DeserializeOwned>(&mut self, format: u64, name: &str, earlier: T) -> Option<T> {
+        if self.format < format { Some(earlier) } else { self.read(name) }
+    }
+}

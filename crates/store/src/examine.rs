@@ -1,0 +1,68 @@
+//! Tells how much of one event's row can be trusted.
+//!
+//! A row has two checksums. Its marks cover the row id, the time and the id, and its record covers the id, the
+//! time and itself. So whichever column is damaged, the others still say which decision the row belongs to.
+
+use std::sync::Arc;
+
+use pointsman_registry::Record;
+
+use crate::damage::{Clues, Trace};
+use crate::marks::Marks;
+use crate::row::{self, BUCKET_MS, Row};
+
+pub(crate) enum Verdict {
+    Sound(Record),
+    /// The event is whole, and its marks or its row id are not.
+    Mismarked(Record),
+    /// The id or the time was altered, and the checksums show what it was.
+    Recovered(Record),
+    /// The event is lost, but its decision can be recognised.
+    Traced(Trace),
+    /// Not even its decision is known, so it is as if the row were gone.
+    Untraceable,
+}
+
+pub(crate) fn examine(row: &Row) -> Verdict {
+    let marks = Marks(row.marks);
+    if let Some(record) = row::decode(row.id.clone(), row.decision_at_ms, &row.record) {
+        let is_marked = marks == Marks::of(row.row_id, &record)
+            || (marks == Marks::of_format_1(row.row_id, &record) && record.encode() != row.record);
+        return if is_marked && is_in_place(row, &record) {
+            Verdict::Sound(record)
+        } else {
+            Verdict::Mismarked(record)
+        };
+    }
+    let at_ms = row::split(row.row_id).map(|(bucket, _)| bucket * BUCKET_MS + u64::from(marks.offset()));
+    let recover = |id: Arc<str>| Record::decode(id, at_ms, &row.record).ok();
+    let trace = |clues| Verdict::Traced(Trace { id: row.id.to_string(), at_ms, clues });
+    if u64::from(marks.offset()) >= BUCKET_MS {
+        return Verdict::Untraceable;
+    }
+    let mut ids = with_one_bit_flipped(&row.id).filter(|id| marks.vouch_for(row.row_id, id));
+    if let Some(record) = recover(row.id.clone()).or_else(|| ids.find_map(|id| recover(id.into()))) {
+        Verdict::Recovered(record)
+    } else if marks.vouch_for(row.row_id, &row.id) {
+        trace(None)
+    } else if row.decision_at_ms == at_ms.map(|ms| ms as i64) && marks.are_of_row(row.row_id) {
+        trace(Some(Clues { row_id: row.row_id, marks: row.marks, record: row.record.clone() }))
+    } else {
+        Verdict::Untraceable
+    }
+}
+
+/// Whether the row id is one that an event of this time can have.
+pub(crate) fn is_in_place(row: &Row, record: &Record) -> bool {
+    row::split(row.row_id).map(|(bucket, _)| bucket) == record.event.decision_at_ms.map(|ms| ms / BUCKET_MS)
+}
+
+/// Where ids are numbered, one flipped bit makes one decision's id another's, and that one must not pay for it.
+fn with_one_bit_flipped(id: &str) -> impl Iterator<Item = String> {
+    const LONGER_THAN_ANY_ID: usize = 1024;
+    (0..8 * id.len().min(LONGER_THAN_ANY_ID)).filter_map(move |bit| {
+        let mut bytes = id.as_bytes().to_vec();
+        bytes[bit / 8] ^= 1 << (bit % 8);
+        String::from_utf8(bytes).ok()
+    })
+}

@@ -1,0 +1,158 @@
+//! All of a store but its events.
+
+use pointsman_protocol::Name;
+use pointsman_registry::{Counters, KeyState, Registry};
+
+use crate::backend::Backend;
+use crate::entries::Entries;
+use crate::error::Result;
+use crate::meta::{COPY_UNFINISHED, FORMAT, Meta, SCHEMA_VERSION, SEALED_FORMAT};
+use crate::row::{self, RowId};
+use crate::tally::{Inventory, KeyChecksums, Tally};
+use crate::{Findings, StoreError};
+
+#[derive(Debug)]
+pub(crate) struct Head {
+    pub format: u64,
+    pub tally: Tally,
+    /// What the last commit said; `None` in format 1, or if the seal is broken.
+    pub sealed_inventory: Option<Inventory>,
+    pub entries: Entries,
+    /// With the keys that are sound.
+    pub registry: Registry,
+    /// Of every row of `key_states`.
+    pub key_checksums: KeyChecksums,
+    /// The keys that are still in format 1.
+    pub unsealed_keys: Vec<Name>,
+}
+
+/// What is written in one transaction with the migrations.
+pub(crate) struct Seals {
+    pub tally: String,
+    pub meta: Vec<(String, String)>,
+}
+
+impl Seals {
+    pub fn of_new_store() -> Self {
+        let entries = Entries { seed: rand::random(), ..Entries::default() };
+        let inventory = Inventory { entries_checksum: entries.checksum(), ..Inventory::default() };
+        Self::new(Tally::default().seal(inventory), &entries)
+    }
+
+    fn new(tally: String, entries: &Entries) -> Self {
+        let mut meta = entries.rows();
+        meta.push((SCHEMA_VERSION.into(), FORMAT.to_string()));
+        Self { tally, meta }
+    }
+}
+
+impl Head {
+    pub async fn read_sound(backend: &mut dyn Backend) -> Result<Self> {
+        let mut findings = Findings::default();
+        let head = Self::read(backend, &mut findings).await?;
+        if findings.count == 0 { Ok(head) } else { Err(StoreError::Unsound(findings)) }
+    }
+
+    /// Reads what can be trusted, and adds the rest to `findings`.
+    pub async fn read(backend: &mut dyn Backend, findings: &mut Findings) -> Result<Self> {
+        let meta = Meta(backend.meta().await?);
+        let format = meta.readable_format()?;
+        if meta.get(COPY_UNFINISHED).is_some_and(|flag| flag != "0") {
+            return Err(StoreError::Refused(
+                "the copy that made this store did not finish; remove it and copy again".into(),
+            ));
+        }
+        let (tally, sealed_inventory) = read_tally(backend, format, findings).await?;
+        let entries = read_entries(&meta, format, sealed_inventory, findings);
+
+        let rows = backend.keys().await?;
+        let key_checksums = KeyChecksums::of(&rows);
+        let (mut keys, mut unsealed_keys, stored) = (Vec::with_capacity(rows.len()), Vec::new(), rows.len());
+        for (name, bytes) in rows {
+            match KeyState::decode(&name, &bytes) {
+                Ok(key) => {
+                    if entries.unsealed_from.is_some() && key.encode(&name) != bytes {
+                        unsealed_keys.push(Name::from(&name));
+                    }
+                    keys.push((name.into(), key));
+                }
+                Err(cause) => findings.add(format_args!("key {name:?}: {cause}")),
+            }
+        }
+        match sealed_inventory {
+            Some(Inventory { keys: expected, .. }) if expected != stored as u64 => {
+                findings.add(format_args!("it should hold {expected} keys, but holds {stored}"));
+            }
+            Some(sealed) if keys.len() == stored && sealed.keys_checksum != key_checksums.sum() => {
+                findings.add("some key is not the one that was last written");
+            }
+            _ => {}
+        }
+        let counters = Counters {
+            sequence: tally.sequence as u64,
+            ts1_events: tally.ts1_events as u64,
+            last_arm_id: tally.last_arm_id as u64,
+        };
+        let registry = Registry::new(entries.seed, counters, keys);
+        Ok(Self { format, tally, sealed_inventory, entries, registry, key_checksums, unsealed_keys })
+    }
+
+    /// The inventory of a sound store, whose newest event is at `newest_stored_ms`.
+    pub fn inventory(&self, newest_stored_ms: Option<u64>) -> Inventory {
+        self.sealed_inventory.unwrap_or_else(|| Inventory {
+            keys: self.key_checksums.count(),
+            keys_checksum: self.key_checksums.sum(),
+            entries_checksum: self.entries.checksum(),
+            newest_ms: newest_stored_ms.unwrap_or(0).max(self.entries.watermark.ms()),
+        })
+    }
+
+    pub fn seals(&self, inventory: Inventory) -> Seals {
+        Seals::new(self.tally.seal(inventory), &self.entries)
+    }
+
+    /// Whether this row id is within what the counters have reached.
+    pub fn could_have_given(&self, row: RowId) -> bool {
+        match row::split(row) {
+            Some((_, counter)) => counter as i64 <= self.tally.sequence,
+            None => row < row::ts1_row_id(self.tally.ts1_events.max(0)),
+        }
+    }
+
+    /// Says what is wrong, unless these are the events that the tally counts. The retry of a missing one would
+    /// count twice.
+    pub fn miscount(&self, ts1: i64, ts2: i64) -> Option<String> {
+        let Tally { ts1_events, ts2_events, .. } = self.tally;
+        ((ts1, ts2) != (ts1_events, ts2_events)).then(|| {
+            format!("it should hold {ts2_events} ts2 and {ts1_events} ts1 events, but holds {ts2} and {ts1}")
+        })
+    }
+}
+
+async fn read_tally(
+    backend: &mut dyn Backend,
+    format: u64,
+    findings: &mut Findings,
+) -> Result<(Tally, Option<Inventory>)> {
+    let plain = backend.tally().await?;
+    if format < SEALED_FORMAT {
+        return Ok((plain, None));
+    }
+    let sealed = plain.as_sealed(&backend.tally_seal().await?);
+    if sealed.is_none_or(|(tally, _)| tally != plain) {
+        findings.add("the counters in table writer do not match their seal");
+    }
+    Ok(sealed.map_or((plain, None), |(tally, inventory)| (tally, Some(inventory))))
+}
+
+fn read_entries(meta: &Meta, format: u64, sealed: Option<Inventory>, findings: &mut Findings) -> Entries {
+    let (mut entries, before) = (Entries::read(meta, format, findings), findings.count);
+    if sealed.is_some_and(|sealed| sealed.entries_checksum != entries.checksum()) {
+        if before == 0 {
+            findings.add("schema_meta is not as it was last written");
+        }
+        // The watermark may be an earlier one, and would then readmit what was compacted.
+        entries.losses.ts2_until_ms = Some(u64::MAX);
+    }
+    entries
+}

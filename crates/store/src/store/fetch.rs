@@ -1,0 +1,82 @@
+//! Reads decisions' histories, and notes the rows among them that are damaged.
+
+use pointsman_registry::Record;
+
+use super::Store;
+use crate::StoreError;
+use crate::error::Result;
+use crate::row::RowId;
+
+/// A fetch takes no further ids once it has this many rows.
+const FETCH_ROWS: usize = 4096;
+/// The ids looked up together, whose rows may all come on top of that.
+const FETCH_STEP: usize = 16;
+
+impl Store {
+    /// Every sound record with one of the first ids, once each, and perhaps a few others; and how many ids that
+    /// covers. It covers as many as a bounded number of records allows, and at least one. Afterwards
+    /// [`damage`](Self::damage) knows which of those ids have a record that is not among them.
+    ///
+    /// # Errors
+    /// If the database cannot be read.
+    pub async fn fetch(&mut self, ids: &[&str]) -> Result<(Vec<Record>, usize)> {
+        let (mut wanted, mut covered) = (Vec::new(), 0);
+        while covered < ids.len() && wanted.len() < FETCH_ROWS {
+            let step = &ids[covered..ids.len().min(covered + FETCH_STEP)];
+            wanted.extend(self.index.candidates(step));
+            covered += step.len();
+        }
+        wanted.retain(|&row| self.timeline.is_live(row));
+        wanted.sort_unstable();
+        wanted.dedup();
+        let (mut records, mut unreadable) = self.read_sound(&wanted).await?;
+        if unreadable.iter().any(|&row| !self.damage.has_row(row)) {
+            // A refusal is for good, so the rows get a second reading. The commit before it fails if the whole
+            // disk is out, or if another writer has compacted them.
+            self.probe().await?;
+            let (more, still_unreadable) = self.read_sound(&unreadable).await?;
+            records.extend(more);
+            unreadable = still_unreadable;
+        }
+        if !unreadable.is_empty() {
+            for &id in &ids[..covered] {
+                for row in self.index.candidates(&[id]) {
+                    if unreadable.binary_search(&row).is_ok() {
+                        self.damage.note_unreadable(row, id, self.timeline.time_of(row));
+                    }
+                }
+            }
+        }
+        Ok((records, covered))
+    }
+
+    /// The records of these rows, and the rows that did not give theirs, in order. Halving finds those.
+    async fn read_sound(&mut self, rows: &[RowId]) -> Result<(Vec<Record>, Vec<RowId>)> {
+        let (mut records, mut unreadable, mut parts) = (Vec::new(), Vec::new(), vec![rows]);
+        while let Some(part) = parts.pop().filter(|part| !part.is_empty()) {
+            let found = match self.backend.fetch(part).await {
+                Err(StoreError::Damaged(_)) => Vec::new(),
+                found => found?,
+            };
+            if self.are_records_of(part, &found) {
+                records.extend(found);
+            } else if let [row] = part {
+                unreadable.push(*row);
+            } else {
+                let (earlier, later) = part.split_at(part.len() / 2);
+                parts.extend([later, earlier]);
+            }
+        }
+        Ok((records, unreadable))
+    }
+
+    /// A row that was overwritten with another decision's matches its checksum, but not the index.
+    fn are_records_of(&self, rows: &[RowId], records: &[Record]) -> bool {
+        let mut ids: Vec<_> = records.iter().map(|record| &*record.event.id).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        let mut indexed = self.index.candidates(&ids);
+        indexed.sort_unstable();
+        records.len() == rows.len() && rows.iter().all(|row| indexed.binary_search(row).is_ok())
+    }
+}

@@ -1,0 +1,89 @@
+//! Rewrites what an upgraded store still holds in format 1, whose checksums leave out a key's name and an event's
+//! acknowledgement. Each step is one commit that also records how far it got.
+
+use hashbrown::HashSet;
+use pointsman_protocol::Name;
+use pointsman_registry::Registry;
+
+use super::Store;
+use crate::backend::Write;
+use crate::entries::Entries;
+use crate::error::Result;
+use crate::examine::{Verdict, examine};
+use crate::head::Head;
+use crate::meta::FORMAT;
+use crate::row::{self, BUCKET_MS, Row, RowId};
+
+/// A step takes about as long as a compaction pass.
+const STEP_ROWS: i64 = 2_000;
+const STEP_ARMS: usize = 1_000;
+
+pub(super) struct Resealing {
+    keys: HashSet<Name>,
+    /// Later buckets hold only new rows, and may grow faster than the steps advance.
+    last_bucket: u64,
+}
+
+impl Resealing {
+    pub fn of(head: &Head, newest_ms: u64) -> Option<Self> {
+        let keys = || head.unsealed_keys.iter().cloned().collect();
+        (head.entries.unsealed_from.is_some() && head.format <= FORMAT)
+            .then(|| Self { keys: keys(), last_bucket: newest_ms / BUCKET_MS })
+    }
+}
+
+impl Store {
+    /// Takes one step of rewriting an upgraded store in today's format, and says whether there was one to take.
+    /// `registry` must be as committed.
+    ///
+    /// # Errors
+    /// If the step did not commit, or that is not known.
+    pub async fn reseal(&mut self, registry: &Registry) -> Result<bool> {
+        let Some((mut resealing, from)) = self.resealing.take().zip(self.entries.unsealed_from) else {
+            return Ok(false);
+        };
+        let stepped = if resealing.keys.is_empty() {
+            self.reseal_rows(from, resealing.last_bucket).await
+        } else {
+            self.reseal_keys(&mut resealing.keys, registry).await
+        };
+        self.resealing = Some(resealing);
+        stepped.map(|()| true)
+    }
+
+    async fn reseal_keys(&mut self, names: &mut HashSet<Name>, registry: &Registry) -> Result<()> {
+        let (mut keys, mut arms) = (Vec::new(), 0);
+        let mut waiting = registry.keys().filter(|(name, _)| names.contains(*name));
+        while arms < STEP_ARMS
+            && let Some((name, key)) = waiting.next()
+        {
+            arms += key.arms().len();
+            keys.push((name.as_str(), key.encode(name)));
+        }
+        let left = waiting.map(|(name, _)| name.clone()).collect();
+        self.write(Write { tally: self.tally, keys, ..Write::default() }).await?;
+        *names = left;
+        Ok(())
+    }
+
+    async fn reseal_rows(&mut self, from: RowId, last_bucket: u64) -> Result<()> {
+        let found = self.backend.rows(from, STEP_ROWS).await?;
+        let next = found.get(STEP_ROWS as usize - 1).map(|last| last.row_id.max(from).saturating_add(1));
+        let unsealed_from =
+            next.filter(|&next| row::split(next).is_none_or(|(bucket, _)| bucket <= last_bucket));
+        // A damaged row stays as it is, so that it is still seen to be damaged.
+        let resealed = |old: &Row| match examine(old) {
+            Verdict::Sound(record) => {
+                Some(Row::new(old.row_id, &record)).filter(|new| new.record != old.record)
+            }
+            _ => None,
+        };
+        let rows = found.iter().filter_map(resealed).collect();
+        let write = Write { tally: self.tally, rows, replaces_rows: true, ..Write::default() };
+        self.write_entries(write, Entries { unsealed_from, ..self.entries.clone() }).await?;
+        if unsealed_from.is_none() {
+            tracing::info!("every key and event of the upgraded store now has a full checksum");
+        }
+        Ok(())
+    }
+}

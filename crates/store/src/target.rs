@@ -1,0 +1,69 @@
+//! Fills an empty store. Until it is finished it is marked, and no learner will serve it.
+
+use crate::StoreError;
+use crate::backend::{Backend, Write};
+use crate::entries::Entries;
+use crate::error::Result;
+use crate::head::Head;
+use crate::meta::COPY_UNFINISHED;
+use crate::row::Row;
+use crate::tally::{Inventory, KeyChecksums, Tally};
+
+/// Keys written at a time.
+const KEY_PAGE: usize = 1_000;
+
+pub(crate) struct Target<'a> {
+    pub backend: &'a mut dyn Backend,
+    tally: Tally,
+}
+
+impl<'a> Target<'a> {
+    pub async fn begin(backend: &'a mut dyn Backend) -> Result<Self> {
+        let found = Head::read_sound(backend).await?;
+        if found.tally.sequence > 0 || found.registry.arms() > 0 {
+            return Err(StoreError::Refused("the target holds data; copy into an empty store".into()));
+        }
+        backend.upgrade(&found.seals(found.inventory(None))).await?;
+        let mut target = Self { backend, tally: found.tally };
+        target.mark_unfinished().await.map(|()| target)
+    }
+
+    pub async fn mark_unfinished(&mut self) -> Result<()> {
+        self.write(Write { meta: vec![(COPY_UNFINISHED.into(), "1".into())], ..Write::default() }).await
+    }
+
+    pub async fn add_rows(&mut self, rows: Vec<Row>) -> Result<()> {
+        self.write(Write { rows, ..Write::default() }).await
+    }
+
+    /// Writes all that is not an event.
+    pub async fn finish(
+        &mut self,
+        keys: &[(String, Vec<u8>)],
+        entries: &Entries,
+        tally: Tally,
+        newest_ms: u64,
+    ) -> Result<()> {
+        for page in keys.chunks(KEY_PAGE) {
+            let keys = page.iter().map(|(name, state)| (name.as_str(), state.clone())).collect();
+            self.write(Write { keys, ..Write::default() }).await?;
+        }
+        let (checksums, entries_checksum) = (KeyChecksums::of(keys), entries.checksum());
+        let inventory = Inventory {
+            keys: checksums.count(),
+            keys_checksum: checksums.sum(),
+            entries_checksum,
+            newest_ms,
+        };
+        let mut meta = entries.rows();
+        meta.push((COPY_UNFINISHED.into(), "0".into()));
+        self.write(Write { tally, seal: tally.seal(inventory), meta, ..Write::default() }).await
+    }
+
+    async fn write(&mut self, write: Write<'_>) -> Result<()> {
+        let tally = Tally { token: 0, commits: self.tally.commits + 1, ..write.tally };
+        self.backend.write(Write { after: self.tally, tally, ..write }).await?;
+        self.tally = tally;
+        Ok(())
+    }
+}

@@ -1,0 +1,150 @@
+//! Flips bits all over a small store: never a wrong answer, never a double count, and a repair that is sound.
+
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::{Filled, failed_check, id_of};
+use crate::support::*;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Type {
+    Integer,
+    Text,
+    Bytes,
+}
+
+type Column = (&'static str, &'static str, Type);
+
+/// All that an answer or a posterior depends on.
+const COLUMNS: [Column; 14] = [
+    ("reward_events", "row_id", Type::Integer),
+    ("reward_events", "id", Type::Text),
+    ("reward_events", "decision_at_ms", Type::Integer),
+    ("reward_events", "marks", Type::Integer),
+    ("reward_events", "record", Type::Bytes),
+    ("key_states", "key", Type::Text),
+    ("key_states", "state", Type::Bytes),
+    ("schema_meta", "key", Type::Text),
+    ("schema_meta", "value", Type::Text),
+    ("writer", "sequence", Type::Integer),
+    ("writer", "ts1_events", Type::Integer),
+    ("writer", "ts2_events", Type::Integer),
+    ("writer", "last_arm_id", Type::Integer),
+    ("writer", "seal", Type::Text),
+];
+
+/// Flips one bit of a random row's column, and returns the statement that did it.
+fn flip(site: &Site, (table, column, kind): Column, random: &mut ChaCha8Rng) -> String {
+    let (mut sql, is_postgres) = (site.sql(), site.db.starts_with("postgres:"));
+    let order = match table {
+        "reward_events" => "row_id",
+        "writer" => "token",
+        _ => "key",
+    };
+    let versions =
+        if table == "schema_meta" { "AND key NOT LIKE '%version' AND key NOT LIKE 'copy%'" } else { "" };
+    let rows = format!("FROM {table} WHERE {column} IS NOT NULL {versions}");
+    loop {
+        let offset = random.random_range(0..sql.number(&format!("SELECT count(*) {rows}")));
+        let row = format!("{order} = (SELECT {order} {rows} ORDER BY {order} LIMIT 1 OFFSET {offset})");
+        let value = if kind == Type::Integer {
+            let value = sql.number(&format!("SELECT {column} FROM {table} WHERE {row}"))
+                ^ 1 << random.random_range(0..64);
+            if column == "row_id"
+                && sql.number(&format!("SELECT count(*) FROM {table} WHERE row_id = {value}")) > 0
+            {
+                continue;
+            }
+            value.to_string()
+        } else {
+            let as_bytes = match (is_postgres, kind) {
+                (true, Type::Text) => format!("textsend({column})"),
+                (true, _) => column.into(),
+                (false, _) => format!("CAST({column} AS BLOB)"),
+            };
+            let mut bytes = sql.bytes(&format!("SELECT {as_bytes} FROM {table} WHERE {row}"));
+            let place = random.random_range(0..bytes.len());
+            bytes[place] ^= 1 << random.random_range(0..8);
+            // PostgreSQL takes no such text through SQL.
+            if is_postgres && kind == Type::Text && !(1..128).contains(&bytes[place]) {
+                continue;
+            }
+            let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+            match (is_postgres, kind) {
+                (true, Type::Text) => format!("convert_from('\\x{hex}', 'UTF8')"),
+                (true, _) => format!("'\\x{hex}'"),
+                (false, Type::Text) => format!("CAST(x'{hex}' AS TEXT)"),
+                (false, _) => format!("x'{hex}'"),
+            }
+        };
+        let update = format!("UPDATE {table} SET {column} = {value} WHERE {row}");
+        sql.execute(&update);
+        return update;
+    }
+}
+
+/// Damages a copy of the store in these columns. Each flip may cost one decision or one key.
+fn suffer(filled: &Filled, columns: &[Column], random: &mut ChaCha8Rng) {
+    let site = Site::new();
+    site.succeeds(&["copy", &filled.site.db, &site.db]);
+    for &column in columns {
+        println!("{:.200}", flip(&site, column, random));
+    }
+    let flips_in = |table| columns.iter().filter(|column| column.0 == table).count();
+    let assert_small_cost = || {
+        let learner = site.serve();
+        let (keys, expected) = (learner.keys(), filled.keys.as_object().unwrap());
+        let keys = keys.as_object().unwrap();
+        assert!(keys.iter().all(|(name, key)| expected.get(name) == Some(key)));
+        assert!(keys.len() + flips_in("key_states") >= expected.len());
+        let mut refused: Vec<_> = filled.retry_all(&learner).into_iter().map(id_of).collect();
+        refused.sort_unstable();
+        refused.dedup();
+        assert!(refused.len() <= flips_in("reward_events"), "{refused:?}");
+        learner
+    };
+    failed_check(&site);
+    if columns.iter().all(|&(table, column, _)| table == "reward_events" && column != "row_id") {
+        assert_small_cost().stop();
+    } else if flips_in("reward_events") < columns.len() {
+        site.fails(&["serve"], "damaged");
+    }
+    site.succeeds(&["repair"]);
+    site.succeeds(&["check"]);
+    let learner = assert_small_cost();
+    if let [_] = columns {
+        let new = [completion("new", now_ms(), "a", 1.0), ts1("new", "a", 1.0)];
+        for answer in learner.batch(&new) {
+            assert!(answer["sequence"].as_u64() > Some(filled.events.len() as u64), "{answer}");
+        }
+    }
+}
+
+fn small_store() -> Filled {
+    let mut events = mixed(7, 36, now_ms() - 1_000);
+    events.extend((0..4).map(|number| ts1(&format!("old-{number}"), "a", 1.0)));
+    Filled::new(Site::sqlite(), events)
+}
+
+fn flip_bits(seed: u64, rounds: usize) {
+    let (filled, mut random) = (small_store(), ChaCha8Rng::seed_from_u64(seed));
+    for _ in 0..rounds {
+        for column in COLUMNS.iter().chain(&COLUMNS[..5]) {
+            suffer(&filled, &[*column], &mut random);
+        }
+        let several: Vec<_> = COLUMNS[..13].sample(&mut random, 4).copied().collect();
+        suffer(&filled, &several, &mut random);
+    }
+}
+
+#[test]
+fn a_flipped_bit_anywhere_is_found_and_costs_one_decision_or_key_at_most() {
+    flip_bits(1, 2);
+}
+
+#[test]
+#[ignore = "takes minutes: cargo test many_flipped_bits -- --ignored"]
+fn many_flipped_bits() {
+    flip_bits(2, 30);
+}
