@@ -30,6 +30,8 @@ router_settings:
 
 general_settings:
   master_key: os.environ/LITELLM_MASTER_KEY
+  # Without this, LiteLLM waits on for a client that has hung up, and no hook tells of it.
+  cancel_on_disconnect: true
   # Clients rate an answer by posting its x-pointsman-envelope header here.
   pass_through_endpoints:
     - path: /v1/feedback

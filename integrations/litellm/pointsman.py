@@ -1,6 +1,7 @@
 """Routes a LiteLLM proxy's model groups through `learner sidecar`. See config.yaml beside this file."""
 
 import asyncio
+import email.utils
 import logging
 import os
 import time
@@ -8,6 +9,7 @@ import uuid
 import weakref
 from collections import Counter, OrderedDict
 from collections.abc import Coroutine, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +25,7 @@ ENVELOPE_HEADER = "x-pointsman-envelope"
 ANSWER_FIELDS = {
     "decide": {"ticket", "ranking"},
     "failure": set(),
+    "abandon": set(),
     "completion": {"envelope"},
     "envelope": {"envelope"},
 }
@@ -30,6 +33,9 @@ ANSWER_FIELDS = {
 REFUSALS = ("invalid", "too_large", "bad_ticket", "overloaded")
 # No hook tells of every hang-up, so the oldest calls make room.
 MAX_CALLS = 20_000
+# The status of a hang-up. A failure that has it ends an attempt at the sidecar, and counts against nobody.
+CLIENT_CLOSED = 499
+PRICES = ("input_cost_per_token", "output_cost_per_token")
 
 Json = dict[str, Any]
 Request = Mapping[str, Any]
@@ -111,6 +117,9 @@ class Decision:
     ranking: list[str]
     failed: list[str] = field(default_factory=list)
 
+    def next_attempt(self, arm: str) -> Json:
+        return {"ticket": self.ticket, "arm": arm, "attempt": len(self.failed) + 1}
+
 
 @dataclass
 class Attempt:
@@ -119,6 +128,7 @@ class Attempt:
     decision: Decision | None  # None where the sidecar did not route it
     arm: str | None
     is_stream: bool
+    is_free: bool
     callers_timeout_s: float | None
     record: weakref.ref[Any]  # LiteLLM's logging object, which holds the whole prompt
     started: float = field(default_factory=time.time)
@@ -133,10 +143,8 @@ class Call:
     """One client request, with its retries and fallbacks."""
 
     decisions: dict[str, Decision | None] = field(default_factory=dict)
-    current: Decision | None = None
+    current: Decision | None = None  # The sidecar takes an attempt of this one to be under way
     attempt: Attempt | None = None
-    # Reports of 4xx answers, which wait until another arm has served the request.
-    rejections: list[Json] = field(default_factory=list)
 
 
 def metadata_of(request: Request) -> Json:
@@ -163,21 +171,43 @@ def weighted(deployment: Json, decision: Decision) -> Json:
     return {**deployment, "litellm_params": {**deployment["litellm_params"], "weight": 1e-9 ** min(rank, 33)}}
 
 
-def is_callers_fault(attempt: Attempt, error: Exception | None) -> bool:
-    timeout_s = attempt.callers_timeout_s
-    return (
-        (timeout_s is not None and time.time() - attempt.started >= timeout_s)
-        or isinstance(error, ContextWindowExceededError | ContentPolicyViolationError)
-        or getattr(error, "status_code", None) in (413, 499)
-    )
+def is_priced_at_zero(settings: Request) -> bool:
+    """LiteLLM gives a cost of 0 to a model that it has no price for too, so only the settings can tell."""
+    info = settings.get("model_info") or {}
+    return all(settings.get(price, info.get(price)) == 0 for price in PRICES)
 
 
-def may_be_the_requests_fault(attempt: Attempt, error: Exception | None) -> bool:
+def is_hang_up(error: Exception | None) -> bool:
+    return getattr(error, "status_code", None) == CLIENT_CLOSED
+
+
+def has_caller_timed_out(attempt: Attempt) -> bool:
+    return attempt.callers_timeout_s is not None and time.time() - attempt.started >= attempt.callers_timeout_s
+
+
+def fault_of(attempt: Attempt, error: Exception | None) -> Json:
+    """The fields by which the sidecar tells whose fault a failure was. With none, it was the provider's."""
     # LiteLLM answers 500 to some requests that it cannot even translate for the provider.
     sent = attempt.detail("api_call_start_time")
-    if sent is None or sent.timestamp() < attempt.started:
-        return True
-    return 400 <= getattr(error, "status_code", 500) < 500 and not isinstance(error, openai.APITimeoutError)
+    is_unsent = sent is None or sent.timestamp() < attempt.started
+    if is_unsent or isinstance(error, ContextWindowExceededError | ContentPolicyViolationError):
+        return {"status": CLIENT_CLOSED}
+    status = getattr(error, "status_code", None)
+    # The proxy's own timeout has the status 408, which would pass for a bad request.
+    if status not in range(400, 600) or isinstance(error, openai.APITimeoutError):
+        return {}
+    pause_s = retry_after_s(error)
+    return {"status": status, "retry_after_s": pause_s} if pause_s > 0 else {"status": status}
+
+
+def retry_after_s(error: Exception | None) -> float:
+    """The provider's Retry-After, which is a number of seconds or a date. Without one, 0."""
+    text = (getattr(error, "litellm_response_headers", None) or {}).get("retry-after", "")
+    with suppress(ValueError, OverflowError):
+        if text.replace(".", "").isdecimal():
+            return min(float(text), 86_400)
+        return email.utils.parsedate_to_datetime(text).timestamp() - time.time()
+    return 0
 
 
 class Pointsman(CustomLogger):
@@ -206,10 +236,11 @@ class Pointsman(CustomLogger):
         request = request_kwargs or {}
         arms = list(dict.fromkeys(filter(None, map(arm_of, healthy_deployments))))
         if call := self._call(request):
-            call.current = None
             if call.attempt and call.attempt.is_stream:
                 # That LiteLLM routes again is the only sign of a stream that broke and is being rescued.
-                self._fail(request, None)
+                await self._fail(request, None)
+            if not arms:
+                self._move_on(call, None)
         elif arms and (call_id := self._id(request)):
             call = self.calls[call_id] = Call()
             if len(self.calls) > MAX_CALLS:
@@ -221,7 +252,8 @@ class Pointsman(CustomLogger):
         if group not in call.decisions:
             answer = await self.sidecar.call("decide", {"key": group, "arms": arms})
             call.decisions[group] = Decision(answer["ticket"], answer["ranking"]) if answer else None
-        decision = call.current = call.decisions[group]
+        decision = call.decisions[group]
+        self._move_on(call, decision)
         return [weighted(each, decision) for each in healthy_deployments] if decision else healthy_deployments
 
     async def async_pre_call_deployment_hook(self, kwargs: Json, call_type: Any) -> None:
@@ -232,6 +264,7 @@ class Pointsman(CustomLogger):
                 decision=call.current if arm else None,
                 arm=arm,
                 is_stream=bool(kwargs.get("stream")),
+                is_free=is_priced_at_zero(kwargs),
                 callers_timeout_s=timeout_s if kwargs.get("client_side_timeout") else None,
                 record=weakref.ref(kwargs["litellm_logging_obj"]),
             )
@@ -244,14 +277,14 @@ class Pointsman(CustomLogger):
     async def async_post_call_failure_deployment_hook(
         self, request_data: Request, exception: Exception, call_type: Any, fallback_depth: int | None = None
     ) -> None:
-        self._fail(request_data, exception)
+        await self._fail(request_data, exception)
 
     async def async_post_call_failure_hook(
         self, request_data: Json, original_exception: Exception, user_api_key_dict: Any, traceback_str: Any = None
     ) -> None:
-        """The request has failed for good. Only here is a broken stream seen that nothing rescued."""
-        if isinstance(original_exception, openai.APIError):
-            self._fail(request_data, original_exception)
+        """The request has failed for good. Only here is a hang-up seen, or a broken stream that nothing rescued."""
+        if isinstance(original_exception, openai.APIError) or is_hang_up(original_exception):
+            await self._fail(request_data, original_exception)
         self._end(request_data)
 
     async def async_post_call_response_headers_hook(
@@ -267,11 +300,12 @@ class Pointsman(CustomLogger):
             return None
         sealed = None
         is_cache_hit = bool(getattr(attempt.record(), "caching_details", None))
-        if is_cache_hit or not attempt.is_stream:
+        if attempt.answered and not attempt.is_stream:
+            self._end(data, is_reported=True)
+            cost_usd = getattr(response, "_hidden_params", {}).get("response_cost")
+            sealed = await self._complete(attempt, attempt.answered, cost_usd)
+        elif is_cache_hit or not attempt.is_stream:
             self._end(data)
-            if attempt.answered:
-                cost_usd = getattr(response, "_hidden_params", {}).get("response_cost")
-                sealed = await self._complete(call, attempt, attempt.answered, cost_usd)
         elif attempt.decision:
             sealed = await self.sidecar.call("envelope", {"ticket": attempt.decision.ticket, "arm": attempt.arm})
         return {ENVELOPE_HEADER: sealed["envelope"]} if sealed else None
@@ -281,10 +315,15 @@ class Pointsman(CustomLogger):
         request = kwargs["litellm_params"]
         call = self._call(request)
         if call and (attempt := call.attempt) and attempt.is_stream:
-            self._end(request)
-            if not (kwargs.get("cache_hit") or metadata_of(request).get("client_disconnected")):
+            if kwargs.get("cache_hit"):
+                self._end(request)
+            elif metadata_of(request).get("client_disconnected"):
+                await self._fail(request, None, has_hung_up=True)
+                self._end(request)
+            else:
+                self._end(request, is_reported=True)
                 first_token = kwargs["completion_start_time"].timestamp()
-                self.sidecar.in_background(self._complete(call, attempt, first_token, kwargs.get("response_cost")))
+                self.sidecar.in_background(self._complete(attempt, first_token, kwargs.get("response_cost")))
 
     def _id(self, request: Request) -> str:
         metadata = metadata_of(request)
@@ -294,10 +333,22 @@ class Pointsman(CustomLogger):
     def _call(self, request: Request) -> Call | None:
         return self.calls.get(self._id(request))
 
-    def _end(self, request: Request) -> None:
-        self.calls.pop(self._id(request), None)
+    def _end(self, request: Request, is_reported: bool = False) -> None:
+        call = self.calls.pop(self._id(request), None)
+        # A deployment with no arm can serve a request of a learned group.
+        if call and not (is_reported and call.attempt and call.attempt.decision):
+            self._move_on(call, None)
 
-    def _fail(self, request: Request, error: Exception | None) -> None:
+    def _move_on(self, call: Call, decision: Decision | None) -> None:
+        """The sidecar expects a call after a decision or a failure, and would take one never made for a stall."""
+        left, call.current = call.current, decision
+        if left and left is not decision:
+            # A report about an arm ends the wait for all that are ranked before it.
+            report = left.next_attempt(left.ranking[-1]) | {"status": CLIENT_CLOSED}
+            self.sidecar.in_background(self.sidecar.call("failure", report))
+
+    async def _fail(self, request: Request, error: Exception | None, has_hung_up: bool = False) -> None:
+        """Waits for the sidecar, so that it hears of a request's attempts in their order."""
         call = self._call(request)
         if not (call and (attempt := call.attempt)) or attempt.answered:
             return
@@ -305,25 +356,21 @@ class Pointsman(CustomLogger):
         call.attempt = None
         if not (attempt.decision and attempt.arm):
             return
+        report = attempt.decision.next_attempt(attempt.arm)
         attempt.decision.failed.append(attempt.arm)
-        if is_callers_fault(attempt, error):
-            return
-        report = {"ticket": attempt.decision.ticket, "arm": attempt.arm, "attempt": len(attempt.decision.failed)}
-        if may_be_the_requests_fault(attempt, error):
-            call.rejections.append(report)
+        if has_hung_up or is_hang_up(error) or has_caller_timed_out(attempt):
+            await self.sidecar.call("abandon", report)
         else:
-            self.sidecar.in_background(self.sidecar.call("failure", report))
+            await self.sidecar.call("failure", report | fault_of(attempt, error))
 
-    async def _complete(self, call: Call, attempt: Attempt, answered: float, cost_usd: float | None) -> Json | None:
-        for report in call.rejections:
-            if report["arm"] != attempt.arm:
-                self.sidecar.in_background(self.sidecar.call("failure", report))
+    async def _complete(self, attempt: Attempt, answered: float, cost_usd: float | None) -> Json | None:
         if not attempt.decision:
             return None
-        # A cost of 0 is what LiteLLM says of a model that it has no price for.
-        measures = {"latency_ms": (answered - attempt.started) * 1000, "cost_usd": cost_usd or 0}
-        known = {name: value for name, value in measures.items() if value > 0}
-        return await self.sidecar.call("completion", {"ticket": attempt.decision.ticket, "arm": attempt.arm, **known})
+        latency_ms = max(answered - attempt.started, 0) * 1000
+        report = {"ticket": attempt.decision.ticket, "arm": attempt.arm, "latency_ms": latency_ms}
+        if cost_usd or attempt.is_free:
+            report["cost_usd"] = cost_usd or 0
+        return await self.sidecar.call("completion", report)
 
 
 handler = Pointsman()

@@ -47,6 +47,7 @@ class Behaviour:
     failure_rate: float = 0
     status: int = 500
     message: str = "it went wrong"
+    retry_after: str | None = None
     delay_s: float = 0
     stream_pause_s: float = 0
     breaks_after_chunks: int | None = None
@@ -72,6 +73,7 @@ class ProviderHandler(BaseHTTPRequestHandler):
         name = self.path.split("/")[1]
         behaviour = self.server.behaviour[name]
         self.server.hits[name] += 1
+        self.retry_after = behaviour.retry_after
         time.sleep(behaviour.delay_s)
         with suppress(ConnectionError):
             if random.random() < behaviour.failure_rate:
@@ -100,6 +102,8 @@ class ProviderHandler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("content-type", content_type)
         self.send_header("content-length", str(len(body)))
+        if self.retry_after:
+            self.send_header("retry-after", self.retry_after)
         self.end_headers()
         return self.wfile
 
@@ -149,7 +153,7 @@ def question(group: str, **fields) -> dict:
 def running(
     folder: Path, groups: dict[str, dict[str, dict]], timeout_s: float, learner_binary: Path = DEBUG_LEARNER
 ) -> Iterator[Rig]:
-    """Starts everything on the sample config. `groups` gives each arm's own `litellm_params`.
+    """Starts everything on the sample config. `groups` gives each arm's own `litellm_params` and `model_info`.
 
     The provider behind arm `a` of group `g` is called `g-a`. Groups named `plain…` are left to LiteLLM.
     """
@@ -186,9 +190,9 @@ def config(groups: dict[str, dict[str, dict]], providers_port: int, sidecar_url:
                 "model": "openai/made-up",
                 "api_key": "none",
                 "api_base": f"http://127.0.0.1:{providers_port}/{group}-{arm}",
-                **params,
+                **{name: value for name, value in params.items() if name != "model_info"},
             },
-            "model_info": {} if group.startswith("plain") else {"pointsman_arm": arm},
+            "model_info": {} if group.startswith("plain") else {"pointsman_arm": arm, **params.get("model_info", {})},
         }
         for group, arms in groups.items()
         for arm, params in arms.items()

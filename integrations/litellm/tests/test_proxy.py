@@ -5,8 +5,11 @@ import base64
 import json
 import runpy
 import signal
+import time
 from collections import Counter
+from email.utils import formatdate
 
+import httpx
 import pytest
 from rig import MODULE_FOLDER, OFFLINE, SIDECAR_TOKEN, Behaviour, Rig, eventually, question, running
 
@@ -14,6 +17,9 @@ ENVELOPE = "x-pointsman-envelope"
 ONE, TWO = {"a": {}}, {"a": {}, "b": {}}
 # Arm `a` is always tried first.
 IN_ORDER = {"a": {"order": 1}, "b": {"order": 2}}
+# Long enough for the sidecar to miss an answer from an arm that answers at once.
+OVERDUE_S = 2
+FREE = {"input_cost_per_token": 0, "output_cost_per_token": 0}
 GROUPS = {
     "settle": {"best": {}, "fair": {}, "poor": {}},
     "hasty": TWO,
@@ -33,6 +39,18 @@ GROUPS = {
     "cached": ONE,
     "dear": {"a": {"input_cost_per_token": 1, "output_cost_per_token": 1}},
     "unpriced": ONE,
+    "free": {"a": {"model": "openai/gpt-4o-mini", **FREE}},
+    "free-by-info": {"a": {"model": "openai/made-up-and-free", "model_info": FREE}},
+    "listed": {"a": {"model": "openai/gpt-4o-mini"}},
+    "unsent": {"a": {"order": 1, "model": "anthropic/made-up"}, "b": {"order": 2}},
+    "limited-seconds": TWO,
+    "limited-date": TWO,
+    "stalled-timeout": ONE,
+    "stalled-hang-up": ONE,
+    "stalled-stream": ONE,
+    "recalled-False": TWO,
+    "recalled-True": TWO,
+    "unretried": {"a": {}, "b": {}, "c": {}},
     "ranked": {"a": {"order": 1}, "zero": {"order": 1, "weight": 0}, "later": {"order": 2}},
     "bridged": {arm: {"model": "custom_openai/made-up", **params} for arm, params in IN_ORDER.items()},
     "plain": ONE,
@@ -73,6 +91,32 @@ def settled_pulls(rig: Rig, group: str) -> dict[str, int]:
     return pulls(rig, group)
 
 
+def ranking(rig: Rig, group: str) -> list[str]:
+    """The order in which the sidecar would have the arms tried now. Asking leaves no call under way."""
+    decided = rig.sidecar.http.post("/v1/decide", json={"key": group, "arms": list(GROUPS[group])}).json()
+    report = {"ticket": decided["ticket"], "arm": decided["arm"], "attempt": 1, "status": 499}
+    rig.sidecar.http.post("/v1/failure", json=report).raise_for_status()
+    return decided["ranking"]
+
+
+def rank(rig: Rig, group: str, order: list[str]) -> None:
+    """Makes the learner sure of this order, and shows the sidecar that every arm answers at once."""
+    for arm in order:
+        ticket = rig.sidecar.http.post("/v1/decide", json={"key": group, "arms": [arm]}).json()["ticket"]
+        rig.sidecar.http.post("/v1/completion", json={"ticket": ticket, "latency_ms": 1}).raise_for_status()
+    eventually(lambda: len(pulls(rig, group)) == len(order))
+    for place, arm in enumerate(order):
+        prior = {"alpha": 990 - 400 * place, "beta": 10 + 400 * place}
+        rig.learner.http.post("/policy/admin/reset", json={"key": group, "arm": arm, "prior": prior}).raise_for_status()
+    eventually(lambda: all(ranking(rig, group) == order for _ in range(20)))
+
+
+def facts(rig: Rig, group: str) -> dict[str, dict]:
+    """The report of each arm, once all that was sent has arrived."""
+    settled_pulls(rig, group)
+    return rig.learner.http.get("/policy/report").json()["keys"][group]["arms"]
+
+
 def drive_until(rig: Rig, group: str, is_wanted) -> None:
     """Sends rounds of requests until one has the wanted shares of the attempts."""
     for _ in range(500):
@@ -103,6 +147,48 @@ def test_a_clients_tiny_timeout_counts_against_nobody(rig):
         assert rig.chat("hasty", headers={"x-litellm-timeout": "0.01"}).status_code == 408
         assert rig.chat("hasty", stream=True, stream_timeout=0.01).status_code == 408
     assert settled_pulls(rig, "hasty") == {}
+
+
+@pytest.mark.parametrize("how", ["timeout", "hang-up", "stream"])
+def test_giving_up_on_an_arm_that_has_stalled_counts_against_it(rig, how):
+    group = f"stalled-{how}"
+    rank(rig, group, ["a"])
+    behave(rig, f"{group}-a", delay_s=600)
+    if how == "timeout":
+        assert rig.chat(group, timeout=2).status_code == 408
+    else:
+        with pytest.raises(httpx.ReadTimeout):
+            rig.proxy.http.post("/v1/chat/completions", json=question(group, stream=how == "stream"), timeout=3)
+    eventually(lambda: facts(rig, group)["a"]["failure_rate"])
+
+
+@pytest.mark.parametrize("form", ["seconds", "date"])
+def test_a_rate_limit_keeps_its_arm_back_as_long_as_it_asks_and_is_no_evidence(rig, form):
+    group = f"limited-{form}"
+    rank(rig, group, ["a", "b"])
+    before = pulls(rig, group)["a"]
+    retry_after = "60" if form == "seconds" else formatdate(time.time() + 600, usegmt=True)
+    behave(rig, f"{group}-a", failure_rate=1, status=429, retry_after=retry_after)
+    assert f"{group}-b" in rig.chat(group).text
+    assert all(ranking(rig, group) == ["b", "a"] for _ in range(20))
+    assert settled_pulls(rig, group)["a"] == before
+
+
+def test_a_request_that_was_never_sent_does_not_count_even_if_another_arm_serves_it(rig):
+    # LiteLLM has no translation of this parameter for the first arm's provider.
+    assert "unsent-b" in rig.chat("unsent", logit_bias={"1": 1}).text
+    assert rig.providers.hits["unsent-a"] == 0
+    assert settled_pulls(rig, "unsent") == {"b": 1}
+
+
+def test_a_retry_that_is_never_made_does_not_look_like_a_stall(rig):
+    rank(rig, "unretried", ["a", "b", "c"])
+    behave(rig, "unretried-a", failure_rate=1, status=400)
+    for _ in range(10):
+        assert rig.chat("unretried", num_retries=0).status_code == 400
+    time.sleep(OVERDUE_S)
+    assert rig.providers.hits["unretried-b"] == 0
+    assert ranking(rig, "unretried") == ["a", "b", "c"]
 
 
 def test_the_proxys_own_timeout_counts(rig):
@@ -164,8 +250,7 @@ def test_a_stream_that_breaks_is_a_failure(rig):
     behave(rig, "cut-a", breaks_after_chunks=2)
     assert "error" in rig.chat("cut", stream=True).text
     assert settled_pulls(rig, "cut") == {"a": rig.providers.hits["cut-a"]}
-    arm = rig.learner.http.get("/policy/parameters").json()["keys"]["cut"]["arms"]["a"]
-    assert arm["alpha"] == 1
+    assert facts(rig, "cut")["a"]["failure_rate"] == 1
 
 
 def test_a_stream_that_breaks_and_is_rescued_is_a_failure_and_a_completion(rig):
@@ -175,7 +260,7 @@ def test_a_stream_that_breaks_and_is_rescued_is_a_failure_and_a_completion(rig):
     assert pulls(rig, "rescuer") == {"a": 1}
 
 
-def test_a_hang_up_is_not_reported(rig):
+def test_a_hang_up_during_an_answer_counts_against_nobody(rig):
     behave(rig, "left-a", stream_pause_s=600)
     with rig.proxy.http.stream("POST", "/v1/chat/completions", json=question("left", stream=True)) as response:
         assert "left-a" in next(response.iter_lines())
@@ -199,24 +284,42 @@ def test_a_cache_hit_is_neither_reported_nor_rated(rig, stream):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_cost_and_latency_lower_the_reward_and_no_price_is_not_free(rig, stream):
-    def reward(group):
-        return events(rig, rig.chat(group, stream=stream), 1)[0]["reward"]
+def test_cache_hits_do_not_look_like_a_stall(rig, stream):
+    group = f"recalled-{stream}"
+    rank(rig, group, ["a", "b"])
+    body = question(group, stream=stream, cache={"use-cache": True})
+    eventually(lambda: ENVELOPE not in rig.proxy.http.post("/v1/chat/completions", json=body).headers)
+    for _ in range(10):
+        assert ENVELOPE not in rig.proxy.http.post("/v1/chat/completions", json=body).raise_for_status().headers
+    time.sleep(OVERDUE_S)
+    assert ranking(rig, group) == ["a", "b"]
 
-    # Cost takes off up to 0.2, and 0.1 when unknown. Latency takes off 0.1 at two seconds.
-    assert reward("dear") < 0.801
-    assert 0.7 < reward("unpriced") < 0.9
-    behave(rig, "dear-a", delay_s=2)
-    assert reward("dear") < 0.701
-    behave(rig, "dear-a")
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_latency_and_cost_arrive_as_measures(rig, stream):
+    behave(rig, "dear-a", delay_s=0.5, stream_pause_s=0.5)
+    started = time.monotonic()
+    response = rig.chat("dear", stream=stream)
+    took_ms = (time.monotonic() - started) * 1000
+    [completion] = events(rig, response, 1)
+    assert completion["reward"] == 1
+    # A stream's latency leaves out the pauses after its first token.
+    assert 500 <= completion["latency_ms"] <= took_ms - (1000 if stream else 0)
+    # At a dollar a token. LiteLLM counts a stream's tokens itself.
+    assert completion["cost_usd"] > 10 if stream else completion["cost_usd"] == 20
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_price_of_zero_is_free_and_no_price_is_unknown(rig, stream):
+    def cost(group):
+        return events(rig, rig.chat(group, stream=stream), 1)[0].get("cost_usd")
+
+    assert [cost(group) for group in ("free", "free-by-info", "unpriced")] == [0, 0, None]
+    assert cost("listed") > 0
 
 
 def test_order_and_a_weight_of_zero_outrank_the_learner(rig):
-    for arm, prior in {"a": (1, 1000), "zero": (1000, 1), "later": (1000, 1)}.items():
-        reset = {"key": "ranked", "arm": arm, "prior": dict(zip(("alpha", "beta"), prior, strict=True))}
-        rig.learner.http.post("/policy/admin/reset", json=reset).raise_for_status()
-    offer = {"key": "ranked", "arms": list(GROUPS["ranked"])}
-    eventually(lambda: all(rig.sidecar.http.post("/v1/decide", json=offer).json()["arm"] != "a" for _ in range(40)))
+    rank(rig, "ranked", ["zero", "later", "a"])
     assert all("ranked-a" in rig.chat("ranked").text for _ in range(10))
 
     behave(rig, "ranked-a", failure_rate=1)
