@@ -108,18 +108,21 @@ fn a_missing_token_or_learner_is_explained_and_no_secret_is_shown() {
 }
 
 #[test]
-fn the_demo_recovers_from_its_outage_and_leaves_nothing_behind() {
+fn the_demo_recovers_from_its_outage_and_slowdown_and_leaves_nothing_behind() {
     let (site, scratch) = (Site::new(), tempfile::tempdir().unwrap());
     let mut command = site.command(&["demo", "--speed", "10"]);
     command.env("TMPDIR", scratch.path()).stdout(File::create(site.path("story")).unwrap());
     let mut demo = Process::spawn(&mut command);
     let story = || fs::read_to_string(site.path("story")).unwrap();
-    for turns in
-        [["goes down", "detected that the reward of balanced fell"], ["is back", "chat: balanced now gets"]]
-    {
-        eventually(turns[1], || {
-            story().split_once(turns[0]).is_some_and(|(_, later)| later.contains(turns[1]))
-        });
+    let turns = [
+        ("goes down", "chat: detected that the reward of balanced fell from"),
+        ("is back", "chat: balanced now gets"),
+        ("slows down", "chat: detected that the latency of balanced rose from"),
+        ("slows down", "chat: flagship now gets"),
+        ("is quick again", "chat: balanced now gets"),
+    ];
+    for (cause, effect) in turns {
+        eventually(effect, || story().split_once(cause).is_some_and(|(_, later)| later.contains(effect)));
     }
     let url = story().lines().next().unwrap().replace("Dashboard: ", "");
     assert!(Client::new(&url).get("/").text.contains("<title>pointsman learner"));

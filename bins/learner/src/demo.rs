@@ -13,7 +13,7 @@ use pointsman_store::Location;
 
 use crate::{serve, signals};
 
-/// Watch a learner on a scratch store route simulated traffic through an outage
+/// Watch a learner on a scratch store route simulated traffic through an outage and a slowdown
 #[derive(Args)]
 #[command(after_help = "Examples:
   learner demo

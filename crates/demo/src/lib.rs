@@ -13,7 +13,7 @@ use tokio::time::{MissedTickBehavior, interval};
 
 use crate::observer::Observer;
 use crate::traffic::{Counts, TICKS_PER_S, Traffic};
-use crate::world::{MODELS, TASKS};
+use crate::world::TASKS;
 
 /// How long the demo's gateway honours an envelope. Its learner must allow for it.
 pub const ENVELOPE_TTL: Duration = Duration::from_secs(30);
@@ -64,12 +64,13 @@ impl<Out: Write> Demo<Out> {
             out,
             "Dashboard: {url}\n\n\
              A simulated gateway routes {requests_per_s} requests a second ({}) among made-up\n\
-             models, from strong and dear to weak and cheap: {}.\n\
-             Some users rate an answer, seconds later. The learner has to find the best model for each task.\n\n\
+             models, from strong to weak. A typical answer takes and costs:\n\n{}\n\n\
+             The gateway checks each answer, for a reward of 1 or 0, and some users rate it seconds later.\n\
+             The learner weighs that against latency and cost, to find the best model for each task.\n\n\
              In another terminal, try: learner status --url {url}\n\
              Ctrl-C ends the demo and removes its scratch store.\n",
             TASKS.map(|task| task.key).join(", "),
-            MODELS.map(|model| model.name).join(", "),
+            world::price_list(),
         )?;
         let (traffic, observer) = (Traffic::new(gateway.clone()), Observer::default());
         Ok(Self { learner, gateway, traffic, observer, second, tick: 0, out })

@@ -51,6 +51,7 @@ impl Traffic {
         self.clicks.remove(&tick).into_iter().flatten().try_for_each(|click| self.rate(click))
     }
 
+    /// Answers are reported at once, so no call is ever under way, and the gateway sees no stall and no load to spread.
     fn request(&mut self, task: &Task, tick: u64) -> Result<(), Refusal> {
         let decision = self.gateway.decide(task.key, &MODELS.map(|model| model.name))?;
         self.counts.requests += 1;
