@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { execSync } from "node:child_process";
 import { test } from "node:test";
-import { completions, inspect, open, shows, startLearner } from "./support.js";
+import { completions, failures, inspect, open, ratingOf, shows, startLearner } from "./support.js";
 
+const TABLET = { viewport: { width: 768, height: 1024 } };
 const PHONE = { viewport: { width: 360, height: 740 }, hasTouch: true, isMobile: true };
 
 test("an empty learner offers a command that fills it", async (t) => {
@@ -14,33 +15,65 @@ test("an empty learner offers a command that fills it", async (t) => {
   assert.ok(await page.locator("#empty").isHidden());
 });
 
-test("arms show the learner's figures, and a change is marked on the chart", async (t) => {
+test("arms show their facts in real units, and a fall is told from a recovery", async (t) => {
   const learner = await startLearner(t);
-  await learner.send([...completions("chat", "large", 0.9, 300), ...completions("chat", "small", 0.6, 100)]);
+  const measures = { latency_ms: 1300, cost_usd: 0.012 };
+  const large = completions("chat", "large", 1, 150, measures);
+  await learner.send([...large, ...completions("chat", "small", 0.6, 50, { cost_usd: 0 }), ratingOf(large[0], 1)]);
   const page = await open(t, learner);
   await shows(page, "#arms tbody tr", "large");
   const { mean, interval } = (await (await fetch(`${learner.url}/policy/report`)).json()).keys.chat.arms.large;
-  const quality = `${mean.toFixed(3)}${interval[0].toFixed(3)}–${interval[1].toFixed(3)}`;
-  const cells = await page.locator("#arms tbody tr:first-child > *").allTextContents();
-  assert.deepEqual(cells, ["large", quality, "100.0%", "100.0%", "300", "0"]);
+  const score = `${mean.toFixed(3)}${interval[0].toFixed(3)}–${interval[1].toFixed(3)}`;
+  const cells = (/** @type {number} */ row) => page.locator(`#arms tbody tr:nth-child(${row}) > *`).allTextContents();
+  const [first, second] = [await cells(1), await cells(2)];
+  assert.deepEqual(first.slice(0, 8), ["large", score, "75.0%", "0.0%", "1.00", "1,300 ms", "$0.012", "1.001 held"]);
+  assert.match(first[8], /^\d+ s ago150 pulls$/);
+  assert.deepEqual(second.slice(2, 8), ["25.0%", "0.0%", "0.60", "–", "free", "–"]);
+  assert.doesNotMatch(await page.locator("#key").innerText(), /quality/i);
   assert.equal(await page.locator("#chart .change").count(), 0);
 
-  await learner.send(completions("chat", "large", 0, 40));
-  await shows(page, "#changes", "large rewards shifted");
-  await shows(page, "#arms tbody tr:first-child", "small");
-  await page.locator("#chart .change").waitFor();
+  await learner.send(failures("chat", "large", 60));
+  await shows(page, "#changes li", /^worselarge reward fell from [\d.]+ to 0\.\d\d at \d\d:\d\d/);
+  await shows(page, "#arms tbody tr:first-child [data-label=Failures]", /^(9\d|100)\.\d%$/);
+  await page.locator("#chart [data-verdict=worse]").first().waitFor();
+  assert.equal(await page.locator("#chart [data-verdict=better]").count(), 0);
+  await learner.send([...completions("chat", "large", 0.1, 100), ...completions("chat", "large", 1, 100)]);
+  await shows(page, "#changes li", /^betterlarge reward rose from 0\.\d\d to/);
+  await page.locator("#chart [data-verdict=better]").first().waitFor();
 
   await page.locator("#chart").focus();
   for (let step = 120; step > 0; step--) await page.keyboard.press("ArrowLeft");
-  await shows(page, ".readout", `large${mean.toFixed(3)}100.0%`);
+  await shows(page, ".readout", `large${mean.toFixed(3)}75.0%`);
+});
+
+test("a rise in latency is for the worse, and a fall in cost for the better", async (t) => {
+  const learner = await startLearner(t);
+  await learner.send(completions("chat", "small", 1, 300, { latency_ms: 420, cost_usd: 0.00002 }));
+  await learner.send(completions("chat", "small", 1, 300, { latency_ms: 1300, cost_usd: 0.000004 }));
+  const page = await open(t, learner, PHONE);
+  await shows(page, "#changes li", /^worsesmall latency rose from 4\d\d ms to [\d,]+ ms at \d\d:\d\d/);
+  await shows(page, "#changes li", /^bettersmall cost fell from \$0\.0000\d\d to \$0\.0000\d+ at/);
+  await inspect(page, "changes");
+});
+
+test("a model that is no longer offered has no traffic, however well it scores", async (t) => {
+  const learner = await startLearner(t);
+  const removed = completions("chat", "removed", 1, 300, { decision_at_ms: Date.now() - 600_000 });
+  await learner.send([...removed, ...completions("chat", "kept", 0.5, 300)]);
+  const page = await open(t, learner);
+  await shows(page, "#arms tbody tr:last-child", /^removed.*1\d min ago/);
+  assert.deepEqual(await page.locator("[data-label=Traffic]").allTextContents(), ["100.0%", "0.0%"]);
+  await page.locator("#chart").press("ArrowLeft");
+  await shows(page, ".readout", /removed\d\.\d{3}0\.0%/);
 });
 
 for (const colorScheme of /** @type {const} */ (["light", "dark"])) {
-  for (const [size, device] of Object.entries({ desktop: {}, phone: PHONE })) {
+  for (const [size, device] of Object.entries({ desktop: {}, tablet: TABLET, phone: PHONE })) {
     test(`the page fits and is accessible: ${size}, ${colorScheme}`, async (t) => {
       const learner = await startLearner(t);
       const [rated] = completions("chat", "W".repeat(256), 1);
-      const arms = Array.from({ length: 12 }, (_, arm) => completions("chat", `model-${arm}`, arm / 12, 20));
+      const measures = { latency_ms: 12_345, cost_usd: 0.000012 };
+      const arms = Array.from({ length: 12 }, (_, arm) => completions("chat", `model-${arm}`, arm / 12, 20, measures));
       await learner.send([{ ...rated, decision_id: "d" }, {}, ...arms.flat(), ...completions("k".repeat(256), "a", 1)]);
       const page = await open(t, learner, { colorScheme, ...device });
       await page.getByLabel("Decision id").fill("d");
@@ -93,11 +126,11 @@ test("a lookup says whether the rating counted", async (t) => {
   const learner = await startLearner(t);
   const decision = { decision_id: "d/1", decision_at_ms: Date.now(), key: "chat" };
   const page = await open(t, learner);
-  /** @type {[object[], string][]} */
+  /** @type {[object[], string | RegExp][]} */
   const steps = [
     [[], "the history holds nothing of this decision"],
     [[{ kind: "rating", revision: 2, rating: 0.25 }], "waiting for its completion"],
-    [[{ kind: "completion", arm: "small", reward: 1 }], "The rating of 0.25 counted."],
+    [[{ kind: "completion", arm: "small", reward: 1, latency_ms: 420 }], /The rating of 0.25 counted.*420 ms/],
     [
       [
         { kind: "rating", revision: 3, rating: null },

@@ -60,11 +60,23 @@ export class Learner {
   }
 }
 
-/** @type {(key: string, arm: string, reward: number, count?: number) => object[]} */
-export const completions = (key, arm, reward, count = 1) =>
-  Array.from({ length: count }, () => {
-    return { kind: "completion", decision_id: randomUUID(), decision_at_ms: Date.now(), key, arm, reward };
-  });
+/** @typedef {{ decision_id: string, decision_at_ms: number, key: string }} Event */
+
+/** @type {(key: string, count: number, fields: object) => Event[]} each of a decision of its own */
+const events = (key, count, fields) =>
+  Array.from({ length: count }, () => ({ decision_id: randomUUID(), decision_at_ms: Date.now(), key, ...fields }));
+
+/** @type {(key: string, arm: string, reward: number, count?: number, fields?: object) => Event[]} */
+export const completions = (key, arm, reward, count = 1, fields = {}) =>
+  events(key, count, { kind: "completion", arm, reward, ...fields });
+
+/** @type {(key: string, arm: string, count: number) => Event[]} */
+export const failures = (key, arm, count) => events(key, count, { kind: "failed_attempt", arm, attempt: 1 });
+
+/** @type {(completion: Event, rating: number) => object} */
+export function ratingOf({ decision_id, decision_at_ms, key }, rating) {
+  return { kind: "rating", decision_id, decision_at_ms, key, revision: 1, rating };
+}
 
 /**
  * Opens the dashboard. The test fails if the page throws, breaks its security policy or calls another host.

@@ -2,7 +2,8 @@
 
 /** @import { Notice } from "./history.js" */
 import * as api from "./api.js";
-import { renderArms, renderChanges } from "./arms.js";
+import { renderArms } from "./arms.js";
+import { renderChanges } from "./changes.js";
 import { Chart } from "./chart.js";
 import { enableLookup } from "./decision.js";
 import { byId, html, input, render } from "./dom.js";
@@ -36,8 +37,9 @@ function showLearning() {
   const series = watcher.series.get(selected);
   document.title = `${selected} · pointsman learner`;
   renderKeys(keys, selected);
-  renderArms(selected, series, !watcher.followed.includes(selected), showAllArms);
-  renderChanges(series, latest.history.clock.now_ms);
+  const nowMs = latest.history.clock.now_ms;
+  renderArms(selected, series, !watcher.followed.includes(selected), showAllArms, nowMs);
+  renderChanges(series, nowMs);
   chart.draw(series);
 }
 
@@ -63,7 +65,7 @@ function firstReward() {
   const authorization = api.token.get() ? ` -H "Authorization: Bearer $BANDIT_API_TOKEN"` : "";
   return `curl ${new URL("policy/rewards", location.href)}${authorization} -d '{
   "kind": "completion", "decision_id": "first", "decision_at_ms": '$(date +%s)000',
-  "key": "chat", "arm": "small", "reward": 0.9}'`;
+  "key": "chat", "arm": "small", "reward": 1, "latency_ms": 420, "cost_usd": 0.002}'`;
 }
 
 /** @param {unknown} error */

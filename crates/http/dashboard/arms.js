@@ -1,20 +1,22 @@
-// One key: its arms, and the changes detected in them.
+// One key's arms.
 
 /** @import { Arm, Series } from "./series.js" */
 import { bar, byId, html, name, render, svg, table } from "./dom.js";
-import { ago, count, counted, dateTime, percent, score } from "./format.js";
+import { ago, count, counted, dollars, grade, ifKnown, milliseconds, percent, score } from "./format.js";
 
 const ARMS_AT_FIRST = 8;
-const CHANGES_LISTED = 5;
 
 /** @type {[string, string?][]} */
 const COLUMNS = [
   ["Arm"],
-  ["Quality, 95% interval", "The expected reward, scaled by ratings"],
-  ["Traffic", "Its share of new decisions when all arms are offered"],
-  ["Chance best", "The probability that no other arm is better"],
-  ["Pulls", "Completions and failed attempts"],
-  ["Ratings held", "The rating evidence still held; old ratings fade"],
+  ["Score, 95% interval", "The expected reward, scaled by ratings, latency and cost"],
+  ["Traffic", "Its share of the key's latest first attempts, as counted"],
+  ["Failures", "The share of its attempts that failed"],
+  ["Reward", "The mean reward that gateways reported, with 0 for a failed attempt"],
+  ["Latency", "Of a typical answer; for a stream, until its first token"],
+  ["Cost", "Of a typical answer"],
+  ["Rating", "The mean of its users' ratings, from 0 to 1"],
+  ["Last seen", "Its newest decision, and all its completions and failed attempts"],
 ];
 
 /** @type {(series: Series, arm: string) => Element} */
@@ -22,7 +24,7 @@ export const labelled = (series, arm) =>
   html("span", { class: "labelled" }, html("i", { class: `swatch ${series.colour(arm)}` }), name(arm));
 
 /** @type {(arm: Arm, colour: string) => Element} */
-function quality({ mean, interval: [low, high] }, colour) {
+function scoreFigure({ mean, interval: [low, high] }, colour) {
   const whisker = svg(
     "svg",
     { class: `whisker ${colour}`, "aria-hidden": "true" },
@@ -34,21 +36,33 @@ function quality({ mean, interval: [low, high] }, colour) {
   return html("span", { class: "figure" }, html("b", {}, score(mean)), interval, whisker);
 }
 
-/** @type {(series: Series, arm: Arm) => (Element | string)[]} */
-function row(series, arm) {
+/** @type {(text: string, note: string | false) => Element} */
+const noted = (text, note) => html("span", { class: "noted" }, text, note && html("small", {}, note));
+
+/** @type {(series: Series, arm: Arm, nowMs: number) => (Element | string)[]} */
+function row(series, arm, nowMs) {
   const colour = series.colour(arm.name);
   return [
     labelled(series, arm.name),
-    quality(arm, colour),
-    html("span", { class: "figure" }, html("b", {}, percent(arm.traffic_share)), bar(arm.traffic_share, colour)),
-    percent(arm.probability_best),
-    count(arm.pulls),
-    count(arm.rating_mass, arm.rating_mass < 10 ? 1 : 0),
+    scoreFigure(arm, colour),
+    html("span", { class: "figure" }, html("b", {}, percent(arm.recent_share)), bar(arm.recent_share, colour)),
+    ifKnown(arm.failure_rate, percent),
+    ifKnown(arm.reward, grade),
+    ifKnown(arm.latency_ms, milliseconds),
+    ifKnown(arm.cost_usd, dollars),
+    noted(
+      ifKnown(arm.rating, grade),
+      arm.rating !== null && `${count(arm.rating_mass, arm.rating_mass < 10 ? 1 : 0)} held`,
+    ),
+    noted(
+      ifKnown(arm.last_seen_ms, (atMs) => ago(atMs, nowMs)),
+      counted(arm.pulls, "pull"),
+    ),
   ];
 }
 
-/** @type {(key: string, series: Series | undefined, exists: boolean, showAll: boolean) => void} */
-export function renderArms(key, series, exists, showAll) {
+/** @type {(key: string, series: Series | undefined, exists: boolean, showAll: boolean, nowMs: number) => void} */
+export function renderArms(key, series, exists, showAll, nowMs) {
   const arms = series?.arms ?? [];
   const tags = series ? [counted(arms.length, "arm"), series.semantics, `composition ${series.composition}`] : [];
   const heading = html(
@@ -59,18 +73,8 @@ export function renderArms(key, series, exists, showAll) {
   );
   const shown = showAll ? arms : arms.slice(0, ARMS_AT_FIRST);
   const absent = html("p", { class: "muted" }, exists ? "Loading…" : "The learner has no such key.");
-  const rows = series && shown.map((arm) => row(series, arm));
+  const rows = series && shown.map((arm) => row(series, arm, nowMs));
   render(byId("arms"), heading, rows ? table("arms", COLUMNS, rows) : absent);
   byId("all-arms").hidden = arms.length <= ARMS_AT_FIRST;
   render(byId("all-arms"), showAll ? `Show the ${ARMS_AT_FIRST} busiest` : `Show all ${arms.length} arms`);
-}
-
-/** @type {(series: Series | undefined, nowMs: number) => void} */
-export function renderChanges(series, nowMs) {
-  if (!series?.changes.length) return render(byId("changes"));
-  const items = series.changes.slice(0, CHANGES_LISTED).map(({ arm, track, at_ms }) => {
-    const when = html("small", { title: dateTime(at_ms) }, ago(at_ms, nowMs));
-    return html("li", {}, labelled(series, arm), ` ${track}s shifted `, when);
-  });
-  render(byId("changes"), html("h3", {}, "Detected changes"), html("ul", {}, ...items));
 }

@@ -1,20 +1,23 @@
-// Quality and traffic over time, on one time axis, with detected changes marked.
+// Score and traffic over time, on one time axis, with detected changes marked.
 
-/** @import { ArmReport } from "./wire.js" */
+/** @import { ArmReport, Change } from "./wire.js" */
 /** @import { Sample, Series } from "./series.js" */
 /** @typedef {(value: number) => number} Scale */
 import { labelled } from "./arms.js";
+import { verdict } from "./changes.js";
 import { html, render, svg } from "./dom.js";
 import { percent, score, time } from "./format.js";
 
 const [LEFT, RIGHT, HEIGHT] = [42, 6, 344];
-const QUALITY = { top: 28, bottom: 190 };
+const SCORE = { top: 28, bottom: 190 };
 const TRAFFIC = { top: 240, bottom: 320 };
 const SHORTEST_SPAN_MS = 20_000;
 const TICK_STEPS_MS = [5, 10, 15, 30, 60, 120, 300].map((seconds) => 1000 * seconds);
 const TICK_WIDTH = 90;
 /** Samples further apart than this are not joined: the page was not looking. */
 const GAP_MS = 10_000;
+/** Outlines that stand on the top of a change's line. */
+const MARKS = { worse: "l-6,-9h12z", better: "h6l-6,-9l-6,9z", changed: "h4v-8h-8v8z" };
 
 export class Chart {
   #element;
@@ -49,14 +52,14 @@ export class Chart {
     const x = (this.#x = scale(fromMs, toMs, LEFT, width - RIGHT));
     const cursor = samples.find((sample) => sample === this.#cursor);
     const changes = series.changes.filter(({ at_ms }) => at_ms >= fromMs && at_ms <= toMs);
-    const label = `Quality and share of traffic of each arm since ${time(fromMs)}`;
+    const label = `Score and share of traffic of each arm since ${time(fromMs)}`;
     const picture = svg(
       "svg",
       { width, height: HEIGHT, role: "img", "aria-label": label },
       timeAxis(fromMs, toMs, x, width),
-      qualityPanel(series, x, width),
+      scorePanel(series, x, width),
       trafficPanel(series, x, width),
-      svg("g", {}, ...changes.map((change) => changeMark(x(change.at_ms), series.colour(change.arm)))),
+      svg("g", {}, ...changes.map((change) => changeMark(change, x(change.at_ms), series.colour(change.arm)))),
       cursor && rule(x(cursor.atMs), "cursor"),
     );
     const side = cursor && x(cursor.atMs) > width / 2 ? "left" : "right";
@@ -93,11 +96,13 @@ export class Chart {
 const scale = (from, to, start, end) => (value) => start + ((value - from) / (to - from)) * (end - start);
 
 /** @type {(at: number, className: string) => Element} */
-const rule = (at, className) => svg("path", { class: className, d: `M${at},${QUALITY.top}V${TRAFFIC.bottom}` });
+const rule = (at, className) => svg("path", { class: className, d: `M${at},${SCORE.top}V${TRAFFIC.bottom}` });
 
-/** @type {(at: number, colour: string) => Element} */
-const changeMark = (at, colour) =>
-  svg("g", { class: `change ${colour}` }, rule(at, "dashed"), svg("path", { d: `M${at},${QUALITY.top}l-5,-7h10z` }));
+/** @type {(change: Change, at: number, colour: string) => Element} */
+function changeMark(change, at, colour) {
+  const mark = svg("path", { d: `M${at},${SCORE.top}${MARKS[verdict(change)]}` });
+  return svg("g", { class: `change ${colour}`, "data-verdict": verdict(change) }, rule(at, "dashed"), mark);
+}
 
 /** @type {(fromMs: number, toMs: number, x: Scale, width: number) => Element} */
 function timeAxis(fromMs, toMs, x, width) {
@@ -106,7 +111,12 @@ function timeAxis(fromMs, toMs, x, width) {
   for (let atMs = Math.ceil(fromMs / stepMs) * stepMs; x(atMs) < width - TICK_WIDTH / 3; atMs += stepMs) {
     labels.push(svg("text", { x: x(atMs), y: HEIGHT - 6, "text-anchor": "middle" }, time(atMs)));
   }
-  return svg("g", {}, svg("text", { x: width - RIGHT, y: 12, "text-anchor": "end" }, "▼ change detected"), ...labels);
+  return svg(
+    "g",
+    {},
+    svg("text", { x: width - RIGHT, y: 12, "text-anchor": "end" }, "▼ got worse ▲ got better"),
+    ...labels,
+  );
 }
 
 /** @type {(title: string, top: number, ticks: [y: number, label: string][], width: number) => Element} */
@@ -119,12 +129,12 @@ function frame(title, top, ticks, width) {
 }
 
 /** @type {(series: Series, x: Scale, width: number) => Element} */
-function qualityPanel(series, x, width) {
+function scorePanel(series, x, width) {
   const arms = [...series.colours.keys()];
   const means = series.samples.flatMap((sample) => arms.flatMap((arm) => sample.arms.get(arm)?.mean ?? []));
   // The axis starts as high as the means allow, so that close arms can be told apart.
   const floor = [0.8, 0.6, 0.2].find((value) => value + 0.03 < Math.min(...means)) ?? 0;
-  const y = scale(floor, 1, QUALITY.bottom, QUALITY.top);
+  const y = scale(floor, 1, SCORE.bottom, SCORE.top);
   const shapes = arms.flatMap((arm) =>
     stretches(series.samples.filter((sample) => sample.arms.has(arm))).flatMap((samples) => {
       const trace = (/** @type {(report: ArmReport) => number} */ value) =>
@@ -139,8 +149,8 @@ function qualityPanel(series, x, width) {
   );
   const ticks = [0, 1, 2, 3, 4].map((step) => floor + ((1 - floor) * step) / 4);
   const grid = frame(
-    "Quality",
-    QUALITY.top,
+    "Score",
+    SCORE.top,
     ticks.map((tick) => [y(tick), tick.toFixed(2)]),
     width,
   );
@@ -153,7 +163,7 @@ function trafficPanel(series, x, width) {
   const y = scale(0, 1, TRAFFIC.bottom, TRAFFIC.top);
   /** @type {(sample: Sample, layers: number) => number} */
   const stacked = (sample, layers) =>
-    arms.slice(0, layers).reduce((sum, arm) => sum + (sample.arms.get(arm)?.traffic_share ?? 0), 0);
+    arms.slice(0, layers).reduce((sum, arm) => sum + (sample.arms.get(arm)?.recent_share ?? 0), 0);
   const shapes = stretches(series.samples).flatMap((samples) => {
     const edge = (/** @type {number} */ layers) =>
       points(samples, x, (sample) => y(layers > arms.length ? 1 : stacked(sample, layers)));
@@ -188,9 +198,9 @@ function readout(series, sample, side) {
   const rows = [...series.colours.keys()].flatMap((arm) => {
     const report = sample.arms.get(arm);
     if (!report) return [];
-    const figures = [score(report.mean), percent(report.traffic_share)];
+    const figures = [score(report.mean), percent(report.recent_share)];
     return [labelled(series, arm), ...figures.map((figure) => html("span", {}, figure))];
   });
-  const titles = [time(sample.atMs), "Quality", "Traffic"].map((title) => html("b", {}, title));
+  const titles = [time(sample.atMs), "Score", "Traffic"].map((title) => html("b", {}, title));
   return html("div", { class: `readout ${side}` }, ...titles, ...rows);
 }

@@ -4,7 +4,7 @@
 /** @import { Child } from "./dom.js" */
 import * as api from "./api.js";
 import { byId, html, input, name, render, table } from "./dom.js";
-import { count, dateTime, score } from "./format.js";
+import { count, dateTime, dollars, ifKnown, milliseconds, score } from "./format.js";
 import { linkTo } from "./keys.js";
 
 /** @type {[string, string?][]} */
@@ -12,6 +12,8 @@ const COLUMNS = [
   ["Event"],
   ["Arm"],
   ["Value"],
+  ["Latency"],
+  ["Cost"],
   ["Acknowledged"],
   ["Counts", "Whether the arm last learned from this event"],
   ["Sequence"],
@@ -63,10 +65,12 @@ function row(event) {
     titles[event.kind],
     event.arm === null ? "–" : name(event.arm),
     value === null ? "withdrawn" : score(value),
+    ifKnown(event.latency_ms, milliseconds),
+    ifKnown(event.cost_usd, dollars),
     event.outcome,
     event.counts ? html("b", { class: "good" }, "yes") : "no",
     count(event.sequence),
-    event.draw === null ? "–" : score(event.draw),
-    event.mass === null ? "–" : count(event.mass),
+    ifKnown(event.draw, score),
+    ifKnown(event.mass, count),
   ];
 }

@@ -15,6 +15,22 @@ export const score = (value) => value.toFixed(3);
 /** @type {(fraction: number) => string} */
 export const percent = (fraction) => `${(100 * fraction).toFixed(1)}%`;
 
+/** @type {(value: number) => string} a reward or a rating */
+export const grade = (value) => value.toFixed(2);
+
+/** @type {(ms: number) => string} */
+export const milliseconds = (ms) => `${count(ms, ms < 10 ? 2 : 0)} ms`;
+
+/** @type {(usd: number) => string} */
+export function dollars(usd) {
+  // A call can cost a millionth of a dollar.
+  const digits = usd < 1 ? { minimumSignificantDigits: 2, maximumSignificantDigits: 2 } : {};
+  return usd ? usd.toLocaleString("en", { style: "currency", currency: "USD", ...digits }) : "free";
+}
+
+/** @type {(value: number | null | undefined, format: (value: number) => string) => string} */
+export const ifKnown = (value, format) => (typeof value === "number" ? format(value) : "–");
+
 /** @type {(value: number) => string} */
 export function bytes(value) {
   const power = Math.min(Math.floor(Math.log10(Math.max(value, 1)) / 3), 4);
@@ -35,6 +51,13 @@ export const ago = (atMs, nowMs) =>
 
 /** @type {(atMs: number) => string} */
 export const time = (atMs) => new Date(atMs).toLocaleTimeString("en-GB");
+
+/** @type {(atMs: number, nowMs: number) => string} such as "at 15:09", with the date unless that is today's */
+export function when(atMs, nowMs) {
+  const day = (/** @type {number} */ ms) => new Date(ms).toLocaleDateString("en-GB", { dateStyle: "medium" });
+  const clock = `at ${new Date(atMs).toLocaleTimeString("en-GB", { timeStyle: "short" })}`;
+  return day(atMs) === day(nowMs) ? clock : `${clock} on ${day(atMs)}`;
+}
 
 /** @type {(atMs: number) => string} */
 export const dateTime = (atMs) => new Date(atMs).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "medium" });

@@ -27,7 +27,7 @@ export class Series {
       return estimate ? [{ name, ...arm, ...estimate }] : [];
     });
     // Whole percents, so that idle arms do not swap places on noise.
-    const share = (/** @type {Arm} */ arm) => Math.round(100 * arm.traffic_share);
+    const share = (/** @type {Arm} */ arm) => Math.round(100 * arm.recent_share);
     this.arms.sort((one, other) => share(other) - share(one) || other.mean - one.mean);
     this.semantics = parameters.semantics;
     this.composition = parameters.composition;

@@ -11,8 +11,13 @@ export interface ArmParameters {
 export interface ArmReport {
   mean: number;
   interval: [number, number];
-  probability_best: number;
-  traffic_share: number;
+  recent_share: number;
+  reward: number | null;
+  failure_rate: number | null;
+  rating: number | null;
+  latency_ms: number | null;
+  cost_usd: number | null;
+  last_seen_ms: number | null;
 }
 
 export interface Key<Arm> {
@@ -35,7 +40,9 @@ export interface Report {
 export interface Change {
   key: string;
   arm: string;
-  track: "reward" | "rating";
+  track: "reward" | "rating" | "latency" | "cost";
+  from: number | null;
+  to: number | null;
   at_ms: number;
   sequence: number;
 }
@@ -79,6 +86,8 @@ export interface DecisionEvent {
   counts: boolean;
   arm: string | null;
   reward?: number;
+  latency_ms?: number;
+  cost_usd?: number;
   attempt?: number;
   revision?: number;
   rating: number | null;
