@@ -1,5 +1,7 @@
 //! Flips bits all over a small store: never a wrong answer, never a double count, and a repair that is sound.
 
+use std::fs;
+
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -138,6 +140,52 @@ fn flip_bits(seed: u64, rounds: usize) {
     }
 }
 
+/// The same in a SQLite file's own bytes, where a flip can also hit the pages' structure, or nothing that matters.
+fn flip_bits_in_the_file(seed: u64, flips: usize) {
+    let (filled, mut random) = (small_store(), ChaCha8Rng::seed_from_u64(seed));
+    let original = fs::read(&filled.site.db).unwrap();
+    let in_use: Vec<_> = (0..original.len()).filter(|&place| original[place] != 0).collect();
+    /// With the pointers to its rows. A flip there can cost the whole page.
+    const PAGE_HEADER: usize = 8 + 2 * 40;
+    let mut repairs = 0;
+    for _ in 0..flips {
+        let (site, mut bytes) = (Site::sqlite(), original.clone());
+        let (place, bit) = (*in_use.choose(&mut random).unwrap(), random.random_range(0..8));
+        println!("bit {bit} of byte {place}");
+        bytes[place] ^= 1 << bit;
+        fs::write(&site.db, &bytes).unwrap();
+        fs::write(site.path("served.db"), &bytes).unwrap();
+        let is_sound = run(&mut site.command(&["check"])).0 == Some(0);
+        match Process::try_start(&mut site.command(&["serve", "--db", "served.db"]), None) {
+            Ok(learner) if learner.get("/readyz").status == 200 => {
+                assert_eq!(learner.keys(), filled.keys);
+                assert!(filled.retry_all(&learner).is_empty() || !is_sound);
+            }
+            Ok(learner) => assert!(!is_sound, "{}", learner.log()),
+            Err(log) => assert!(!is_sound && !log.contains("panicked"), "{log}"),
+        }
+        match run(&mut site.command(&["repair"])) {
+            (Some(0), _) if is_sound => {}
+            (Some(0), _) => {
+                site.succeeds(&["check"]);
+                assert!(site.rows() >= filled.events.len() as i64 - 2 || place % 4096 < PAGE_HEADER);
+                filled.retry_all(&site.serve());
+                repairs += 1;
+            }
+            (code, output) => {
+                println!("{output}");
+                assert!(code == Some(1) && fs::read(&site.db).unwrap() == bytes);
+            }
+        }
+    }
+    assert!(repairs > flips / 2, "{repairs}");
+}
+
+#[test]
+fn a_flipped_bit_in_the_file_gives_no_wrong_answer() {
+    flip_bits_in_the_file(1, 40);
+}
+
 #[test]
 fn a_flipped_bit_anywhere_is_found_and_costs_one_decision_or_key_at_most() {
     flip_bits(1, 2);
@@ -147,4 +195,10 @@ fn a_flipped_bit_anywhere_is_found_and_costs_one_decision_or_key_at_most() {
 #[ignore = "takes minutes: cargo test many_flipped_bits -- --ignored"]
 fn many_flipped_bits() {
     flip_bits(2, 30);
+}
+
+#[test]
+#[ignore = "takes minutes: cargo test many_flipped_bits -- --ignored"]
+fn many_flipped_bits_in_the_file() {
+    flip_bits_in_the_file(2, 1_000);
 }

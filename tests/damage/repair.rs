@@ -54,9 +54,13 @@ fn after_rows_are_lost_nothing_that_may_be_their_retry_gets_in() {
     let at_ms = now_ms();
     let overwrite =
         "UPDATE reward_events SET id = 'd-3', record = (SELECT record FROM reward_events WHERE id = 'd-3')";
-    for (loss, id) in
-        [("DELETE FROM reward_events", "d-4"), (overwrite, "d-4"), ("DELETE FROM reward_events", "old")]
-    {
+    let zeros = "UPDATE reward_events SET row_id = 0, id = '', decision_at_ms = 0, marks = 0, record = ''";
+    for (loss, id) in [
+        ("DELETE FROM reward_events", "d-4"),
+        (overwrite, "d-4"),
+        (zeros, "d-4"),
+        ("DELETE FROM reward_events", "old"),
+    ] {
         let events = completions("d", 5, at_ms).into_iter().chain([ts1("old", "a", 1.0)]);
         let filled = Filled::new(Site::new(), events.collect());
         filled.site.sql().execute(&format!("{loss} WHERE id = '{id}'"));
@@ -160,6 +164,20 @@ fn a_ruined_page_in_postgres_costs_only_what_was_on_it() {
     site.fails(&["serve"], "learner repair");
     repair(site);
     assert_eq!(filled.retry_all(&site.serve()).len() as i64, on_page);
+}
+
+#[test]
+fn a_row_id_that_is_out_of_order_in_the_file_loses_nothing() {
+    let filled = Filled::new(Site::sqlite(), completions("d", 5, now_ms()));
+    let site = &filled.site;
+    let mut bytes = fs::read(&site.db).unwrap();
+    // A cell has the row id, then the six bytes of its columns' types, then the id.
+    let id = bytes.windows(3).position(|window| window == b"d-4").unwrap();
+    bytes[id - 7] ^= 4;
+    fs::write(&site.db, bytes).unwrap();
+    assert!(failed_check(site).contains("out of order"));
+    repair(site);
+    assert!(filled.retry_all(&site.serve()).is_empty());
 }
 
 #[test]

@@ -53,13 +53,19 @@ impl Process {
     /// The same as [`start`](Self::start), with another standard error if one is given.
     #[track_caller]
     pub fn start_logging_to(command: &mut Command, stderr: Option<Stdio>) -> Self {
+        match Self::try_start(command, stderr) {
+            Ok(process) => process,
+            Err(log) => panic!("it did not start: {log}"),
+        }
+    }
+
+    /// The same, or its log if it ends instead.
+    pub fn try_start(command: &mut Command, stderr: Option<Stdio>) -> Result<Self, String> {
         let mut process = Self::spawn_logging_to(command.stdout(Stdio::piped()), stderr);
         let mut line = String::new();
         BufReader::new(process.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        let url =
-            line.split_whitespace().last().unwrap_or_else(|| panic!("it did not start: {}", process.log()));
-        process.client = Client::new(url);
-        process
+        process.client = Client::new(line.split_whitespace().last().ok_or_else(|| process.log())?);
+        Ok(process)
     }
 
     /// Its standard error so far.

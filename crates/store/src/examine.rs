@@ -37,7 +37,8 @@ pub(crate) fn examine(row: &Row) -> Verdict {
     let at_ms = row::split(row.row_id).map(|(bucket, _)| bucket * BUCKET_MS + u64::from(marks.offset()));
     let recover = |id: Arc<str>| Record::decode(id, at_ms, &row.record).ok();
     let trace = |clues| Verdict::Traced(Trace { id: row.id.to_string(), at_ms, clues });
-    if u64::from(marks.offset()) >= BUCKET_MS {
+    // A row of zeros matches its own checksum, and would then be counted in place of the row that was lost.
+    if row.marks == 0 || u64::from(marks.offset()) >= BUCKET_MS {
         return Verdict::Untraceable;
     }
     let mut ids = with_one_bit_flipped(&row.id).filter(|id| marks.vouch_for(row.row_id, id));

@@ -27,7 +27,9 @@ impl Pages {
         let mut limit = PAGE;
         while let Some(from) = self.from {
             if let Some(rows) = read(backend, from, limit).await? {
-                self.from = rows.last().and_then(|last| last.row_id.max(from).checked_add(1));
+                // A damaged row id can be out of order, so the last row need not have the highest.
+                let reached = rows.iter().rev().take(2).map(|row| row.row_id).max();
+                self.from = reached.filter(|_| rows.len() as i64 == limit).and_then(|row| row.checked_add(1));
                 return Ok(Some(rows).filter(|rows| !rows.is_empty()));
             } else if limit > 1 {
                 limit /= 2;
@@ -40,10 +42,11 @@ impl Pages {
     }
 }
 
-/// `None` if the database's own structure is damaged there.
+/// `None` if the database's own structure is damaged there, which may also lead a search backwards.
 async fn read(backend: &mut dyn Backend, from: RowId, limit: i64) -> Result<Option<Vec<Row>>> {
     match backend.rows(from, limit).await {
         Err(StoreError::Damaged(_)) => Ok(None),
+        Ok(rows) if !rows.is_empty() && rows.iter().rev().take(2).all(|row| row.row_id < from) => Ok(None),
         rows => rows.map(Some),
     }
 }

@@ -29,6 +29,8 @@ pub(crate) struct Survey {
     sequences: HashMap<u64, u64>,
     traced_rows: HashSet<i64>,
     keys_without_state: BTreeSet<Name>,
+    /// If not, a damaged row may be no event at all, and must not make up for a missing one.
+    is_structure_sound: bool,
     pages: Pages,
 }
 
@@ -47,6 +49,7 @@ impl Survey {
             begun => begun?,
         }
         Ok(Self {
+            is_structure_sound: findings.count == 0,
             head: Head::read(backend, &mut findings).await?,
             findings,
             newest_ms: None,
@@ -142,7 +145,10 @@ impl Survey {
     }
 
     fn trace(&mut self, row: &Row, trace: Trace, fault: String) {
-        if self.traced_rows.len() < MOST_TRACES && self.traced_rows.insert(row.row_id) {
+        if self.is_structure_sound
+            && self.traced_rows.len() < MOST_TRACES
+            && self.traced_rows.insert(row.row_id)
+        {
             self.findings.add_contained(fault);
             self.count(trace.at_ms);
             self.head.entries.losses.traces.push(trace);

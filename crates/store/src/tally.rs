@@ -19,8 +19,9 @@ pub(crate) struct Tally {
     pub last_arm_id: i64,
 }
 
+/// Expressions have no declared type. sqlx panics at one that damage has left as something other than UTF-8.
 pub(crate) const SELECT_TALLY: &str =
-    "SELECT token, commits, sequence, ts1_events, ts2_events, last_arm_id FROM writer";
+    "SELECT +token, +commits, +sequence, +ts1_events, +ts2_events, +last_arm_id FROM writer";
 
 pub(crate) type TallyColumns = (i64, i64, i64, i64, i64, i64);
 

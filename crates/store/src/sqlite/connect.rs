@@ -76,7 +76,7 @@ pub async fn close(connection: SqliteConnection) -> Result<()> {
     connection.close().await.map_err(classify)
 }
 
-/// Runs `PRAGMA integrity_check` or its quick form.
+/// Runs `PRAGMA integrity_check` or another query that gives a row for each fault.
 pub async fn check_structure(
     connection: &mut SqliteConnection,
     path: &Path,

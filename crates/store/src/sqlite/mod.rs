@@ -50,9 +50,13 @@ impl Sqlite {
     pub async fn open_to_read(path: &Path) -> Result<Self> {
         let mut store =
             Self::connect(path.canonicalize().map_err(StoreError::file("open", path))?, None).await?;
-        match schema::format(&mut store.connection).await {
-            Ok(0) => store.give_up(StoreError::Foreign("it is empty".into())).await,
-            Ok(_) => Ok(store),
+        let checked = match schema::format(&mut store.connection).await {
+            Ok(0) => Err(StoreError::Foreign("it is empty".into())),
+            Ok(_) => schema::check_columns(&mut store.connection).await,
+            Err(error) => Err(error),
+        };
+        match checked {
+            Ok(()) => Ok(store),
             Err(error) => store.give_up(error).await,
         }
     }
@@ -171,7 +175,10 @@ impl Backend for Sqlite {
 
     async fn begin_check(&mut self) -> Result<()> {
         self.execute("BEGIN").await?;
-        connect::check_structure(&mut self.connection, &self.path, "PRAGMA integrity_check(1)").await
+        connect::check_structure(&mut self.connection, &self.path, "PRAGMA integrity_check(1)").await?;
+        let sql = "SELECT 'the definition of reward_events has lost its primary key'
+            WHERE NOT EXISTS (SELECT 1 FROM pragma_table_info('reward_events') WHERE name LIKE 'row_id' AND type LIKE 'integer' AND pk)";
+        connect::check_structure(&mut self.connection, &self.path, sql).await
     }
 
     async fn end_check(&mut self) -> Result<()> {

@@ -44,9 +44,10 @@ pub async fn scan(connection: &mut SqliteConnection, from: RowId) -> Result<Opti
     Ok(found.map_err(classify)?.map(|columns| Scan::new(columns, SPAN)))
 }
 
+/// By SQLite's own name for the row id, which holds even if the table's definition is damaged.
 pub async fn rows(connection: &mut SqliteConnection, from: RowId, limit: i64) -> Result<Vec<Row>> {
-    let sql = "SELECT row_id, CAST(id AS BLOB), CAST(decision_at_ms AS INTEGER), CAST(marks AS INTEGER), CAST(record AS BLOB)
-        FROM reward_events WHERE row_id >= ? ORDER BY row_id LIMIT ?";
+    let sql = "SELECT +rowid, CAST(id AS BLOB), CAST(decision_at_ms AS INTEGER), CAST(marks AS INTEGER), CAST(record AS BLOB)
+        FROM reward_events WHERE rowid >= ? ORDER BY rowid LIMIT ?";
     let rows = sqlx::query_as::<_, RowColumns>(sql).bind(from).bind(limit).fetch_all(connection).await;
     Ok(rows.map_err(classify)?.into_iter().map(Row::from).collect())
 }

@@ -32,6 +32,21 @@ pub async fn format(connection: &mut SqliteConnection) -> Result<u64> {
     }
 }
 
+/// With its columns shifted, every row of a table would seem damaged, and a repair would drop them all.
+pub async fn check_columns(connection: &mut SqliteConnection) -> Result<()> {
+    for (table, columns) in
+        [("reward_events", "row_id,id,decision_at_ms,marks,record"), ("key_states", "key,state")]
+    {
+        // A newer format may have added more.
+        let sql = "SELECT ifnull(group_concat(name), '') || ',' LIKE ? || ',%' FROM pragma_table_info(?)";
+        let query = sqlx::query_scalar::<_, bool>(sql).bind(columns).bind(table);
+        if !query.fetch_one(&mut *connection).await.map_err(classify)? {
+            return Err(StoreError::Damaged(format!("table {table} is missing or has other columns")));
+        }
+    }
+    Ok(())
+}
+
 pub async fn entries(connection: &mut SqliteConnection) -> Result<Vec<(String, String)>> {
     let sql = "SELECT CAST(key AS BLOB), CAST(CAST(value AS TEXT) AS BLOB) FROM schema_meta";
     let entries = sqlx::query_as(sql).fetch_all(connection).await.map_err(classify)?;
