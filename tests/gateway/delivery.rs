@@ -5,10 +5,6 @@ use rustix::process::Signal;
 use super::front::Front;
 use super::*;
 
-fn traffic(sidecar: &Client, requests: usize) {
-    (0..requests).for_each(|_| _ = complete(sidecar, &decide(sidecar)));
-}
-
 #[test]
 fn across_kills_of_the_learner_sent_equals_applied_plus_dropped() {
     let (site, front) = (Site::new(), Front::new());
@@ -135,9 +131,10 @@ fn the_writer_is_found_behind_all_that_cannot_take_rewards() {
 }
 
 #[test]
-fn a_stop_delivers_what_waits_or_counts_it() {
+fn without_a_state_folder_a_stop_delivers_what_waits_or_counts_it() {
     let (site, front) = (Site::new(), Front::new());
-    let [mut hasty, mut patient] = ["0.1", "60"].map(|seconds| sidecar(&front.url, &["--drain-s", seconds]));
+    let [mut hasty, mut patient] =
+        ["0.1", "60"].map(|seconds| sidecar(&front.url, &["--drain-s", seconds, "--state-dir", "none"]));
     for sidecar in [&hasty, &patient] {
         traffic(sidecar, 20);
         sidecar.signal(Signal::TERM);

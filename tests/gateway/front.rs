@@ -2,7 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, copy, copy_bidirectional, sink};
+use pointsman_protocol::EVENT_VERSION_HEADER;
+use tokio::io::{
+    AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, copy, copy_bidirectional,
+    sink,
+};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Builder;
 use tokio_rustls::TlsAcceptor;
@@ -20,6 +24,39 @@ enum Behind {
     Nothing,
     Learner(String),
     Answer(u16, &'static str),
+    Proxy(Arc<Proxy>),
+}
+
+/// Given a request's method, path and body, it answers.
+type Proxy = dyn Fn(&str, &str, &str) -> Response + Send + Sync;
+
+pub struct Response {
+    pub status: u16,
+    /// Whole lines.
+    pub headers: String,
+    pub body: String,
+}
+
+impl Response {
+    pub fn new(status: u16, body: impl ToString) -> Self {
+        Self { status, headers: String::new(), body: body.to_string() }
+    }
+
+    /// What `learner` answers.
+    pub fn from(learner: &Client, method: &str, path: &str, body: &str) -> Self {
+        let Ok(reply) = learner.request(method, path, body.as_bytes()) else { return Self::new(502, "") };
+        let version = reply.headers.get(EVENT_VERSION_HEADER).map(|value| value.to_str().unwrap());
+        let headers =
+            version.map(|version| format!("{EVENT_VERSION_HEADER}: {version}\r\n")).unwrap_or_default();
+        Self { headers, ..Self::new(reply.status, reply.text) }
+    }
+
+    async fn send(self, stream: &mut (impl AsyncWrite + Unpin)) -> std::io::Result<()> {
+        let Self { status, headers, body } = self;
+        let head =
+            format!("HTTP/1.1 {status} \r\n{headers}connection: close\r\ncontent-length: {}", body.len());
+        stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await
+    }
 }
 
 impl Front {
@@ -47,6 +84,11 @@ impl Front {
 
     pub fn lead_to(&self, learner: &Client) {
         *self.behind.lock().unwrap() = Behind::Learner(learner.address().into());
+    }
+
+    /// Answers each request by a function of its method, path and body.
+    pub fn proxy(&self, proxy: impl Fn(&str, &str, &str) -> Response + Send + Sync + 'static) {
+        *self.behind.lock().unwrap() = Behind::Proxy(Arc::new(proxy));
     }
 
     /// Open connections stay. Call it before a learner stops, since its port may then go to another test.
@@ -83,9 +125,22 @@ async fn serve(mut stream: impl AsyncRead + AsyncWrite + Unpin, behind: Behind) 
         }
         Behind::Answer(status, body) => {
             stream.read_u8().await?;
-            let head = format!("HTTP/1.1 {status} \r\nconnection: close\r\ncontent-length: {}", body.len());
-            stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await?;
+            Response::new(status, body).send(&mut stream).await?;
             copy(&mut stream, &mut sink()).await?;
+        }
+        Behind::Proxy(proxy) => {
+            let (mut stream, mut head) = (BufReader::new(stream), String::new());
+            while stream.read_line(&mut head).await? > "\r\n".len() {}
+            let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            let mut body = String::new();
+            (&mut stream).take(length.unwrap_or(0)).read_to_string(&mut body).await?;
+            let answer = move || {
+                let mut words = head.split(' ');
+                Some(proxy(words.next()?, words.next()?, &body))
+            };
+            if let Some(response) = tokio::task::spawn_blocking(answer).await? {
+                response.send(&mut stream).await?;
+            }
         }
     }
     Ok(())

@@ -1,13 +1,21 @@
 //! The gateway's side: the library and `learner sidecar`, against real learners.
 
 mod calls;
+#[cfg(target_os = "linux")]
+mod clocks;
 mod delivery;
 mod envelopes;
 mod failover;
 pub mod front;
+mod kills;
 mod library;
+mod obstacles;
 mod settings;
+mod state;
+#[cfg(target_os = "linux")]
+mod state_faults;
 
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -19,7 +27,10 @@ const SECRET: &str = "0123456789abcdef0123456789abcdef";
 pub fn sidecar_command(learner_urls: &str, flags: &[&str]) -> Command {
     let mut command = command(&["sidecar"]);
     command.args(flags).env("GATEWAY_LISTEN", "127.0.0.1:0").env("GATEWAY_LEARNER_URL", learner_urls);
-    command.env("GATEWAY_ENVELOPE_SECRET", SECRET);
+    // A folder of its own, or it would deliver what another test left for a learner that had the same port.
+    let scratch = Path::new(env!("CARGO_TARGET_TMPDIR")).join("gateway-state");
+    let state_dir = scratch.join(format!("{:032x}", rand::random::<u128>()));
+    command.env("GATEWAY_ENVELOPE_SECRET", SECRET).env("GATEWAY_STATE_DIR", state_dir);
     command
 }
 
@@ -39,6 +50,11 @@ pub fn complete(sidecar: &Client, decided: &Value) -> Value {
     let reply = sidecar.post("/v1/completion", &json!({"ticket": decided["ticket"]}));
     assert_eq!(reply.status, 202, "{}", reply.text);
     reply.json["envelope"].clone()
+}
+
+#[track_caller]
+fn traffic(sidecar: &Client, requests: usize) {
+    (0..requests).for_each(|_| _ = complete(sidecar, &decide(sidecar)));
 }
 
 pub fn thumbs_up(field: &str, value: &Value) -> Value {

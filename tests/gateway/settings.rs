@@ -15,6 +15,8 @@ fn a_bad_setting_stops_the_start_by_name_and_no_secret_shows() {
         ("GATEWAY_DECISION_MEMORY_TTL_MIN", "0"),
         ("GATEWAY_RETRY_HORIZON_S", "inf"),
         ("GATEWAY_QUEUE_CAPACITY", "0"),
+        ("GATEWAY_STATE_DIR", ""),
+        ("GATEWAY_STATE_DIR", concat!(env!("CARGO_BIN_EXE_learner"), "/state")),
         ("GATEWAY_MEMO_CAPACITY", "0"),
         ("GATEWAY_LATENCY_WEIGHT", "NaN"),
         ("GATEWAY_LATENCY_SCALE_MS", "-1"),
@@ -39,5 +41,6 @@ fn callers_need_the_token_or_else_to_be_local_programs() {
     guarded.post("/v1/decide", &offer).refused(401, "unauthorized");
     guarded.get("/metrics").refused(401, "unauthorized");
     guarded.get("/healthz").ok();
+    guarded.get("/readyz").refused(503, "store_unavailable");
     assert_eq!(guarded.with_token("for-callers").post("/v1/decide", &offer).ok()["arm"], "small");
 }

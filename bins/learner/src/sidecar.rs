@@ -14,6 +14,8 @@ use crate::{secret_file, signals};
 /// No call waits for anything but its own bytes.
 const CALLS_DRAIN: Duration = Duration::from_secs(2);
 
+const DEFAULT_STATE_DIR: &str = "gateway.state";
+
 const RECIPE: &str = "A recipe of your own (at these defaults, the learner weighs latency and cost instead)";
 
 /// Route and report for a gateway in any language, over HTTP
@@ -71,6 +73,9 @@ pub struct Sidecar {
     /// Holds the secrets if none are given; created with a new one when missing
     #[arg(long, env = "GATEWAY_ENVELOPE_SECRET_FILE", default_value = "gateway.secret", value_name = "FILE")]
     envelope_secret_file: PathBuf,
+    /// Keeps waiting rewards and the last parameters across restarts; `none` keeps them in memory [default: gateway.state]
+    #[arg(long, env = "GATEWAY_STATE_DIR", value_name = "FOLDER")]
+    state_dir: Option<PathBuf>,
     /// How long an answer can be rated
     #[arg(long, env = "GATEWAY_DECISION_MEMORY_TTL_MIN", default_value = "15", value_name = "MINUTES", value_parser = span::<60>)]
     decision_memory_ttl_min: Duration,
@@ -106,19 +111,35 @@ impl Sidecar {
         let stop = signals::stop_requested()?;
         let prometheus = Prometheus::install()?;
         let composition = config.recipe.name();
-        let gateway = Gateway::start(config).map_err(|error| blame("", &error))?;
         let server = Server::bind(self.listen, guard)
             .with_context(|| format!("cannot listen on {} (GATEWAY_LISTEN)", self.listen))?;
+        let gateway = self.start(config)?;
         let _ = writeln!(stdout(), "listening on http://{}", server.address()?);
         tracing::info!(learners = self.learner_url, %composition, "routing");
         server.serve(SidecarRoutes::new(gateway.clone(), prometheus), stop, CALLS_DRAIN).await;
         let totals = gateway.shutdown(self.drain_s).await;
         tracing::info!(
             delivered = totals.delivered,
+            kept = totals.waiting,
             dropped = totals.dropped.values().sum::<u64>(),
             "stopped"
         );
         Ok(())
+    }
+
+    /// Only the default folder may be done without: whoever names one relies on it.
+    fn start(&self, config: Config) -> Result<Gateway, BadSetting> {
+        let state_dir = self.state_dir.clone().unwrap_or_else(|| DEFAULT_STATE_DIR.into());
+        let setting = format!("GATEWAY_STATE_DIR ({})", state_dir.display());
+        let state_dir = Some(state_dir).filter(|path| path.as_os_str() != "none");
+        match Gateway::start(Config { state_dir, ..config.clone() }) {
+            Err(error @ ConfigError::StateDir(_)) if self.state_dir.is_none() => {
+                tracing::warn!("{setting}: {error}; rewards wait in memory, and a restart loses them");
+                Gateway::start(config)
+            }
+            started => started,
+        }
+        .map_err(|error| blame(&setting, &error))
     }
 
     fn guard(&self) -> Result<Guard, BadSetting> {

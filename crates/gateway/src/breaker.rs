@@ -5,7 +5,7 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use metrics::Gauge;
 
-use crate::tally::described_gauge;
+use crate::instruments::described_gauge;
 
 const FAILURES_TO_OPEN: u32 = 5;
 /// Jitter adds up to as much again, so no pause exceeds 10 s.

@@ -1,4 +1,3 @@
-use std::error::Error;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -11,18 +10,17 @@ use hyper::{Method, Request, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pointsman_protocol::{
     AdminDone, Answer, Batch, BatchAnswers, DecisionHistory, Delete, EVENT_VERSION, EVENT_VERSION_HEADER,
-    Event, History, Parameters, Reason, Refusal, Report, Reset,
+    Event, History, Parameters, Reason, Report, Reset,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::ConfigError;
+use crate::client_error::Cause;
 use crate::endpoint::{self, Pool};
+use crate::{ClientError, ConfigError};
 
 /// Room for the parameters of a learner that is full of arms with the longest names.
 const MAX_ANSWER_BYTES: usize = 128 * 1024 * 1024;
-
-type Cause = Box<dyn Error + Send + Sync>;
 
 /// A typed client for the learner's API, over HTTP or HTTPS. Clones share their connections.
 ///
@@ -50,73 +48,13 @@ pub struct Client {
     timeout: Duration,
 }
 
-struct Answered<'a, T> {
-    url: &'a str,
+pub(crate) struct Answered<'a, T> {
+    pub url: &'a str,
     /// Whether it knows an earlier version of events than this gateway sends.
-    is_outdated: bool,
-    body: T,
-}
-
-/// Why a call of a [`Client`] gave no result.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ClientError {
-    /// The connection failed, or the answer did not come in time.
-    #[error("no answer from {url}")]
-    Unreachable {
-        /// The learner's address.
-        url: String,
-        /// What went wrong.
-        #[source]
-        cause: Cause,
-    },
-    /// Something answered, but not as a learner does: a proxy's error page, for one.
-    #[error("{url} answered with status {status}, but not as a learner does")]
-    Untyped {
-        /// The learner's address.
-        url: String,
-        /// The HTTP status.
-        status: u16,
-    },
-    /// The learner is of an earlier release, and refused events whose fields it does not know. It may have taken
-    /// the others.
-    #[error("{url} is older than this gateway, and cannot take its events; upgrade the learner")]
-    Outdated {
-        /// The learner's address.
-        url: String,
-    },
-    /// The learner said no.
-    #[error("{url} refused: {refusal}")]
-    Refused {
-        /// The learner's address.
-        url: String,
-        /// Its answer.
-        refusal: Refusal,
-    },
-}
-
-impl ClientError {
-    /// The learner's reason, if it gave one.
-    pub fn reason(&self) -> Option<Reason> {
-        if let Self::Refused { refusal, .. } = self { Some(refusal.reason) } else { None }
-    }
-
-    /// Whether the same call may yet succeed: later, at another learner, or once a token is put right.
-    pub fn is_retryable(&self) -> bool {
-        self.reason().is_none_or(is_retryable)
-    }
-
-    pub(crate) fn is_denial(&self) -> bool {
-        self.reason().is_some_and(is_denial)
-    }
-}
-
-fn is_denial(reason: Reason) -> bool {
-    matches!(reason, Reason::Unauthorized | Reason::Forbidden)
-}
-
-pub(crate) fn is_retryable(reason: Reason) -> bool {
-    reason.is_transient() || is_denial(reason)
+    pub is_outdated: bool,
+    pub body: T,
+    /// The body as it came.
+    pub bytes: Bytes,
 }
 
 impl Client {
@@ -180,8 +118,7 @@ impl Client {
     /// # Errors
     /// As [`parameters`](Self::parameters), if the batch fails as a whole.
     pub async fn send(&self, events: &[Event]) -> Result<Vec<Answer>, ClientError> {
-        let is_whole = |answers: &BatchAnswers| answers.results.len() == events.len();
-        let answered = self.call("/policy/rewards/batch", Some(json(&Batch { events })), is_whole).await?;
+        let answered = self.send_batch(events).await?;
         let is_invalid =
             |answer: &Answer| matches!(answer, Answer::Refusal(refusal) if refusal.reason == Reason::Invalid);
         if answered.is_outdated && answered.body.results.iter().any(is_invalid) {
@@ -204,6 +141,22 @@ impl Client {
     /// As [`parameters`](Self::parameters).
     pub async fn delete(&self, delete: &Delete) -> Result<AdminDone, ClientError> {
         self.post("/policy/admin/delete", delete).await
+    }
+
+    pub(crate) fn urls(&self) -> &[String] {
+        &self.urls
+    }
+
+    pub(crate) async fn poll(&self) -> Result<Answered<'_, Parameters>, ClientError> {
+        self.call("/policy/parameters", None, |_| true).await
+    }
+
+    pub(crate) async fn send_batch(
+        &self,
+        events: &[Event],
+    ) -> Result<Answered<'_, BatchAnswers>, ClientError> {
+        let is_whole = |answers: &BatchAnswers| answers.results.len() == events.len();
+        self.call("/policy/rewards/batch", Some(json(&Batch { events })), is_whole).await
     }
 
     async fn get<T: DeserializeOwned + Send + 'static>(&self, path: &str) -> Result<T, ClientError> {
@@ -235,8 +188,8 @@ impl Client {
                 }
             }
         }
-        // A standby's 503 must not hide that the writer turns the token down.
-        let telling = errors.iter().position(ClientError::is_denial).unwrap_or(0);
+        // A standby's 503 must not hide that the writer turns down the token, or its proxy the size.
+        let telling = errors.iter().position(|error| error.is_denial() || error.is_too_large()).unwrap_or(0);
         Err(errors.swap_remove(telling))
     }
 
@@ -254,16 +207,22 @@ impl Client {
                 .unwrap_or_else(|_| Err(format!("timed out after {:?}", self.timeout).into()))
                 .map_err(unreachable)?;
         let untyped = || ClientError::Untyped { url: url.into(), status: status.as_u16() };
+        if status == StatusCode::METHOD_NOT_ALLOWED
+            || status == StatusCode::NOT_FOUND && !names_a_subject(path)
+        {
+            return Err(ClientError::WrongAddress { url: url.into(), status: status.as_u16() });
+        }
         if status != StatusCode::OK {
             let refused = |refusal| ClientError::Refused { url: url.into(), refusal };
             return Err(serde_json::from_slice(&answer).map_or_else(|_| untyped(), refused));
         }
         // Parameters can run to many megabytes, and the caller's runtime may have one thread.
+        let bytes = answer.clone();
         let parsed = tokio::task::spawn_blocking(move || serde_json::from_slice(&answer).ok()).await;
         let body = parsed.map_err(|cause| unreachable(cause.into()))?.filter(is_sound).ok_or_else(untyped)?;
         let event_version =
             headers.get(EVENT_VERSION_HEADER).and_then(|value| value.to_str().ok()?.parse::<u32>().ok());
-        Ok(Answered { url, is_outdated: event_version < EVENT_VERSION.parse().ok(), body })
+        Ok(Answered { url, is_outdated: event_version < EVENT_VERSION.parse().ok(), body, bytes })
     }
 
     async fn exchange(&self, uri: String, body: Option<Bytes>) -> Result<(Parts, Bytes), Cause> {
@@ -278,6 +237,11 @@ impl Client {
         let (head, body) = response.into_parts();
         Ok((head, Limited::new(body, MAX_ANSWER_BYTES).collect().await?.to_bytes()))
     }
+}
+
+/// Whether a 404 can mean that the decision, key or arm is unknown.
+fn names_a_subject(path: &str) -> bool {
+    path.starts_with("/policy/decisions/") || path.starts_with("/policy/admin/")
 }
 
 fn bearer(token: &str) -> Result<HeaderValue, ConfigError> {

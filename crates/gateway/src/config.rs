@@ -1,4 +1,5 @@
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::{Client, Recipe, Secrets};
@@ -26,12 +27,15 @@ pub struct Config {
     pub decision_memory_ttl: Duration,
     /// The most decisions that can be rated by id; the oldest make room. 200,000 by default.
     pub memo_capacity: usize,
-    /// The most rewards that wait for the learner, beside the batch being sent. 250,000 by default.
+    /// The most rewards that wait for the learner. 250,000 by default.
     pub queue_capacity: usize,
     /// How long a reward is retried, unless the learner publishes a shorter horizon. 30 minutes by default.
     pub retry_horizon: Duration,
     /// The time between fetches of the parameters. 1 second by default.
     pub poll_interval: Duration,
+    /// The folder that keeps waiting rewards and the last parameters across a kill or a restart. It is created, for
+    /// its owner only, if it is missing. Gateways may share it. With `None`, the default, they are kept in memory.
+    pub state_dir: Option<PathBuf>,
 }
 
 impl Config {
@@ -57,6 +61,7 @@ impl Config {
             queue_capacity: Self::DEFAULT_QUEUE_CAPACITY,
             retry_horizon: Duration::from_secs(30 * 60),
             poll_interval: Self::DEFAULT_POLL_INTERVAL,
+            state_dir: None,
         }
     }
 
@@ -101,6 +106,9 @@ pub enum ConfigError {
         /// Its place in the list, from 1.
         position: usize,
     },
+    /// [`Config::state_dir`] cannot be created or written.
+    #[error("the state folder cannot be written: {0}")]
+    StateDir(std::io::Error),
     /// A field of [`Config`] or [`Recipe`].
     #[error("{setting} must be {range}")]
     OutOfRange {

@@ -6,10 +6,11 @@ use parking_lot::Mutex;
 use pointsman_protocol::{Event, MAX_INTEGER, Reason, Refusal, Signal};
 use tokio::task::JoinSet;
 
-use crate::delivery::Queue;
-use crate::polling::{self, Published};
+use crate::instruments::described_counter;
+use crate::polling::{self, LearnerState};
+use crate::queue::Queue;
 use crate::recipe::fraction;
-use crate::tally::described_counter;
+use crate::state;
 use crate::{About, Config, ConfigError, Decision, Fault, Moment, Router, Secrets, Served, Totals, envelope};
 
 const TICKET_FORMAT: &str = "t1";
@@ -21,7 +22,7 @@ pub struct Gateway(Arc<Shared>);
 struct Shared {
     secrets: Secrets,
     ttl: Duration,
-    published: Arc<Published>,
+    learner_state: Arc<LearnerState>,
     router: Arc<Router>,
     rate_limits: Counter,
     queue: Queue,
@@ -30,26 +31,26 @@ struct Shared {
 }
 
 impl Gateway {
-    /// Starts polling and delivering, and returns at once. Until the first poll is answered, all arms are equal.
+    /// Reads the state folder, if there is one, and starts polling and delivering. Until there are parameters, all
+    /// arms are equal.
     ///
     /// # Errors
-    /// If a setting is out of range.
+    /// If a setting is out of range, or the state folder cannot be written.
     ///
     /// # Panics
     /// Outside a tokio runtime. The other calls may come from any thread.
     pub fn start(config: Config) -> Result<Self, ConfigError> {
         config.check()?;
+        let (journal, parameters_file) = state::open(&config)?.unzip();
         let ttl = config.decision_memory_ttl;
         let router = Arc::new(Router::new(config.recipe, config.memo_capacity, ttl));
-        let published = Arc::new(Published::new(ttl, router.clone()));
-        let queue = Queue::start(&config, published.clone());
-        let mut polling = JoinSet::new();
-        polling.spawn(polling::poll(published.clone(), config.learner, config.poll_interval));
-        polling.spawn(polling::publish_age(published.clone()));
+        let learner_state = Arc::new(LearnerState::new(ttl, router.clone(), parameters_file));
+        let queue = Queue::start(&config, journal, learner_state.clone())?;
+        let polling = polling::start(&learner_state, config.learner, config.poll_interval);
         Ok(Self(Arc::new(Shared {
             secrets: config.secrets,
             ttl,
-            published,
+            learner_state,
             router,
             rate_limits: described_counter(
                 "gateway.bandit.rate_limits.total",
@@ -96,7 +97,9 @@ impl Gateway {
     pub fn complete(&self, decision: &Decision, arm: &str, served: Served) -> Result<String, Refusal> {
         let now = Moment::now();
         self.send(self.0.router.complete(decision, arm, served, now)?)?;
-        self.0.published.completed_after(Duration::from_millis(now.unix_ms.saturating_sub(decision.at_ms())));
+        self.0
+            .learner_state
+            .completed_after(Duration::from_millis(now.unix_ms.saturating_sub(decision.at_ms())));
         Ok(self.envelope(decision, arm, now))
     }
 
@@ -171,7 +174,17 @@ impl Gateway {
 
     /// The time since the parameters were fetched; `None` before the first time.
     pub fn parameters_age(&self) -> Option<Duration> {
-        self.0.published.age()
+        self.0.learner_state.age()
+    }
+
+    /// Whether there are parameters to route by, and rewards can be kept.
+    ///
+    /// # Errors
+    /// `overloaded`, as a reward would get; or else `store_unavailable`, until there are parameters.
+    pub fn check_ready(&self) -> Result<(), Refusal> {
+        self.0.queue.check_ready()?;
+        let detail = "there are no parameters to route by, as no learner has answered yet; the log says why";
+        self.parameters_age().map(drop).ok_or_else(|| Refusal::new(Reason::StoreUnavailable, detail))
     }
 
     /// What has become of the rewards so far.
@@ -179,10 +192,11 @@ impl Gateway {
         self.0.queue.totals()
     }
 
-    /// Stops polling and taking rewards, and delivers those that wait. What is left at `deadline` counts as dropped.
+    /// Stops polling and taking rewards, and delivers those that wait. What is left at `deadline` stays in the
+    /// state folder, or without one counts as dropped.
     pub async fn shutdown(&self, deadline: Duration) -> Totals {
         self.0.polling.lock().abort_all();
-        self.0.queue.drain(deadline).await;
+        tokio::join!(self.0.learner_state.save(), self.0.queue.drain(deadline));
         self.totals()
     }
 

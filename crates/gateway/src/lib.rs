@@ -44,28 +44,37 @@
 //! to [`tracing`].
 
 mod answer_times;
+mod backlog;
+mod batch_size;
 mod breaker;
 mod client;
+mod client_error;
 mod config;
+mod counts;
 mod decision;
 mod delivery;
 mod endpoint;
 mod envelope;
+mod failure_log;
 mod gateway;
+mod instruments;
 mod memo;
 mod polling;
 mod posteriors;
+mod queue;
 mod ranking;
 mod recipe;
 mod reflex;
 mod report;
+mod reward;
 mod router;
 mod secrets;
-mod tally;
-mod trouble;
+mod state;
 
-pub use client::{Client, ClientError};
+pub use client::Client;
+pub use client_error::ClientError;
 pub use config::{Config, ConfigError};
+pub use counts::{Dropped, Totals};
 pub use decision::{Decision, Fault};
 pub use gateway::Gateway;
 pub use pointsman_protocol as protocol;
@@ -74,4 +83,3 @@ pub use pointsman_protocol::{Choice, Reason, Refusal};
 pub use recipe::{Recipe, Served};
 pub use router::{Moment, Router};
 pub use secrets::Secrets;
-pub use tally::{Dropped, Totals};

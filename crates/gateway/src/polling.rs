@@ -6,21 +6,27 @@ use std::time::{Duration, Instant};
 
 use metrics::{Counter, Gauge};
 use parking_lot::Mutex;
-use pointsman_protocol::{History, Parameters};
+use pointsman_protocol::{ClockStatus, History, Parameters};
 use tokio::sync::Notify;
+use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
 
-use crate::tally::{described_counter, described_gauge};
-use crate::trouble::Trouble;
-use crate::{Client, Router};
+use crate::client::Answered;
+use crate::failure_log::FailureLog;
+use crate::instruments::{described_counter, described_gauge};
+use crate::state::ParametersFile;
+use crate::{Client, Moment, Router};
 
 const AGE_REFRESH: Duration = Duration::from_millis(250);
 
-pub(crate) struct Published {
+pub(crate) struct LearnerState {
     router: Arc<Router>,
     /// Wakes deliveries out of a pause.
     pub learner_is_back: Notify,
+    pub poll_ended: Notify,
     fetched: Mutex<Option<Fetched>>,
+    last_poll: Mutex<Option<LastPoll>>,
+    file: Option<Arc<ParametersFile>>,
     ttl: Duration,
     is_window_short: AtomicBool,
     is_beyond_window: AtomicBool,
@@ -34,13 +40,48 @@ pub(crate) struct Published {
 #[derive(Clone, Copy)]
 struct Fetched {
     at: Instant,
+    /// How old the parameters were by then, if they came from the state folder.
+    age_then: Duration,
     window: Duration,
     retry_horizon: Duration,
 }
 
-impl Published {
-    pub fn new(ttl: Duration, router: Arc<Router>) -> Self {
-        Self {
+/// What the latest poll showed of the learner itself.
+#[derive(Clone, Copy)]
+pub(crate) struct LastPoll {
+    pub asked_at: Instant,
+    pub answered_at: Moment,
+    pub clock: ClockStatus,
+    pub skew_ms: u64,
+}
+
+impl LastPoll {
+    /// The latest decision time that the learner takes by its wall clock. It errs on the early side.
+    pub fn latest_decision_ms(&self, now: Instant) -> u64 {
+        // A learner that publishes no clock holds nothing back.
+        if self.clock.now_ms == 0 {
+            return u64::MAX;
+        }
+        let since_ms = now.saturating_duration_since(self.answered_at.instant).as_millis() as u64;
+        self.clock.now_ms.saturating_add(self.skew_ms).saturating_add(since_ms)
+    }
+
+    /// How far this gateway's clock is ahead of the learner's, if that is more than the learner allows.
+    pub fn lead_beyond_skew(&self) -> Option<Duration> {
+        let Moment { instant, unix_ms } = self.answered_at;
+        (unix_ms > self.latest_decision_ms(instant))
+            .then(|| Duration::from_millis(unix_ms - self.clock.now_ms))
+    }
+}
+
+impl LearnerState {
+    /// Starts from the parameters in `file`, if it holds any.
+    pub fn new(ttl: Duration, router: Arc<Router>, file: Option<ParametersFile>) -> Self {
+        let saved = file.as_ref().and_then(ParametersFile::load);
+        let state = Self {
+            file: file.map(Arc::new),
+            poll_ended: Notify::new(),
+            last_poll: Mutex::default(),
             router,
             learner_is_back: Notify::new(),
             fetched: Mutex::default(),
@@ -71,11 +112,28 @@ impl Published {
                 "Time since the parameters were fetched, or since the start if they never were",
                 0.0,
             ),
+        };
+        if let Some((parameters, age)) = saved {
+            tracing::info!(?age, "routing by the saved parameters until a learner answers");
+            state.adopt(parameters, age);
+        }
+        state
+    }
+
+    /// `None` unless it was answered.
+    pub fn last_poll(&self) -> Option<LastPoll> {
+        *self.last_poll.lock()
+    }
+
+    /// Writes out parameters that were still waiting for their turn.
+    pub async fn save(&self) {
+        if let Some(file) = self.file.clone() {
+            file.save().await;
         }
     }
 
     pub fn age(&self) -> Option<Duration> {
-        self.fetched.lock().map(|fetched| fetched.at.elapsed())
+        self.fetched.lock().map(|fetched| fetched.age_then + fetched.at.elapsed())
     }
 
     pub fn retry_horizon(&self) -> Option<Duration> {
@@ -104,15 +162,15 @@ impl Published {
     }
 
     /// Takes any sequence: after a restore, the lower one is the truth.
-    fn adopt(&self, Parameters { keys, history, .. }: Parameters) {
+    fn adopt(&self, Parameters { keys, history, .. }: Parameters, age: Duration) {
         self.router.adopt(keys);
         *self.fetched.lock() = Some(Fetched {
             at: Instant::now(),
+            age_then: age,
             window: Duration::from_millis(history.window_ms),
             retry_horizon: Duration::from_millis(history.retry_horizon_ms),
         });
-        self.age.set(0);
-        self.watch(&history);
+        self.age.set(age);
     }
 
     fn watch(&self, history: &History) {
@@ -136,31 +194,57 @@ impl Published {
     }
 }
 
-pub(crate) async fn poll(published: Arc<Published>, learner: Client, interval: Duration) {
-    let mut trouble = Trouble::new("parameters");
+/// Starts the tasks that keep `state` fresh. They end when the set is dropped.
+pub(crate) fn start(state: &Arc<LearnerState>, learner: Client, interval: Duration) -> JoinSet<()> {
+    let mut tasks = JoinSet::new();
+    tasks.spawn(poll(state.clone(), learner, interval));
+    tasks.spawn(publish_age(state.clone()));
+    if let Some(file) = state.file.clone() {
+        tasks.spawn(file.keep_saved());
+    }
+    tasks
+}
+
+async fn poll(state: Arc<LearnerState>, learner: Client, interval: Duration) {
+    let mut failure_log = FailureLog::new("parameters");
     let mut ticks = tokio::time::interval(interval);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         ticks.tick().await;
-        match learner.parameters(&[]).await {
-            Ok(parameters) => {
-                if trouble.succeeded() {
-                    published.learner_is_back.notify_one();
+        let asked_at = Instant::now();
+        let answer = learner.poll().await;
+        *state.last_poll.lock() = answer.as_ref().ok().map(|Answered { body, .. }| {
+            let History { clock, skew_ms, .. } = body.history;
+            LastPoll { asked_at, answered_at: Moment::now(), clock, skew_ms }
+        });
+        state.poll_ended.notify_one();
+        match answer {
+            Ok(Answered { body: parameters, bytes, .. }) => {
+                if failure_log.succeeded() {
+                    state.learner_is_back.notify_one();
                 }
-                let published = published.clone();
+                if let Some(file) = &state.file {
+                    file.offer(bytes);
+                }
+                let state = state.clone();
+                let adopt = move || {
+                    let history = parameters.history.clone();
+                    state.adopt(parameters, Duration::ZERO);
+                    state.watch(&history);
+                };
                 // It fails only when the runtime is shutting down.
-                let _ = tokio::task::spawn_blocking(move || published.adopt(parameters)).await;
+                let _ = tokio::task::spawn_blocking(adopt).await;
             }
-            Err(error) => trouble.failed(&error),
+            Err(error) => failure_log.failed(&error),
         }
     }
 }
 
 /// Runs apart from the polls, so that the age keeps rising while one of them hangs.
-pub(crate) async fn publish_age(published: Arc<Published>) {
+async fn publish_age(state: Arc<LearnerState>) {
     let started = Instant::now();
     loop {
         tokio::time::sleep(AGE_REFRESH).await;
-        published.age.set(published.age().unwrap_or_else(|| started.elapsed()));
+        state.age.set(state.age().unwrap_or_else(|| started.elapsed()));
     }
 }

@@ -1,6 +1,8 @@
 //! The sidecar's OpenAPI description.
 
-use pointsman_protocol::Reason::{BadEnvelope, BadTicket, EnvelopeExpired, UnknownDecision};
+use pointsman_protocol::Reason::{
+    BadEnvelope, BadTicket, EnvelopeExpired, Overloaded, StoreUnavailable, UnknownDecision,
+};
 use pointsman_protocol::sidecar::{
     Abandon, Completion, Decide, Decided, Failure, Feedback, Queued, Seal, Sealed,
 };
@@ -30,6 +32,8 @@ pub fn describe() -> Description {
         Operation::post::<Feedback>("/v1/feedback", "feedback", "Rate an answer, or revise its rating")
             .answers::<Queued>(202)
             .refuses(&[BadEnvelope, EnvelopeExpired, UnknownDecision]),
+        Operation::check("/readyz", "ready", "Whether it has parameters, and can keep rewards")
+            .refuses(&[StoreUnavailable, Overloaded]),
     ];
     let summary = "Routes a gateway's requests by what a learner has learned, and reports how they went.";
     Description::new("pointsman sidecar", summary, operations)

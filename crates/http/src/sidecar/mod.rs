@@ -92,7 +92,7 @@ fn accepted(body: &impl Serialize) -> Reply {
 
 impl Routes for SidecarRoutes {
     fn access(&self, path: &str) -> Access {
-        if path == "/healthz" { Access::NoToken } else { Access::Api }
+        if matches!(path, "/healthz" | "/readyz") { Access::NoToken } else { Access::Api }
     }
 
     async fn answer(&self, mut call: Call) -> Result<Reply, Refusal> {
@@ -104,6 +104,10 @@ impl Routes for SidecarRoutes {
             "/v1/envelope" => self.seal(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
             "/v1/feedback" => self.rate(Feedback::parse(&call.post_body(MAX_EVENT_BYTES).await?)?),
             "/healthz" => call.expect(Method::GET).map(|()| Reply::json(&json!({"status": "alive"}))),
+            "/readyz" => {
+                call.expect(Method::GET)?;
+                self.gateway.check_ready().map(|()| Reply::json(&json!({"status": "ready"})))
+            }
             "/openapi.json" => call.expect(Method::GET).map(|()| self.description.reply()),
             "/metrics" => call.expect(Method::GET).map(|()| self.prometheus.reply()),
             _ => Err(Refusal::new(Reason::NotFound, "there is no such path; start with POST /v1/decide")),

@@ -1,11 +1,14 @@
+//! Counts what becomes of rewards.
+
 use std::collections::BTreeMap;
 use std::fmt;
 
-use metrics::{Counter, Gauge, counter, describe_counter, describe_gauge, gauge};
+use metrics::{Counter, Gauge, counter, describe_counter};
 use parking_lot::Mutex;
 use pointsman_protocol::Reason;
 
-use crate::trouble::Reminder;
+use crate::failure_log::LogThrottle;
+use crate::instruments::{described_counter, described_gauge};
 
 const DROPPED: &str = "gateway.bandit.rewards.dropped";
 
@@ -24,8 +27,12 @@ pub enum Dropped {
     RetriesExhausted,
     /// The queue had no room.
     QueueFull,
-    /// The gateway stopped first.
+    /// The gateway stopped first, and has no state folder; or it was already stopping.
     Shutdown,
+    /// The state folder could not be written, so the caller was refused.
+    StateUnwritable,
+    /// Its record in the state folder was damaged.
+    StateDamaged,
 }
 
 impl fmt::Display for Dropped {
@@ -35,6 +42,8 @@ impl fmt::Display for Dropped {
             Self::RetriesExhausted => formatter.write_str("retries_exhausted"),
             Self::QueueFull => formatter.write_str("queue_full"),
             Self::Shutdown => formatter.write_str("shutdown"),
+            Self::StateUnwritable => formatter.write_str("state_unwritable"),
+            Self::StateDamaged => formatter.write_str("state_damaged"),
         }
     }
 }
@@ -43,7 +52,7 @@ impl fmt::Display for Dropped {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Totals {
-    /// Queued or being sent.
+    /// Queued or being sent. After a shutdown, those left in the state folder.
     pub waiting: u64,
     /// Acknowledged by a learner, as new or as a duplicate.
     pub delivered: u64,
@@ -52,15 +61,17 @@ pub struct Totals {
 }
 
 /// Keeps the [`Totals`], and the metrics and warnings that go with them.
-pub(crate) struct Tally {
+pub(crate) struct RewardCounts {
     totals: Mutex<Totals>,
-    reminders: Mutex<BTreeMap<Dropped, Reminder>>,
+    warnings: Mutex<BTreeMap<Dropped, LogThrottle>>,
     reported: Counter,
     delivered: Counter,
+    recovered: Counter,
     waiting: Gauge,
+    pub set_aside: Gauge,
 }
 
-impl Tally {
+impl RewardCounts {
     pub fn new() -> Self {
         // A series that appears with its first drop would hide that drop from `rate()`.
         let refusals = [
@@ -74,16 +85,31 @@ impl Tally {
             Reason::ArmsFull,
             Reason::Invalid,
         ];
-        let others = [Dropped::RetriesExhausted, Dropped::QueueFull, Dropped::Shutdown];
+        let others = [
+            Dropped::RetriesExhausted,
+            Dropped::QueueFull,
+            Dropped::Shutdown,
+            Dropped::StateUnwritable,
+            Dropped::StateDamaged,
+        ];
         describe_counter!(DROPPED, "Rewards given up, by reason");
         refusals.map(Dropped::Refused).into_iter().chain(others).for_each(|why| dropped(why).increment(0));
         Self {
             totals: Mutex::default(),
-            reminders: Mutex::default(),
+            warnings: Mutex::default(),
             reported: described_counter("gateway.bandit.rewards.reported", "Rewards handed to this gateway"),
             delivered: described_counter(
                 "gateway.bandit.rewards.delivered",
                 "Rewards that a learner acknowledged",
+            ),
+            recovered: described_counter(
+                "gateway.bandit.rewards.recovered",
+                "Rewards taken over from the state folder",
+            ),
+            set_aside: described_gauge(
+                "gateway.bandit.rewards.set_aside",
+                "Waiting rewards that the learner cannot take yet, and that others pass",
+                0.0,
             ),
             waiting: described_gauge("gateway.bandit.rewards.waiting", "Rewards queued or being sent", 0.0),
         }
@@ -93,9 +119,18 @@ impl Tally {
         self.totals.lock().clone()
     }
 
-    pub fn report(&self) {
-        self.reported.increment(1);
-        self.update(|totals| totals.waiting += 1);
+    pub fn waiting(&self) -> u64 {
+        self.totals.lock().waiting
+    }
+
+    pub fn report(&self, count: u64) {
+        self.reported.increment(count);
+        self.update(|totals| totals.waiting += count);
+    }
+
+    pub fn recover(&self, count: usize) {
+        self.recovered.increment(count as u64);
+        self.report(count as u64);
     }
 
     pub fn deliver(&self, count: u64) {
@@ -116,7 +151,7 @@ impl Tally {
             totals.waiting -= count;
             *totals.dropped.entry(why).or_default() += count;
         });
-        if self.reminders.lock().entry(why).or_default().is_due() {
+        if self.warnings.lock().entry(why).or_default().is_due() {
             tracing::warn!(reason = %why, count, detail, "dropping rewards; {DROPPED} counts them all");
         }
     }
@@ -130,16 +165,4 @@ impl Tally {
 
 fn dropped(why: Dropped) -> Counter {
     counter!(DROPPED, "reason" => why.to_string())
-}
-
-pub(crate) fn described_counter(name: &'static str, help: &'static str) -> Counter {
-    describe_counter!(name, help);
-    counter!(name)
-}
-
-pub(crate) fn described_gauge(name: &'static str, help: &'static str, initial: f64) -> Gauge {
-    describe_gauge!(name, help);
-    let gauge = gauge!(name);
-    gauge.set(initial);
-    gauge
 }

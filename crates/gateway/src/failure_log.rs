@@ -9,12 +9,13 @@ use crate::ClientError;
 
 const FAILURES: &str = "gateway.bandit.learner.failures";
 
+/// Lets a message through once a minute.
 #[derive(Default)]
-pub(crate) struct Reminder {
+pub(crate) struct LogThrottle {
     last: Option<Instant>,
 }
 
-impl Reminder {
+impl LogThrottle {
     pub fn is_due(&mut self) -> bool {
         let is_due = self.last.is_none_or(|last| last.elapsed() >= Duration::from_secs(60));
         if is_due {
@@ -25,51 +26,67 @@ impl Reminder {
 }
 
 /// The failures of one kind of call to the learner.
-pub(crate) struct Trouble {
+pub(crate) struct FailureLog {
     call: &'static str,
-    denied: Symptom,
-    unavailable: Symptom,
+    denied: Cause,
+    unavailable: Cause,
+    outdated: LogThrottle,
 }
 
-struct Symptom {
+struct Cause {
     count: Counter,
-    reminder: Reminder,
+    throttle: LogThrottle,
 }
 
-impl Trouble {
+impl FailureLog {
     pub fn new(call: &'static str) -> Self {
         describe_counter!(FAILURES, "Calls that no learner took, by call and by cause");
-        let symptom = |cause| Symptom {
+        let of_cause = |cause| Cause {
             count: counter!(FAILURES, "call" => call, "cause" => cause),
-            reminder: Reminder::default(),
+            throttle: LogThrottle::default(),
         };
-        Self { call, denied: symptom("denied"), unavailable: symptom("unavailable") }
+        Self {
+            call,
+            denied: of_cause("denied"),
+            unavailable: of_cause("unavailable"),
+            outdated: LogThrottle::default(),
+        }
     }
 
     pub fn failed(&mut self, error: &ClientError) {
-        let symptom = if error.is_denial() { &mut self.denied } else { &mut self.unavailable };
-        symptom.count.increment(1);
-        if !symptom.reminder.is_due() {
+        let failures = if error.is_denial() { &mut self.denied } else { &mut self.unavailable };
+        failures.count.increment(1);
+        if !failures.throttle.is_due() {
             return;
         }
         let causes = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
         let (call, cause) = (self.call, causes.map(ToString::to_string).collect::<Vec<_>>().join(": "));
         if error.is_denial() {
             tracing::error!(call, cause, "the learner denies access; check BANDIT_API_TOKEN on both sides");
-        } else if matches!(error, ClientError::Outdated { .. }) {
+        } else if matches!(error, ClientError::WrongAddress { .. }) {
             tracing::error!(
                 call,
                 cause,
-                "the learner is too old; routing goes on, and rewards wait for its upgrade"
+                "no learner is at this address; check GATEWAY_LEARNER_URL. Rewards wait"
             );
         } else {
             tracing::warn!(call, cause, "no learner is available; routing goes on, and rewards wait");
         }
     }
 
+    pub fn note_outdated(&mut self, url: &str) {
+        if self.outdated.is_due() {
+            let cause = ClientError::Outdated { url: url.into() }.to_string();
+            tracing::error!(
+                cause,
+                "the learner is too old; routing goes on, and some rewards wait for its upgrade"
+            );
+        }
+    }
+
     /// Returns whether this ends a run of failures.
     pub fn succeeded(&mut self) -> bool {
-        let had_failed = self.denied.reminder.last.take().or(self.unavailable.reminder.last.take()).is_some();
+        let had_failed = self.denied.throttle.last.take().or(self.unavailable.throttle.last.take()).is_some();
         if had_failed {
             tracing::info!(call = self.call, "the learner answers again");
         }
