@@ -1,4 +1,5 @@
-//! Times a decision over 8 arms, through the library and through the sidecar: `cargo bench --bench gateway`.
+//! Times a decision over 8 arms, through the library and through the sidecar, and a completion with and without
+//! the state folder: `cargo bench --bench gateway`.
 
 use std::hint::black_box;
 use std::io::{BufRead, BufReader};
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use pointsman_gateway::{Client, Config, Gateway, Secrets};
 use pointsman_protocol::{Prior, Reset};
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 const ARMS: [&str; 8] = [
@@ -32,31 +33,57 @@ async fn main() -> Result<()> {
         client.reset(&Reset { key: "chat".into(), arm: Some(arm.into()), composition: None, prior }).await?;
     }
     let sidecar = Server::start(&folder, &["sidecar", "--learner-url", &learner.url])?;
+    let in_memory =
+        Server::start(&folder, &["sidecar", "--learner-url", &learner.url, "--state-dir", "none"])?;
     let gateway = Gateway::start(Config::new(client, Secrets::random()))?;
     while gateway.parameters_age().is_none() {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
 
     // The warm-up fills the memo, so each timed decision also evicts one.
-    time("library", 1_000_000, || Ok(gateway.decide("chat", &ARMS)?))?;
+    time(["library"], 1_000_000, |_| timed(|| Ok(gateway.decide("chat", &ARMS)?)))?;
 
     let agent = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
-    let (url, offer) =
-        (format!("{}/v1/decide", sidecar.url), json!({"key": "chat", "arms": ARMS}).to_string());
-    time("sidecar", 50_000, || Ok(agent.post(&url).send(&offer)?.body_mut().read_to_vec()?))
+    let post = |sidecar: &Server, call: &str, body: &str| {
+        Ok(agent.post(format!("{}/v1/{call}", sidecar.url)).send(body)?.body_mut().read_to_vec()?)
+    };
+    let offer = json!({"key": "chat", "arms": ARMS}).to_string();
+    time(["sidecar"], 50_000, |_| timed(|| post(&sidecar, "decide", &offer)))?;
+
+    time(["completion, in memory", "completion, with the state folder"], 20_000, |place| {
+        let sidecar = [&in_memory, &sidecar][place];
+        let decided: Value = serde_json::from_slice(&post(sidecar, "decide", &offer)?)?;
+        let completion =
+            json!({"ticket": decided["ticket"], "latency_ms": 420, "cost_usd": 0.002}).to_string();
+        timed(|| post(sidecar, "completion", &completion))
+    })
 }
 
-/// Calls `decide` one at a time, after a warm-up of a quarter as many calls. The times include reading the clock.
-fn time<T>(name: &str, count: usize, decide: impl Fn() -> Result<T>) -> Result<()> {
-    let timed = |_| {
-        let start = Instant::now();
-        drop(black_box(decide()?));
-        Ok(start.elapsed())
-    };
-    let mut times = (0..count + count / 4).map(timed).collect::<Result<Vec<_>>>()?.split_off(count / 4);
-    times.sort();
-    let mean = times.iter().sum::<Duration>() / count as u32;
-    println!("{name}: median {:.2?}, mean {mean:.2?}, p99 {:.2?}", times[count / 2], times[count * 99 / 100]);
+/// The time includes reading the clock.
+fn timed<T>(call: impl FnOnce() -> Result<T>) -> Result<Duration> {
+    let start = Instant::now();
+    drop(black_box(call()?));
+    Ok(start.elapsed())
+}
+
+/// Takes `count` times for each name, after a warm-up of a quarter as many. The names take turns, so that they
+/// meet the same noise.
+fn time<const N: usize>(
+    names: [&str; N],
+    count: usize,
+    measure: impl Fn(usize) -> Result<Duration>,
+) -> Result<()> {
+    let all = (0..(count + count / 4) * N).map(|turn| measure(turn % N)).collect::<Result<Vec<_>>>()?;
+    for (place, name) in names.into_iter().enumerate() {
+        let mut times: Vec<_> = all.iter().copied().skip(count / 4 * N + place).step_by(N).collect();
+        times.sort();
+        let mean = times.iter().sum::<Duration>() / count as u32;
+        println!(
+            "{name}: median {:.2?}, mean {mean:.2?}, p99 {:.2?}",
+            times[count / 2],
+            times[count * 99 / 100]
+        );
+    }
     Ok(())
 }
 

@@ -144,6 +144,13 @@ groups:
         annotations:
           summary: A gateway gave up on rewards; the reason label says why.
 
+      - alert: GatewayRewardsSetAside
+        expr: gateway_bandit_rewards_set_aside > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Some rewards cannot be delivered, and will be dropped at the retry horizon. Check the clocks and the gateway's log.
+
       - alert: GatewayParametersStale
         expr: gateway_bandit_params_age_seconds > 60
         for: 2m

@@ -171,6 +171,14 @@ tests:
     promql_expr_test:
       - *quiet
       - {expr: *firing, eval_time: 22m, exp_samples: [{labels: '{alertname="GatewayDroppingRewards",reason="queue_full"}', value: 1}]}
+  - name: GatewayRewardsSetAside
+    interval: 1m
+    input_series:
+      - *writer
+      - {series: gateway_bandit_rewards_set_aside, values: 0x20 3x20}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 30m, exp_samples: [{labels: '{alertname="GatewayRewardsSetAside"}', value: 1}]}
   - name: GatewayParametersStale
     interval: 1m
     input_series:

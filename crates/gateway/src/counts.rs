@@ -83,6 +83,7 @@ impl RewardCounts {
             Reason::DecisionTimeInFuture,
             Reason::TooManyRevisions,
             Reason::ArmsFull,
+            Reason::HistoryDamaged,
             Reason::Invalid,
         ];
         let others = [

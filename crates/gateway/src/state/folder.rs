@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::de::IgnoredAny;
 
-use super::record::{self, HEADER_COPIES, Header, Record};
+use super::record::{self, HEADER_LINES, Header, Record};
 
 const MAX_HEADER_BYTES: u64 = 1024 * 1024;
 /// Files that no instance has taken for this long belong to learners that are gone.
@@ -150,7 +150,7 @@ pub(super) fn create_private(path: &Path) -> io::Result<File> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create_new(true).open(path)
+    options.read(true).write(true).create_new(true).open(path)
 }
 
 /// The time since the file was written; zero if that is unknown.
@@ -162,7 +162,7 @@ pub(super) fn age(path: &Path) -> Duration {
 fn read_header(path: &Path) -> Option<Header> {
     let lines = BufReader::new(File::open(path).ok()?.take(MAX_HEADER_BYTES)).split(b'\n');
     // Damage may have split a copy in two.
-    lines.take(HEADER_COPIES + 1).map_while(Result::ok).find_map(|mut line| {
+    lines.take(HEADER_LINES + 1).map_while(Result::ok).find_map(|mut line| {
         line.push(b'\n');
         if let Record::<IgnoredAny>::Header(header) = record::decode(&line)? { Some(header) } else { None }
     })

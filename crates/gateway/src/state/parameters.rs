@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 use tokio::sync::Notify;
 
 use super::folder::{self, FileKind, Folder};
-use super::record::{self, HEADER_COPIES};
+use super::record::{self, HEADER_LINES};
 use crate::Moment;
 use crate::failure_log::LogThrottle;
 
@@ -119,7 +119,7 @@ impl ParametersFile {
 
 fn read(path: &Path) -> Option<Parameters> {
     let text = fs::read(path).ok()?;
-    let answer = text.splitn(HEADER_COPIES + 1, |byte| *byte == b'\n').last()?;
+    let answer = text.splitn(HEADER_LINES + 1, |byte| *byte == b'\n').last()?;
     serde_json::from_slice(record::unframe(answer)?).ok()
 }
 

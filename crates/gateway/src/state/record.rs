@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 
 const FORMAT: u32 = 1;
 const PREFIX_BYTES: usize = "01234567 ".len();
-/// A file starts with its header twice, since losing that line would lose all the others.
-pub(super) const HEADER_COPIES: usize = 2;
+/// A file starts with its header twice, since losing that line would lose all the others. An empty line between
+/// the copies keeps one damaged line end from joining them.
+pub(super) const HEADER_LINES: usize = 3;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -46,7 +47,8 @@ impl Header {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        encode(&Record::<()>::Header(self.clone())).repeat(HEADER_COPIES)
+        let line = encode(&Record::<()>::Header(self.clone()));
+        [&line[..], &line].join(&b'\n')
     }
 }
 

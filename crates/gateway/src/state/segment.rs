@@ -109,6 +109,7 @@ fn read(text: &[u8]) -> Contents {
                     unsettled.extract_if(range, |_, _| true).for_each(drop);
                 }
             }
+            None if line == b"\n" => {}
             None => _ = unsettled.insert(start, None),
         }
     }

@@ -93,7 +93,8 @@ fn a_file_cut_at_any_byte_gives_its_whole_lines_and_can_be_written_on() {
     let (path, text) = left_file(&scratch);
     for length in (0..=text.len()).step_by(7) {
         fs::write(&path, &text[..length]).unwrap();
-        let whole = text[..length].iter().filter(|byte| **byte == b'\n').count().saturating_sub(2);
+        let whole =
+            text[..length].iter().filter(|byte| **byte == b'\n').count().saturating_sub(record::HEADER_LINES);
         let next = journal(&scratch, &["a"]);
         let recovered = next.recover(usize::MAX);
         assert_eq!((recovered.rewards.len(), recovered.damaged), (whole, 0), "{length}");
