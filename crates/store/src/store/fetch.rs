@@ -1,5 +1,6 @@
 //! Reads decisions' histories, and notes the rows among them that are damaged.
 
+use hashbrown::HashSet;
 use pointsman_registry::Record;
 
 use super::Store;
@@ -72,11 +73,8 @@ impl Store {
 
     /// A row that was overwritten with another decision's matches its checksum, but not the index.
     fn are_records_of(&self, rows: &[RowId], records: &[Record]) -> bool {
-        let mut ids: Vec<_> = records.iter().map(|record| &*record.event.id).collect();
-        ids.sort_unstable();
-        ids.dedup();
-        let mut indexed = self.index.candidates(&ids);
-        indexed.sort_unstable();
-        records.len() == rows.len() && rows.iter().all(|row| indexed.binary_search(row).is_ok())
+        let ids: HashSet<_> = records.iter().map(|record| &*record.event.id).collect();
+        let indexed: HashSet<_> = self.index.candidates(&Vec::from_iter(ids)).into_iter().collect();
+        records.len() == rows.len() && rows.iter().all(|row| indexed.contains(row))
     }
 }
