@@ -54,7 +54,7 @@ struct Arm {
 
 impl Overview {
     /// Keeps the keys and arms that are in both.
-    pub fn new(Parameters { sequence, keys, history }: Parameters, report: Report) -> Self {
+    pub fn new(Parameters { sequence, keys, history, .. }: Parameters, report: Report) -> Self {
         let keys_held = keys.len();
         let keys = keys.into_iter().filter_map(|(name, key)| {
             let estimates = &report.keys.get(&name)?.arms;

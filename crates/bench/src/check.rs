@@ -90,7 +90,7 @@ pub async fn check_host(
     let (elapsed, peaks) = try_join(sent, watch(&learner, plan, started, progress)).await?;
 
     let tally = tally.into_inner();
-    let Parameters { sequence, keys, history } =
+    let Parameters { sequence, keys, history, .. } =
         Connection::open(learner.address).await?.get("/policy/parameters").await?;
     let pulls = keys.values().flat_map(|key| key.arms.values()).map(|arm| arm.pulls).sum();
     let compacted = history.maintenance.compacted_events;

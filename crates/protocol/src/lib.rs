@@ -12,6 +12,7 @@
 mod admin;
 mod answer;
 mod batch;
+mod controls;
 mod event;
 mod event_fields;
 pub mod fields;
@@ -25,6 +26,9 @@ pub mod sidecar;
 pub use admin::{AdminDone, Delete, Prior, Reset};
 pub use answer::{Ack, Answer, BatchAnswers, Outcome};
 pub use batch::{Batch, parse_batch};
+pub use controls::{
+    ArmControls, Control, ControlField, ControlList, ControlValue, Controls, KeyControls, lineage,
+};
 pub use event::{Choice, DEFAULT_COMPOSITION, Event, Kind, Measures, Name, Semantics, Signal};
 pub use event_fields::Rejected;
 pub use history::{ClockStatus, History, Maintenance, StorageBytes};

@@ -4,7 +4,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Choice, History, Kind, Outcome, Semantics};
+use crate::{Choice, Controls, History, Kind, Outcome, Semantics};
 
 /// The body of `GET /policy/parameters`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -15,6 +15,9 @@ pub struct Parameters {
     pub keys: BTreeMap<String, KeyParameters>,
     /// As `GET /policy/history` gives it.
     pub history: History,
+    /// Every control, whichever keys were asked for.
+    #[serde(default)]
+    pub controls: Controls,
 }
 
 /// One key's tags and posteriors.

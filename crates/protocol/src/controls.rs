@@ -1,0 +1,229 @@
+//! What an operator has decided about keys and arms, and which of those decisions apply to a given key.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// Only the first so many `/` in a key's name give it an ancestor.
+const MAX_ANCESTORS: usize = 3;
+
+/// What a [`Control`] sets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ControlField {
+    /// The arm is in no ranking.
+    Off,
+    /// The arm's least share of first choices.
+    MinShare,
+    /// The arm's greatest share of first choices.
+    MaxShare,
+    /// The arm's expected rating, known from elsewhere.
+    Quality,
+    /// How many ratings the arm's `quality` is worth.
+    QualityCount,
+    /// How much ratings count in the key's scores.
+    RatingWeight,
+    /// How much latency counts in the key's scores.
+    LatencyWeight,
+    /// How much cost counts in the key's scores.
+    CostWeight,
+    /// The share of the key's decisions that is left to the baseline.
+    ControlShare,
+    /// A field of a later release, which has no effect in this one.
+    #[serde(other)]
+    Unknown,
+}
+
+/// The value of a [`Control`].
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum ControlValue {
+    /// The value of `off`.
+    Switch(bool),
+    /// The value of any other field.
+    Number(f64),
+}
+
+impl ControlValue {
+    /// The value, if it is a number.
+    pub fn number(self) -> Option<f64> {
+        match self {
+            Self::Number(number) => Some(number),
+            Self::Switch(_) => None,
+        }
+    }
+}
+
+/// One field that is set for a key or an arm.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Control {
+    /// The key, with the keys under it; left out for every key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub key: Option<String>,
+    /// The arm; left out for a field of the key itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub arm: Option<String>,
+    /// What is set.
+    pub field: ControlField,
+    /// What it is set to.
+    pub value: ControlValue,
+    /// The Unix time from which it no longer holds; left out if it holds until it is unset.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub lapses_at_ms: Option<u64>,
+}
+
+impl Control {
+    /// Whether it still holds at `now_ms`.
+    pub fn in_force(&self, now_ms: u64) -> bool {
+        self.lapses_at_ms.is_none_or(|lapses_at_ms| now_ms < lapses_at_ms)
+    }
+
+    fn place(&self) -> (Option<&str>, Option<&str>) {
+        (self.key.as_deref(), self.arm.as_deref())
+    }
+}
+
+/// The controls of one arm in one key.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ArmControls {
+    /// It is in no ranking.
+    pub off: bool,
+    /// Its least share of first choices.
+    pub min_share: Option<f64>,
+    /// Its greatest share of first choices.
+    pub max_share: Option<f64>,
+    /// Its expected rating, known from elsewhere.
+    pub quality: Option<f64>,
+    /// How many ratings `quality` is worth.
+    pub quality_count: Option<f64>,
+}
+
+/// The controls of one key.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct KeyControls {
+    /// How much ratings count in its scores.
+    pub rating_weight: Option<f64>,
+    /// How much latency counts in its scores.
+    pub latency_weight: Option<f64>,
+    /// How much cost counts in its scores.
+    pub cost_weight: Option<f64>,
+    /// The share of its decisions that is left to the baseline.
+    pub control_share: Option<f64>,
+}
+
+/// Every control, in order of key, arm and field.
+// The order is the index: a look-up is a binary search. Clones share one list.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(from = "Vec<Control>", into = "Vec<Control>")]
+#[schema(value_type = Vec<Control>)]
+pub struct Controls(Arc<[Control]>);
+
+impl From<Vec<Control>> for Controls {
+    fn from(mut controls: Vec<Control>) -> Self {
+        controls.sort_by(|one, other| (one.place(), one.field).cmp(&(other.place(), other.field)));
+        Self(controls.into())
+    }
+}
+
+impl From<Controls> for Vec<Control> {
+    fn from(controls: Controls) -> Self {
+        controls.0.to_vec()
+    }
+}
+
+impl FromIterator<Control> for Controls {
+    fn from_iter<I: IntoIterator<Item = Control>>(controls: I) -> Self {
+        Vec::from_iter(controls).into()
+    }
+}
+
+impl Controls {
+    /// Whether nothing is set.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Every control, lapsed or not.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Control> {
+        self.0.iter()
+    }
+
+    /// What holds for `arm` in the caller's `key`. Each field comes from the nearest key that sets it.
+    ///
+    /// ```
+    /// use pointsman_protocol::Controls;
+    ///
+    /// let controls: Controls = serde_json::from_str(r#"[
+    ///     {"arm":"large","field":"off","value":true},
+    ///     {"key":"chat","arm":"large","field":"off","value":false,"lapses_at_ms":1000}
+    /// ]"#).unwrap();
+    /// assert!(!controls.of_arm("chat/code", "large", 999).off);
+    /// assert!(controls.of_arm("chat/code", "large", 1000).off);
+    /// assert!(controls.of_arm("search", "large", 999).off);
+    /// ```
+    pub fn of_arm(&self, key: &str, arm: &str, now_ms: u64) -> ArmControls {
+        let mut resolved = ArmControls::default();
+        self.visit_farthest_first(key, Some(arm), now_ms, |field, value| match field {
+            ControlField::Off => resolved.off = value == ControlValue::Switch(true),
+            ControlField::MinShare => resolved.min_share = value.number(),
+            ControlField::MaxShare => resolved.max_share = value.number(),
+            ControlField::Quality => resolved.quality = value.number(),
+            ControlField::QualityCount => resolved.quality_count = value.number(),
+            _ => {}
+        });
+        resolved
+    }
+
+    /// What holds for the caller's `key` itself. Each field comes from the nearest key that sets it.
+    pub fn of_key(&self, key: &str, now_ms: u64) -> KeyControls {
+        let mut resolved = KeyControls::default();
+        self.visit_farthest_first(key, None, now_ms, |field, value| match field {
+            ControlField::RatingWeight => resolved.rating_weight = value.number(),
+            ControlField::LatencyWeight => resolved.latency_weight = value.number(),
+            ControlField::CostWeight => resolved.cost_weight = value.number(),
+            ControlField::ControlShare => resolved.control_share = value.number(),
+            _ => {}
+        });
+        resolved
+    }
+
+    fn visit_farthest_first(
+        &self,
+        key: &str,
+        arm: Option<&str>,
+        now_ms: u64,
+        mut visit: impl FnMut(ControlField, ControlValue),
+    ) {
+        if self.is_empty() {
+            return;
+        }
+        for key in lineage(key) {
+            for control in self.set_at(key, arm).filter(|control| control.in_force(now_ms)) {
+                visit(control.field, control.value);
+            }
+        }
+    }
+
+    /// The controls set for exactly this key and arm.
+    fn set_at(&self, key: Option<&str>, arm: Option<&str>) -> impl Iterator<Item = &Control> {
+        let first = self.0.partition_point(|control| control.place() < (key, arm));
+        self.0[first..].iter().take_while(move |control| control.place() == (key, arm))
+    }
+}
+
+/// The keys whose controls reach `key`, farthest first: every key (`None`), its ancestors, and itself.
+pub fn lineage(key: &str) -> impl Iterator<Item = Option<&str>> {
+    let ancestors = key.match_indices('/').take(MAX_ANCESTORS).map(|(end, _)| &key[..end]);
+    [None].into_iter().chain(ancestors.chain([key]).map(Some))
+}
+
+/// The body of `GET /policy/controls`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ControlList {
+    /// Every control.
+    pub controls: Controls,
+}
