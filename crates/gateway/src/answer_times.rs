@@ -6,58 +6,131 @@ use std::time::Duration;
 const ASSUMED: Duration = Duration::from_secs(10);
 /// Times are taken to lie within this. Below it, a busy gateway's own pauses would pass for silence.
 const RANGE_S: [f64; 2] = [0.05, 600.0];
-/// The usual time is a moving average over about this many answers.
+/// The usual times are moving averages over about this many answers.
 const RECENT_ANSWERS: f64 = 16.0;
-/// The norm that a queue is judged against goes back about this many.
-const NORM_ANSWERS: f64 = 1_024.0;
-/// An answer is slow past the norm by this much, in logarithms, plus this many standard deviations.
-const SLOW: (f64, f64) = (0.05, 0.5);
+/// The norm that a queue is judged against goes back about this many, and needs at least the first.
+const NORM_ANSWERS: [f64; 2] = [24.0, 1_024.0];
+/// The patience for an answer is at most this many times what the leading answers take.
+const LEADING_FACTOR: f64 = 2.0;
+/// An answer is slow from this many standard deviations above the norm, and counts for at most the second.
+const SLOWNESS: [f64; 2] = [0.5, 3.0];
+/// Keeps a tiny rise from counting where answers hardly vary.
+const LEAST_DEVIATION: f64 = 0.1;
+/// A queue delays every answer, so it shows as an unbroken run of slow ones that adds up to this.
+const SLOWNESS_OF_A_QUEUE: f64 = 27.0;
 /// A wait is far beyond the usual after this many usual times, or this many standard deviations if that is later.
 const FAR_BEYOND: (f64, f64) = (4.0, 3.0);
 
-/// The means and the variance are of the logarithm of seconds.
+/// Every average is of the logarithm of seconds.
 #[derive(Debug)]
 pub(crate) struct AnswerTimes {
-    answers: f64,
-    recent_mean: f64,
-    norm: f64,
+    recent: Average,
+    /// Of the answers that no later call had beaten. When an arm stalls, only its long answers are left to come, and
+    /// they drag `recent` up as fast as time passes.
+    leading: Average,
+    norm: Average,
     /// Around the recent mean, so that a rise does not widen it.
-    variance: f64,
+    variance: Average,
+    slow_run: SlowRun,
     usual: Duration,
+    patience: Duration,
+}
+
+/// One answer, and the arm's load when it came.
+pub(crate) struct Answer {
+    pub took: Duration,
+    /// Whether no call that began later had been answered.
+    pub is_leading: bool,
+    pub attempts_waiting: usize,
+    pub attempts_begun: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Average {
+    count: f64,
+    mean: f64,
+}
+
+/// The latest answers that were all slow.
+#[derive(Debug, Default)]
+struct SlowRun {
+    answers: u64,
+    slowness: f64,
+    /// The attempts that had begun before the first of them.
+    begun_before: u64,
 }
 
 impl Default for AnswerTimes {
     fn default() -> Self {
-        Self { answers: 0.0, recent_mean: 0.0, norm: 0.0, variance: 0.0, usual: ASSUMED }
+        let [recent, leading, norm, variance] = [Average::default(); _];
+        Self {
+            recent,
+            leading,
+            norm,
+            variance,
+            slow_run: SlowRun::default(),
+            usual: ASSUMED,
+            patience: ASSUMED,
+        }
     }
 }
 
 impl AnswerTimes {
-    pub fn usual(&self) -> Duration {
-        self.usual
+    /// How long some answer or other usually takes to come.
+    pub fn patience(&self) -> Duration {
+        self.patience
     }
 
     /// Where answers differ greatly in length, a long wait is ordinary, and one impatient caller must not sink the arm.
     pub fn far_beyond_usual(&self) -> Duration {
-        self.usual.mul_f64(FAR_BEYOND.0.max((FAR_BEYOND.1 * self.variance.sqrt()).exp()))
+        self.usual.mul_f64(FAR_BEYOND.0.max((FAR_BEYOND.1 * self.variance.mean.sqrt()).exp()))
     }
 
     /// Goes by the latency that other gateways have seen, until there is an answer here.
     pub fn assume(&mut self, published: Option<Duration>) {
-        if let Some(published) = published.filter(|_| self.answers == 0.0) {
+        if let Some(published) = published.filter(|_| self.recent.count == 0.0) {
             self.usual = Duration::from_secs_f64(bounded_seconds(published));
+            self.patience = self.usual;
         }
     }
 
-    /// Takes in an answer's time, and says whether it was a slow one.
-    pub fn add(&mut self, took: Duration) -> bool {
-        let value = bounded_seconds(took).ln();
-        self.answers = NORM_ANSWERS.min(self.answers + 1.0);
-        self.recent_mean += (value - self.recent_mean) / self.answers.min(RECENT_ANSWERS);
-        self.norm += (value - self.norm) / self.answers;
-        self.variance += ((value - self.recent_mean).powi(2) - self.variance) / self.answers;
-        self.usual = Duration::from_secs_f64(self.recent_mean.exp());
-        value > self.norm + SLOW.0 + SLOW.1 * self.variance.sqrt()
+    /// Takes in an answer, and says whether it shows a queue.
+    pub fn add(&mut self, answer: Answer) -> bool {
+        let value = bounded_seconds(answer.took).ln();
+        self.recent.add(value, RECENT_ANSWERS);
+        if answer.is_leading || self.leading.count == 0.0 {
+            self.leading.add(value, RECENT_ANSWERS);
+        }
+        self.norm.add(value, NORM_ANSWERS[1]);
+        self.variance.add((value - self.recent.mean).powi(2), NORM_ANSWERS[1]);
+        self.usual = Duration::from_secs_f64(self.recent.mean.exp());
+        self.patience = self.usual.min(Duration::from_secs_f64(LEADING_FACTOR * self.leading.mean.exp()));
+
+        // The calls still under way are the long ones, so the norm is too low while they are many beside the rest.
+        let waiting = answer.attempts_waiting as f64;
+        let deviations = (value - self.norm.mean) / self.variance.mean.sqrt().max(LEAST_DEVIATION);
+        let slowness = deviations - waiting / (waiting + self.norm.count);
+        self.norm.count > NORM_ANSWERS[0] && self.slow_run.add(slowness, answer.attempts_begun)
+    }
+}
+
+impl Average {
+    fn add(&mut self, value: f64, span: f64) {
+        self.count = span.min(self.count + 1.0);
+        self.mean += (value - self.mean) / self.count;
+    }
+}
+
+impl SlowRun {
+    fn add(&mut self, slowness: f64, begun: u64) -> bool {
+        (self.answers, self.slowness) = (self.answers + 1, self.slowness + slowness.min(SLOWNESS[1]));
+        let (is_slow, is_long) = (slowness >= SLOWNESS[0], self.slowness >= SLOWNESS_OF_A_QUEUE);
+        // An arm that is losing its traffic has only its long answers left, and no queue.
+        let is_still_used = 3 * (begun - self.begun_before) >= 2 * self.answers;
+        if is_long || !is_slow {
+            *self = Self { begun_before: begun, ..Self::default() };
+        }
+        is_slow && is_long && is_still_used
     }
 }
 

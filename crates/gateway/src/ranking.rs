@@ -14,6 +14,8 @@ use crate::reflex::Reflex;
 const NEAR: f64 = 0.997;
 /// The same once an arm has queued: 35%. Without a queue, sharing so widely would only raise the bill.
 const NEAR_UNDER_LOAD: f64 = 0.985;
+/// A key's first requests are shared as if under load, so that a queue is not taken for the norm.
+const FIRST_RANKINGS: u64 = 200;
 /// Over all keys. The keys that have gone unused longest make room.
 const MOST_ARMS: usize = 100_000;
 /// What was seen of a key this long ago no longer matters.
@@ -30,6 +32,7 @@ pub(crate) struct Reflexes {
 struct KeyReflexes {
     arms: Vec<(Name, Reflex)>,
     used_at: Instant,
+    rankings: u64,
 }
 
 /// The order of the variants is their order in a ranking.
@@ -46,7 +49,8 @@ impl Reflexes {
     pub fn rank(&mut self, key: &Name, drawn: &[Drawn], now: Instant, rng: &mut impl Rng) -> Vec<Name> {
         let mut candidates = Vec::with_capacity(drawn.len());
         self.with_key(key, now, |key| {
-            let (mut best_draw, mut is_under_load) = (0.0, false);
+            let (mut best_draw, mut is_under_load) = (0.0, key.rankings < FIRST_RANKINGS);
+            key.rankings += 1;
             for (offered_at, drawn) in drawn.iter().enumerate() {
                 let place = key.place(drawn.arm, offered_at);
                 let is_held = key.arms[place].1.holds_back(drawn.latency, now, rng);
@@ -98,7 +102,11 @@ impl Reflexes {
         }
         let key = match self.keys.to_back(name) {
             Some(key) => key,
-            None => self.keys.entry(name.clone()).or_insert(KeyReflexes { arms: Vec::new(), used_at: now }),
+            None => self.keys.entry(name.clone()).or_insert(KeyReflexes {
+                arms: Vec::new(),
+                used_at: now,
+                rankings: 0,
+            }),
         };
         self.arms -= key.arms.len();
         // Only a caller that keeps making up new names gets here.

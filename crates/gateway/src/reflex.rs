@@ -5,23 +5,20 @@ use std::time::{Duration, Instant};
 
 use rand::{Rng, RngExt};
 
-use crate::answer_times::AnswerTimes;
+use crate::answer_times::{Answer, AnswerTimes};
 
-/// An attempt is overdue after this many usual times.
+/// An attempt is overdue after this many times the [patience](AnswerTimes::patience).
 const OVERDUE: u32 = 2;
 /// Each miss beyond this many halves the arm's traffic.
 const MISSES_EXCUSED: u8 = 3;
-const MOST_MISSES: u8 = MISSES_EXCUSED + 6;
+/// So an arm in deep trouble gets one call in 256, which is how its recovery is found.
+const MOST_MISSES: u8 = MISSES_EXCUSED + 8;
 /// A rate limit multiplies the admitted share by the first, and each ranking near the top by the second.
 const ADMISSION_STEPS: (f64, f64) = (0.8, 1.001);
 /// A rate limit that has been reached refuses again within this many attempts.
-const REPEATED_WITHIN: u64 = 8;
+const REPEATED_WITHIN: u64 = 4;
 const LEAST_ADMITTED: f64 = 0.01;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
-/// A queue delays every answer, so it shows as this many slow ones in a row.
-const SLOW_ANSWERS_OF_A_QUEUE: u8 = 10;
-/// An arm that has been passed over this often is out of use, and only its long answers are still to come.
-const RANKINGS_OUT_OF_USE: u32 = 8;
 /// How long a queue is remembered. Spreading the load drains it, and it would form again at once.
 const QUEUE_MEMORY: Duration = Duration::from_secs(1_800);
 
@@ -41,7 +38,6 @@ pub(crate) struct Reflex {
     earlier: u64,
     waiting: usize,
     answer_times: AnswerTimes,
-    slow_answers_in_a_row: u8,
     queued_at: Option<Instant>,
     /// Signs of trouble since the last answer.
     misses: u8,
@@ -66,7 +62,6 @@ impl Default for Reflex {
             earlier: 0,
             waiting: 0,
             answer_times: AnswerTimes::default(),
-            slow_answers_in_a_row: 0,
             queued_at: None,
             misses: 0,
             mark: None,
@@ -134,13 +129,17 @@ impl Reflex {
 
     pub fn note_answer(&mut self, attempt: Attempt, took: Duration, now: Instant) {
         self.end(attempt);
-        let is_slow = self.answer_times.add(took) && self.rankings_since_attempt < RANKINGS_OUT_OF_USE;
-        self.slow_answers_in_a_row = if is_slow { self.slow_answers_in_a_row.saturating_add(1) } else { 0 };
-        if self.slow_answers_in_a_row >= SLOW_ANSWERS_OF_A_QUEUE {
-            self.queued_at = Some(now);
-        }
-        if self.advance_mark(attempt) {
+        let is_leading = self.advance_mark(attempt);
+        if is_leading {
             (self.misses, self.failures_since_answer) = (0, 0);
+        }
+        if self.answer_times.add(Answer {
+            took,
+            is_leading,
+            attempts_waiting: self.waiting,
+            attempts_begun: self.begun(),
+        }) {
+            self.queued_at = Some(now);
         }
     }
 
@@ -158,12 +157,13 @@ impl Reflex {
         if self.advance_mark(attempt) {
             self.miss();
         }
-        // A stray refusal is no reason to leave the arm.
+        // A stray refusal is no reason to leave the arm, so one that names no pause counts only once another follows.
         let begun = self.begun();
         let is_repeat =
             self.limited_after.replace(begun).is_some_and(|before| begun - before <= REPEATED_WITHIN);
-        if self.misses <= MISSES_EXCUSED && (is_repeat || retry_after.is_some()) {
-            self.admitted = (self.admitted * ADMISSION_STEPS.0).max(LEAST_ADMITTED);
+        let refusals = if retry_after.is_some() { 1 } else { 2 * i32::from(is_repeat) };
+        if self.misses <= MISSES_EXCUSED {
+            self.admitted = (self.admitted * ADMISSION_STEPS.0.powi(refusals)).max(LEAST_ADMITTED);
         }
         self.retry_at = self.retry_at.max(retry_after.map(|pause| now + pause.min(LONGEST_RETRY_AFTER)));
     }
@@ -171,7 +171,7 @@ impl Reflex {
     /// The caller gave up waiting. Returns whether the learner should hear of it as a failure.
     pub fn note_abandonment(&mut self, attempt: Attempt, now: Instant) -> bool {
         let waited = now - attempt.started;
-        if self.end(attempt) && waited > self.answer_times.usual() && self.is_after_mark(attempt.started) {
+        if self.end(attempt) && waited > self.answer_times.patience() && self.is_after_mark(attempt.started) {
             self.miss();
         }
         // A stall that is already being avoided here would leave the learner a heap of failures to get over.
@@ -180,7 +180,7 @@ impl Reflex {
     }
 
     fn expire_overdue(&mut self, now: Instant) {
-        let overdue = self.answer_times.usual() * OVERDUE;
+        let overdue = self.answer_times.patience() * OVERDUE;
         while let Some((started, is_waiting)) =
             self.recent.pop_front_if(|&mut (started, is_waiting)| !is_waiting || now - started >= overdue)
         {

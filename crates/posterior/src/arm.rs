@@ -5,6 +5,7 @@ use std::f64::consts::LN_2;
 use crate::ageing::AgeingClock;
 use crate::detector::Detector;
 use crate::draw::Draw;
+use crate::measurements::Measurements;
 use crate::observation::Observation;
 use crate::prior::Prior;
 use crate::ratings::Ratings;
@@ -13,8 +14,8 @@ use crate::track::{Arrivals, Evidence, Shift, Straggler, Track};
 
 /// Plain moving averages give each new value this weight.
 const SMOOTHING: f64 = 1.0 / 16.0;
-/// A measure's evidence is halved for good if the key has had this many values since the arm's last.
-const STALE_AFTER: f64 = 1_000.0;
+/// Three, less what they have faded.
+const FAILURES_OF_AN_INCIDENT: f64 = 2.5;
 /// The best recent latency is forgotten at one doubling in this time.
 const BEST_LATENCY_DOUBLING_MS: f64 = 300_000.0;
 
@@ -34,9 +35,9 @@ pub struct Arm {
     /// What users thought.
     pub ratings: Track<Ratings>,
     /// Logarithms of milliseconds.
-    pub latency: Track<Sums>,
+    pub latency: Track<Measurements>,
     /// Logarithms of dollars, of the answers that were not free.
-    pub cost: Track<Sums>,
+    pub cost: Track<Measurements>,
     /// The share of its latest costs that were 0.
     pub free_share: Option<f64>,
     /// The lowest that its latency has been of late.
@@ -58,6 +59,10 @@ pub struct Rewards {
     pub failed: f64,
     /// How many were measured answers with a reward below 1, which shows that someone grades them.
     pub graded: f64,
+    /// How many are of the arm's first run of failures, while that lasts.
+    pub first_failures: f64,
+    /// Whether that run has ended.
+    pub has_recovered: bool,
 }
 
 /// How fast an arm has been seen to be, so that one whose queue has drained is not judged by that queue.
@@ -73,13 +78,34 @@ impl Evidence for Rewards {
     const HAS_FAILURES: bool = true;
 
     fn fade(&mut self, factor: f64) {
-        let [attempts, failed, graded] =
-            [self.attempts, self.failed, self.graded].map(|count| count * factor);
-        *self = Self { sums: self.sums * factor, attempts, failed, graded };
+        self.sums = self.sums * factor;
+        for count in [&mut self.attempts, &mut self.failed, &mut self.graded, &mut self.first_failures] {
+            *count *= factor;
+        }
     }
 
     fn sums(self, _: f64) -> Sums {
         self.sums
+    }
+}
+
+impl Rewards {
+    /// The failures that are taken for one incident, since a single hiccup would bury a young arm: its first ones, if
+    /// several come in a row. A second run is held against it.
+    pub(crate) fn incident(&self) -> f64 {
+        if self.first_failures > FAILURES_OF_AN_INCIDENT { self.first_failures } else { 0.0 }
+    }
+
+    fn add(&mut self, observation: &Observation) {
+        if observation.failed {
+            self.failed += 1.0;
+            self.first_failures += f64::from(!self.has_recovered);
+        } else if self.first_failures > 0.0 {
+            (self.first_failures, self.has_recovered) = (0.0, true);
+        }
+        self.sums = self.sums + Sums::one(observation.reward);
+        self.attempts += 1.0;
+        self.graded += f64::from(observation.is_measured() && observation.reward < 1.0);
     }
 }
 
@@ -99,37 +125,24 @@ impl Track<Rewards> {
     ) -> Result<Option<Shift>, Straggler> {
         let reward = observation.reward;
         self.advance(now);
-        // Failures before any success are most often a deployment starting up, or an outage that is now over.
-        let has_only_failed = self.evidence.sums.count > 0.0 && self.evidence.sums.sum == 0.0;
-        if reward > 0.0 && has_only_failed && !self.stragglers.expects(order) {
-            self.restart(now, self.ageing.changed);
-        }
+        let recovery =
+            if reward > 0.0 && order >= self.stragglers.before { self.forgive(reward) } else { None };
         let shift = self.watch_arrival(arrivals, [draw.wins(reward).into(), reward], order)?;
-        self.evidence.sums = self.evidence.sums + Sums::one(reward);
-        self.evidence.attempts += 1.0;
-        self.evidence.failed += f64::from(observation.failed);
-        self.evidence.graded += f64::from(observation.is_measured() && reward < 1.0);
-        Ok(shift.map(Shift::within_unit_range))
+        self.evidence.add(observation);
+        Ok(shift.or(recovery).map(Shift::within_unit_range))
     }
-}
 
-impl Track<Sums> {
-    /// Takes in a measure above 0.
-    pub(crate) fn record(
-        &mut self,
-        (now, arrivals): (AgeingClock, &mut Arrivals),
-        measure: f64,
-        order: u64,
-    ) -> Option<Shift> {
-        self.advance(now);
-        // An arm that is out of use is heard so seldom that its old values would drown the news of a price cut.
-        self.evidence.fade(STALE_AFTER / (STALE_AFTER + (arrivals.count - self.last_heard) as f64));
-        let value = measure.ln();
-        // This is measure ÷ (measure + the typical one), so it needs no scale.
-        let signal = self.evidence.mean().map_or(0.5, |mean| 1.0 / (1.0 + (mean - value).exp()));
-        let shift = self.watch_arrival(arrivals, [signal, value], order).ok()?;
-        self.evidence = self.evidence + Sums::one(value);
-        shift.map(|Shift { from, to }| Shift { from: from.exp(), to: to.exp() })
+    /// Starts afresh at a success that ends an incident, or follows nothing but failures: most often a deployment
+    /// has started up, or an outage is over. If the fall was reported as a change, so is this.
+    fn forgive(&mut self, reward: f64) -> Option<Shift> {
+        let Self { evidence, ageing, .. } = *self;
+        let has_succeeded = evidence.sums.sum > 0.0;
+        if evidence.sums.count == 0.0 || (has_succeeded && evidence.incident() == 0.0) {
+            return None;
+        }
+        self.restart(ageing.since, ageing.changed);
+        self.evidence.has_recovered = has_succeeded;
+        ageing.changed.then_some(Shift { from: 0.0, to: reward })
     }
 }
 
@@ -147,7 +160,7 @@ impl Arm {
     }
 
     pub(crate) fn note_best_latency(&mut self, newest_ms: u64) {
-        let held = self.latency.evidence;
+        let held = self.latency.sums();
         let Some(mean) = held.mean() else { return };
         // A lucky start must not pass for speed.
         let surely_reached = mean + 2.0 / held.count.sqrt();

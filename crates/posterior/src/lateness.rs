@@ -59,13 +59,9 @@ impl Stragglers {
         Self { before: order, expected: 2 * in_flight }
     }
 
-    pub(crate) fn expects(&self, order: u64) -> bool {
-        self.expected > 0 && order < self.before
-    }
-
     /// Whether the decision `order` is one of them; if so, one fewer is expected.
     pub(crate) fn claim(&mut self, order: u64) -> bool {
-        let claimed = self.expects(order);
+        let claimed = self.expected > 0 && order < self.before;
         self.expected -= u32::from(claimed);
         claimed
     }

@@ -39,6 +39,7 @@ mod detector;
 mod draw;
 mod estimate;
 mod lateness;
+mod measurements;
 mod observation;
 mod prior;
 mod publish;
@@ -68,6 +69,7 @@ pub mod state {
     pub use crate::arm::{Arm, BestLatency, Rewards};
     pub use crate::detector::{Detector, Test};
     pub use crate::lateness::{Lateness, Stragglers};
+    pub use crate::measurements::Measurements;
     pub use crate::ratings::Ratings;
     pub use crate::sums::Sums;
     pub use crate::track::{Arrivals, Evidence, Track};

@@ -79,7 +79,7 @@ impl Bandit {
         let arms = self.arms_now();
         let (shapes, prior) = self.shapes(&arms, weights, SHARPNESS);
         let posterior = |(arm, shape): (&Arm, Shape)| {
-            let best_and_usual = arm.best_log_latency(self.newest_ms).zip(arm.latency.evidence.mean());
+            let best_and_usual = arm.best_log_latency(self.newest_ms).zip(arm.latency.sums().mean());
             let slowdown = best_and_usual.map_or(0.0, |(best, usual)| (usual - best).max(0.0));
             Posterior {
                 shape,
@@ -146,7 +146,7 @@ impl Arm {
     fn facts(&self) -> Facts {
         let (rewards, ratings) = (self.rewards.evidence, self.ratings.sums());
         let is_free = self.free_share.is_some_and(|share| share > 0.5);
-        let cost_usd = if is_free { Some(0.0) } else { self.cost.evidence.mean().map(f64::exp) };
+        let cost_usd = if is_free { Some(0.0) } else { self.cost.sums().mean().map(f64::exp) };
         Facts {
             pulls: self.pulls,
             epoch: self.epoch,
@@ -156,7 +156,7 @@ impl Arm {
             failure_rate: Sums { count: rewards.attempts, sum: rewards.failed, squares: rewards.failed }
                 .mean(),
             rating: ratings.mean(),
-            latency_ms: self.latency.evidence.mean().or(self.unweighed_latency).map(f64::exp),
+            latency_ms: self.latency.sums().mean().or(self.unweighed_latency).map(f64::exp),
             cost_usd: cost_usd.or(self.unweighed_cost),
             last_seen_ms: self.last_seen_ms,
         }

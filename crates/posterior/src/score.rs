@@ -6,9 +6,10 @@
 
 use crate::arm::Arm;
 use crate::bandit::Bandit;
+use crate::measurements::Measurements;
 use crate::shape::Shape;
 use crate::sums::Sums;
-use crate::track::{Arrivals, Track};
+use crate::track::{Arrivals, Evidence, Track};
 
 /// An arm's evidence counts half once the key has had this many values without it.
 const PATIENCE: f64 = 20.0;
@@ -86,8 +87,8 @@ pub(crate) fn compose(key: &Bandit, arms: &[&Arm], weights: Weights, sharpness: 
 }
 
 /// The longer an arm goes unheard, the less its evidence counts, so that it is tried again.
-fn doubted<E>(sums: Sums, track: &Track<E>, arrivals: &Arrivals, patience: f64) -> Sums {
-    sums * (patience / (patience + (arrivals.count - track.last_heard) as f64))
+fn doubted<E: Evidence>(sums: Sums, track: &Track<E>, arrivals: &Arrivals, patience: f64) -> Sums {
+    sums * (patience / (patience + track.unheard_for(arrivals) as f64))
 }
 
 /// The mean of values from 0 to 1, drawn towards a half while they are few.
@@ -99,7 +100,10 @@ fn weigh_rewards(scores: &mut [Score], arms: &[&Arm], arrivals: &Arrivals, sharp
     // An arm that has never or seldom succeeded may only have been starting up, or down for a while.
     let evidence = |arm: &&Arm| {
         let patience = PATIENCE * (1.0 + arm.rewards.detector.wins).powi(3);
-        doubted(arm.rewards.evidence.sums, &arm.rewards, arrivals, patience)
+        let (sums, incident) =
+            (arm.rewards.evidence.sums, Sums::of(arm.rewards.evidence.incident(), 0.0, 0.0));
+        let rest = Sums { count: (sums.count - incident.count).max(sums.sum), ..sums };
+        doubted(rest, &arm.rewards, arrivals, patience) + doubted(incident, &arm.rewards, arrivals, PATIENCE)
     };
     let prior = Sums::of(1.0, smoothed_mean(arms.iter().map(evidence).sum()), 0.1);
     for (score, arm) in scores.iter_mut().zip(arms) {
@@ -142,11 +146,12 @@ fn count_silence(evidence: &mut [Sums], arms: &[&Arm]) {
 /// Beliefs about the logarithm of a measure; `None` if no arm has reported it.
 fn measure_beliefs(
     arms: &[&Arm],
-    track: impl Fn(&Arm) -> &Track<Sums>,
+    track: impl Fn(&Arm) -> &Track<Measurements>,
     arrivals: &Arrivals,
     sharpness: f64,
 ) -> Option<Vec<Belief>> {
-    let evidence = |arm: &&Arm| doubted(track(arm).evidence, track(arm), arrivals, PATIENCE);
+    let evidence =
+        |arm: &&Arm| doubted(track(arm).allowing_for_lateness(arrivals), track(arm), arrivals, PATIENCE);
     let prior = Sums::of(0.5, arms.iter().map(evidence).sum::<Sums>().mean()?, 1.0);
     Some(arms.iter().map(|arm| Belief::of(evidence(arm), prior, sharpness)).collect())
 }

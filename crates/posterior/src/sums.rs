@@ -30,6 +30,15 @@ impl Sums {
         (self.count > NEGLIGIBLE).then(|| self.sum / self.count)
     }
 
+    /// The same with `by` added to each value.
+    pub(crate) fn shifted(self, by: f64) -> Self {
+        Self {
+            sum: self.sum + self.count * by,
+            squares: self.squares + by * (2.0 * self.sum + self.count * by),
+            ..self
+        }
+    }
+
     /// The variance of one value; 0 if there is none.
     pub(crate) fn variance(self) -> f64 {
         self.mean().map_or(0.0, |mean| (self.squares / self.count - mean * mean).max(0.0))

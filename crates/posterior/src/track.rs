@@ -18,16 +18,6 @@ pub trait Evidence: Copy + Default {
     fn sums(self, doublings: f64) -> Sums;
 }
 
-impl Evidence for Sums {
-    fn fade(&mut self, factor: f64) {
-        *self = *self * factor;
-    }
-
-    fn sums(self, _: f64) -> Sums {
-        self
-    }
-}
-
 /// One stream of values.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Track<E> {
@@ -126,9 +116,14 @@ impl<E: Evidence> Track<E> {
         Ok(shift)
     }
 
-    /// Counts an arrival, and returns how many other arms have had since this one's last.
+    /// How many values other arms have had since this one's last.
+    pub(crate) fn unheard_for(&self, arrivals: &Arrivals) -> u64 {
+        arrivals.count - self.last_heard
+    }
+
+    /// Counts an arrival, and returns how long the track had gone unheard.
     pub(crate) fn note_heard(&mut self, arrivals: &mut Arrivals) -> u64 {
-        let others = arrivals.count - self.last_heard;
+        let others = self.unheard_for(arrivals);
         arrivals.count += 1;
         self.last_heard = arrivals.count;
         others

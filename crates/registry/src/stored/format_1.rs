@@ -156,7 +156,7 @@ impl StoredArm {
         arm.rewards = state::Track {
             stragglers: state::Stragglers { before, expected },
             last_heard: self.last_observation,
-            ..self.rewards.holding(Rewards { sums, ..Rewards::default() }, clock)
+            ..self.rewards.holding(Rewards { sums, has_recovered: losses > 0.0, ..Rewards::default() }, clock)
         };
         let totals = self.ratings.sums.map(|[lost, won]| [lost + won, won, 0]);
         arm.ratings = self

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use pointsman_posterior::state::{
-    Ageing, AgeingClock, Arm, Arrivals, BestLatency, Detector, Lateness, Ratings, Rewards, Stragglers, Sums,
-    Test, Track,
+    Ageing, AgeingClock, Arm, Arrivals, BestLatency, Detector, Lateness, Measurements, Ratings, Rewards,
+    Stragglers, Sums, Test, Track,
 };
 use pointsman_posterior::{Bandit, Draw, Share, Shift};
 use pointsman_protocol::{
@@ -92,8 +92,8 @@ structs! {
         last_seen_ms: Option<u64>,
         rewards: Track<Rewards>,
         ratings: Track<Ratings>,
-        latency: Track<Sums>,
-        cost: Track<Sums>,
+        latency: Track<Measurements>,
+        cost: Track<Measurements>,
         free_share: Option<f64>,
         best_latency: Option<BestLatency>,
         unweighed_latency: Option<f64>,
@@ -101,10 +101,11 @@ structs! {
     }
     Track<Rewards> { ageing: Ageing, evidence: Rewards, detector: Detector, stragglers: Stragglers, last_heard: u64 }
     Track<Ratings> { ageing: Ageing, evidence: Ratings, detector: Detector, stragglers: Stragglers, last_heard: u64 }
-    Track<Sums> { ageing: Ageing, evidence: Sums, detector: Detector, stragglers: Stragglers, last_heard: u64 }
+    Track<Measurements> { ageing: Ageing, evidence: Measurements, detector: Detector, stragglers: Stragglers, last_heard: u64 }
     Ageing { since: AgeingClock, age: f64, doublings: f64, changed: bool }
     Sums { count: f64, sum: f64, squares: f64 }
-    Rewards { sums: Sums, attempts: f64, failed: f64, graded: f64 }
+    Rewards { sums: Sums, attempts: f64, failed: f64, graded: f64, first_failures: f64, has_recovered: bool }
+    Measurements { sums: Sums, recent_share: f64 }
     Ratings { generation: u64, totals: [[u128; 3]; 2], served: f64 }
     Detector { wins: f64, outcomes: f64, tests: [Test; 4] }
     Test { ratio: f64, others: u32, run_length: u32, run_mean: f32 }

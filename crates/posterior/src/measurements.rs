@@ -1,0 +1,76 @@
+//! The evidence of a latency or a cost, in logarithms.
+
+use crate::ageing::AgeingClock;
+use crate::sums::Sums;
+use crate::track::{Arrivals, Evidence, Shift, Track};
+
+/// An arm's share of the key's values is a moving average over about this many.
+const RECENT_VALUES: f64 = 32.0;
+/// The census of lateness counts only the long answers that short ones overtake, which is about two thirds of them.
+const IN_FLIGHT_PER_OVERTAKEN: f64 = 1.5;
+/// The evidence of an arm that has been out of use for this many values is halved for good.
+const STALE_AFTER: f64 = 3_000.0;
+
+/// The evidence of a latency track or a cost track.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Measurements {
+    /// The values that have arrived.
+    pub sums: Sums,
+    /// The arm's share of the key's latest values, as of its own last one.
+    pub recent_share: f64,
+}
+
+impl Evidence for Measurements {
+    fn fade(&mut self, factor: f64) {
+        self.sums = self.sums * factor;
+    }
+
+    fn sums(self, _: f64) -> Sums {
+        self.sums
+    }
+}
+
+impl Track<Measurements> {
+    /// The evidence, allowing for the answers that are still on their way.
+    ///
+    /// Those are the long ones, so without them a busy arm looks quick and cheap, and wins yet more traffic. They are
+    /// taken to lie one standard deviation above the mean. That moves the mean, and adds no confidence.
+    pub(crate) fn allowing_for_lateness(&self, arrivals: &Arrivals) -> Sums {
+        let sums = self.evidence.sums;
+        let missing =
+            IN_FLIGHT_PER_OVERTAKEN * f64::from(arrivals.lateness.overtaken) * self.recent_share(arrivals);
+        if missing > 0.0 {
+            sums.shifted(sums.variance().sqrt() * missing / (missing + sums.count))
+        } else {
+            sums
+        }
+    }
+
+    /// Takes in a measure above 0.
+    pub(crate) fn record(
+        &mut self,
+        (now, arrivals): (AgeingClock, &mut Arrivals),
+        measure: f64,
+        order: u64,
+    ) -> Option<Shift> {
+        self.advance(now);
+        // An arm that is out of use is heard so seldom that its old values would drown the news of a price cut.
+        self.evidence.fade(STALE_AFTER / (STALE_AFTER + self.unheard_for(arrivals) as f64));
+        let (value, share) = (measure.ln(), self.recent_share(arrivals));
+        // This is measure ÷ (measure + the typical one), so it needs no scale.
+        let signal = self
+            .allowing_for_lateness(arrivals)
+            .mean()
+            .map_or(0.5, |mean| 1.0 / (1.0 + (mean - value).exp()));
+        let watched = self.watch_arrival(arrivals, [signal, value], order);
+        self.evidence.recent_share = share + (1.0 - share) / RECENT_VALUES;
+        let shift = watched.ok()?;
+        self.evidence.sums = self.evidence.sums + Sums::one(value);
+        shift.map(|Shift { from, to }| Shift { from: from.exp(), to: to.exp() })
+    }
+
+    fn recent_share(&self, arrivals: &Arrivals) -> f64 {
+        self.evidence.recent_share
+            * (1.0 - 1.0 / RECENT_VALUES).powi(self.unheard_for(arrivals).min(1 << 20) as i32)
+    }
+}
