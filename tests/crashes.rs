@@ -93,7 +93,12 @@ fn restarts_anywhere_leave_the_state_bit_identical_to_an_unbroken_run() {
     // The same seed of draws.
     fs::copy(&unbroken.db, &broken.db).unwrap();
     let events = mixed(2, 4_000, now_ms());
-    let events: Vec<_> = events.into_iter().filter(|event| event["semantics"] != "ts1").collect();
+    let measure = |event: Value| match event["reward"].as_f64() {
+        Some(reward) if event["key"] == "code" => measured(event, 100.0 + 900.0 * reward, reward / 1_000.0),
+        _ => event,
+    };
+    let events: Vec<_> =
+        events.into_iter().filter(|event| event["semantics"] != "ts1").map(measure).collect();
     let reference = unbroken.serve();
     let mut random = ChaCha8Rng::seed_from_u64(2);
     let mut rest = events.as_slice();

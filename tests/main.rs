@@ -13,6 +13,7 @@ mod events;
 mod files;
 mod gateway;
 mod learning;
+mod measures;
 mod output;
 mod postgres;
 mod releases;

@@ -51,7 +51,7 @@ test("a rise in latency is for the worse, and a fall in cost for the better", as
   await learner.send(completions("chat", "small", 1, 300, { latency_ms: 420, cost_usd: 0.00002 }));
   await learner.send(completions("chat", "small", 1, 300, { latency_ms: 1300, cost_usd: 0.000004 }));
   const page = await open(t, learner, PHONE);
-  await shows(page, "#changes li", /^worsesmall latency rose from 4\d\d ms to [\d,]+ ms at \d\d:\d\d/);
+  await shows(page, "#changes li", /^worsesmall latency rose from 42\d ms to 1,[23]\d\d ms at \d\d:\d\d/);
   await shows(page, "#changes li", /^bettersmall cost fell from \$0\.0000\d\d to \$0\.0000\d+ at/);
   await inspect(page, "changes");
 });

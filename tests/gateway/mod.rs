@@ -6,6 +6,7 @@ mod clocks;
 mod delivery;
 mod envelopes;
 mod failover;
+mod faults;
 pub mod front;
 mod kills;
 mod library;

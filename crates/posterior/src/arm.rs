@@ -63,6 +63,8 @@ pub struct Rewards {
     pub first_failures: f64,
     /// Whether that run has ended.
     pub has_recovered: bool,
+    /// The newest decision that earned 0.
+    pub newest_loss: u64,
 }
 
 /// How fast an arm has been seen to be, so that one whose queue has drained is not judged by that queue.
@@ -96,11 +98,15 @@ impl Rewards {
         if self.first_failures > FAILURES_OF_AN_INCIDENT { self.first_failures } else { 0.0 }
     }
 
-    fn add(&mut self, observation: &Observation) {
+    /// An answer that was on its way when the track restarted does not end a run of failures.
+    fn add(&mut self, observation: &Observation, order: u64, restarted_at: u64) {
+        if observation.reward == 0.0 {
+            self.newest_loss = self.newest_loss.max(order);
+        }
         if observation.failed {
             self.failed += 1.0;
             self.first_failures += f64::from(!self.has_recovered);
-        } else if self.first_failures > 0.0 {
+        } else if self.first_failures > 0.0 && order >= restarted_at {
             (self.first_failures, self.has_recovered) = (0.0, true);
         }
         self.sums = self.sums + Sums::one(observation.reward);
@@ -125,10 +131,11 @@ impl Track<Rewards> {
     ) -> Result<Option<Shift>, Straggler> {
         let reward = observation.reward;
         self.advance(now);
-        let recovery =
-            if reward > 0.0 && order >= self.stragglers.before { self.forgive(reward) } else { None };
+        // An answer that failures have merely overtaken is no sign that they are over.
+        let is_recovery = reward > 0.0 && order >= self.stragglers.before.max(self.evidence.newest_loss);
+        let recovery = if is_recovery { self.forgive(reward) } else { None };
         let shift = self.watch_arrival(arrivals, [draw.wins(reward).into(), reward], order)?;
-        self.evidence.add(observation);
+        self.evidence.add(observation, order, self.stragglers.before);
         Ok(shift.or(recovery).map(Shift::within_unit_range))
     }
 

@@ -6,6 +6,10 @@ const ODDS_FACTORS: [f64; 4] = [1.0 / 16.0, 2.0 / 3.0, 1.5, 16.0];
 const ALARM: f64 = 200_000.0;
 /// Keeps a ratio finite while lateness excuses it.
 const MAX_RATIO: f64 = 1e300;
+/// Up to this ratio, a run is too slight to have moved the track's mean.
+const SLIGHT: f64 = 2.0;
+/// A change of the size that a test watches for adds at least ln(factor)² ÷ this to its ratio's logarithm with each value.
+const SLOWEST_GAIN: f64 = 16.0;
 
 /// What may have put an outcome out of place. The default is an outcome that came in order.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,17 +44,20 @@ pub struct Test {
     pub run_length: u32,
     /// Their mean, in the track's units.
     pub run_mean: f32,
+    /// The track's mean before them.
+    pub mean_before: f32,
 }
 
 impl Detector {
     /// A detector that has already seen `wins` and `losses`.
     pub(crate) fn new(wins: f64, losses: f64) -> Self {
-        let test = Test { ratio: 1.0, others: 0, run_length: 0, run_mean: 0.0 };
+        let test = Test { ratio: 1.0, others: 0, run_length: 0, run_mean: 0.0, mean_before: 0.0 };
         Self { wins, outcomes: wins + losses, tests: [test; _] }
     }
 
-    /// Takes in the `signal` of a `value`. Returns the test that found more of a change than lateness can explain.
-    pub(crate) fn feed(&mut self, signal: f64, value: f64, disorder: Disorder) -> Option<Test> {
+    /// Takes in the `signal` of a `value`, on a track whose mean is `usual`. Returns the test that found more of a change
+    /// than lateness can explain.
+    pub(crate) fn feed(&mut self, [signal, value]: [f64; 2], usual: f64, disorder: Disorder) -> Option<Test> {
         let Disorder { in_flight, others, failures_come_first } = disorder;
         let rate_with = |unseen: f64| (self.wins + 1.0 + unseen) / (self.outcomes + 2.0 + unseen);
         let (rate_seen, rate_at_most) = (rate_with(0.0), rate_with(in_flight.into()));
@@ -61,7 +68,12 @@ impl Detector {
             let per_win = factor * per_loss;
             let is_running = u32::from(test.ratio > 1.0);
             test.others = test.others.saturating_add(others) * is_running;
-            test.run_length = (test.run_length * is_running).saturating_add(1);
+            if test.ratio <= SLIGHT {
+                test.mean_before = usual as f32;
+            }
+            // Values that hardly vary leave the ratio just above 1 for ever, and must not dilute the run to come.
+            let longest_run = SLOWEST_GAIN * test.ratio.ln() / factor.ln().powi(2);
+            test.run_length = test.run_length.min(longest_run as u32) + 1;
             test.run_mean += (value as f32 - test.run_mean) / test.run_length as f32;
             test.ratio = (test.ratio * (signal * per_win + (1.0 - signal) * per_loss)).clamp(1.0, MAX_RATIO);
             if test.ratio > ALARM {

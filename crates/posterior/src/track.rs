@@ -131,12 +131,8 @@ impl<E: Evidence> Track<E> {
 
     /// Shows the detector a value and its signal, and starts afresh if that reveals a change.
     pub(crate) fn watch(&mut self, [signal, value]: [f64; 2], disorder: Disorder) -> Option<Shift> {
-        let test = self.detector.feed(signal, value, disorder)?;
-        let (held, to) = (self.sums(), f64::from(test.run_mean));
-        // The run is in the sums already. Half of them at most is taken for it, as it has faded too.
-        let run = f64::from(test.run_length - 1).min(held.count / 2.0);
-        let from = (held + Sums::of(-run, to, 0.0)).mean().unwrap_or(to);
+        let test = self.detector.feed([signal, value], self.sums().mean().unwrap_or(value), disorder)?;
         self.restart(self.ageing.since, true);
-        Some(Shift { from, to })
+        Some(Shift { from: test.mean_before.into(), to: test.run_mean.into() })
     }
 }

@@ -69,7 +69,7 @@ fn missing_repeated_unknown_and_misplaced_fields_are_named() {
 fn values_are_held_to_their_exact_limits() {
     let [completion, failure, rating, ts1] = examples();
     let (longest, too_long) = (json!("é".repeat(128)).to_string(), json!("é".repeat(128) + "x").to_string());
-    let cases: [(&Value, &str, &[&str], &[&str]); 8] = [
+    let cases: [(&Value, &str, &[&str], &[&str]); 14] = [
         (&completion, "reward", &["0", "1"], &["-1e-9", "1.000001", "null", "\"1\"", "1e999", "[1]", "true"]),
         (&completion, "decision_at_ms", &["0", "9007199254740991"], &["-1", "9007199254740992", "1.5"]),
         (
@@ -79,6 +79,12 @@ fn values_are_held_to_their_exact_limits() {
             &[&too_long, "\"\"", r#""\n""#, r#""\u0085""#, r#""\ud800""#],
         ),
         (&completion, "semantics", &["\"ts2\""], &["\"ts3\"", "null"]),
+        (&completion, "latency_ms", &["0", "1e9"], &["-1", "1000000001", "\"420\""]),
+        (&completion, "cost_usd", &["0", "1e6"], &["-1e-9", "1000001", "true"]),
+        (&failure, "choice", &["\"sole\"", "\"control\"", "\"guarded\""], &["\"unknown\"", "\"Sole\"", "1"]),
+        (&failure, "latency_ms", &[], &["1"]),
+        (&rating, "choice", &[], &["\"learned\""]),
+        (&ts1, "cost_usd", &[], &["0"]),
         (&failure, "attempt", &["1", "64"], &["0", "65", "257"]),
         (&rating, "revision", &["1", "9007199254740991"], &["0", "18446744073709551616"]),
         (&rating, "rating", &["0", "1", "null"], &["2", "{}"]),
@@ -182,4 +188,15 @@ proptest! {
             prop_assert_eq!((refusal.reason, refusal.status), (Reason::Invalid, if is_json { 422 } else { 400 }));
         }
     }
+}
+
+#[test]
+fn what_a_gateway_reads_may_hold_values_from_a_later_release() {
+    let later = || json!("from_a_later_release");
+    assert_eq!(serde_json::from_value::<Reason>(later()).unwrap(), Reason::Unknown);
+    assert_eq!(serde_json::from_value::<Outcome>(later()).unwrap(), Outcome::Unknown);
+    assert_eq!(serde_json::from_value::<Semantics>(later()).unwrap(), Semantics::Unknown);
+    assert_eq!(serde_json::from_value::<Kind>(later()).unwrap(), Kind::Unknown);
+    assert_eq!(serde_json::from_value::<Choice>(later()).unwrap(), Choice::Unknown);
+    assert_eq!(serde_json::from_value::<Track>(later()).unwrap(), Track::Unknown);
 }

@@ -186,8 +186,10 @@ impl StoredTrack {
     }
 
     fn holding<E>(&self, evidence: E, clock: f64) -> state::Track<E> {
-        let tests =
-            self.tests.map(|(ratio, others)| state::Test { ratio, others, run_length: 0, run_mean: 0.0 });
+        let mean = (self.wins / self.outcomes.max(1.0)) as f32;
+        let test =
+            |(ratio, others)| state::Test { ratio, others, run_length: 0, run_mean: mean, mean_before: mean };
+        let tests = self.tests.map(test);
         state::Track {
             ageing: self.ageing(clock),
             evidence,

@@ -104,11 +104,11 @@ structs! {
     Track<Measurements> { ageing: Ageing, evidence: Measurements, detector: Detector, stragglers: Stragglers, last_heard: u64 }
     Ageing { since: AgeingClock, age: f64, doublings: f64, changed: bool }
     Sums { count: f64, sum: f64, squares: f64 }
-    Rewards { sums: Sums, attempts: f64, failed: f64, graded: f64, first_failures: f64, has_recovered: bool }
+    Rewards { sums: Sums, attempts: f64, failed: f64, graded: f64, first_failures: f64, has_recovered: bool, newest_loss: u64 }
     Measurements { sums: Sums, recent_share: f64 }
     Ratings { generation: u64, totals: [[u128; 3]; 2], served: f64 }
     Detector { wins: f64, outcomes: f64, tests: [Test; 4] }
-    Test { ratio: f64, others: u32, run_length: u32, run_mean: f32 }
+    Test { ratio: f64, others: u32, run_length: u32, run_mean: f32, mean_before: f32 }
     Stragglers { before: u64, expected: u32 }
     BestLatency { log_ms: f64, at_ms: u64 }
 }
