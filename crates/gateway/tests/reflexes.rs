@@ -66,8 +66,12 @@ fn failed(fault: Fault) -> impl Fn(&Rig, &Decision) {
 
 #[test]
 fn a_dead_or_silent_arm_is_left_and_found_again_without_the_learner() {
-    let troubles: [&dyn Fn(&Rig, &Decision); 2] = [&failed(Fault::Provider), &|_, _| ()];
-    for trouble in troubles {
+    for is_silent in [false, true] {
+        let trouble = |rig: &Rig, decision: &Decision| {
+            if !is_silent {
+                failed(Fault::Provider)(rig, decision);
+            }
+        };
         let mut rig = Rig::new();
         assert_eq!(rig.calls_to_best(100, answered), 100);
         let calls = rig.calls_to_best(2_000, trouble);

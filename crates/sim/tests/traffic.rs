@@ -11,6 +11,8 @@ use pointsman_sim::traffic::{
 use rand::SeedableRng;
 use rayon::prelude::*;
 
+type Draw = fn(&mut Random) -> World;
+
 /// Asserts that a figure's mean over some runs is within bounds. `RUNS=100` takes it more exactly, on other seeds.
 #[track_caller]
 fn check(name: &str, bounds: impl RangeBounds<f64>, runs: u64, figure: impl Fn(u64) -> f64 + Sync + Send) {
@@ -84,8 +86,8 @@ fn a_dead_arm_is_left_alone_and_gets_its_traffic_back_on_recovery() {
 
 #[test]
 fn changes_are_noticed_soon_in_the_right_track() {
-    let changes: [(Track, fn(Provider) -> Provider, f64); 3] = [
-        (Track::Reward, |usual| usual.failing(1.0), 8.0),
+    let changes: [(_, fn(_) -> _, _); 3] = [
+        (Track::Reward, |usual: Provider| usual.failing(1.0), 8.0),
         (Track::Latency, |usual| usual.slowed(3.0), 55.0),
         (Track::Cost, |usual| usual.repriced(2.0), 130.0),
     ];
@@ -105,7 +107,7 @@ fn changes_are_noticed_soon_in_the_right_track() {
 
 #[test]
 fn regret_stays_low_through_incidents_and_late_answers() {
-    let worlds: [(&str, fn(&mut Random) -> World, bool, f64); 3] = [
+    let worlds: [(_, Draw, _, _); 3] = [
         ("quiet", worlds::steady, true, 45.0),
         ("incidents", worlds::incidents, true, 200.0),
         ("late", worlds::long_answers, false, 330.0),
