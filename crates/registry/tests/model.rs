@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use pointsman_fence::{Floor, Gate, Now, Watermark, Window};
-use pointsman_posterior::{Bandit, Draw, Weights};
+use pointsman_posterior::{Bandit, Draw, Observation, Weights};
 use pointsman_protocol::{Ack, Delete, Event, Outcome, Reason, Reset, Signal};
 use pointsman_registry::{Counters, KeyState, Limits, Record, Registry, payload_hash};
 use proptest::prelude::*;
@@ -159,7 +159,13 @@ impl Model {
                 bandit.add_arm([0; 32])
             });
             match *told {
-                Told::Pull { reward, at_ms, .. } => _ = bandit.observe(index, reward, at_ms),
+                Told::Pull { reward, at_ms, ref completes, .. } => {
+                    bandit.observe(
+                        index,
+                        Observation { failed: completes.is_none(), ..reward.into() },
+                        at_ms,
+                    );
+                }
                 Told::Rating { rating, .. } => _ = bandit.rate(index, Draw(1 << 31), rating),
                 Told::Reset(_) => bandit.reset_arm(index, None),
                 Told::Delete(_) => {
