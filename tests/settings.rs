@@ -15,6 +15,8 @@ fn a_bad_value_stops_the_start_and_is_named() {
         ("BANDIT_HISTORY_WINDOW_S", "2h"),
         ("BANDIT_HISTORY_WINDOW_S", "18446744073709551615"),
         ("BANDIT_HISTORY_ENVELOPE_TTL_S", "-1"),
+        ("BANDIT_RATING_WINDOW", "24"),
+        ("BANDIT_RATING_WINDOW", "0s"),
         ("BANDIT_HISTORY_RETRY_HORIZON_S", ""),
         ("BANDIT_HISTORY_SKEW_S", "1.5"),
         ("BANDIT_HISTORY_MAX_EVENTS", "0"),
@@ -43,6 +45,14 @@ fn the_floor_is_exact_and_its_sum_is_shown() {
     assert!(code == Some(2) && output.contains("900 + retry horizon 1800 + skew 300 = 3000"), "{output}");
     let learner = site.serve_with(&["--history-window-s", "3000"]);
     assert_eq!(learner.history()["window_ms"], 3_000_000);
+}
+
+#[test]
+fn a_rating_window_sets_the_ttl_and_only_ever_widens_the_window() {
+    for (span, ttl_ms, window_ms) in [("24h", 86_400_000, 88_500_000), ("30m", 1_800_000, 7_200_000)] {
+        let history = Site::new().serve_with(&["--rating-window", span]).history();
+        assert_eq!([&history["envelope_ttl_ms"], &history["window_ms"]], [ttl_ms, window_ms]);
+    }
 }
 
 #[test]

@@ -15,7 +15,6 @@ fn a_rating_by_memo_at_one_sidecar_and_by_envelope_at_another_counts_once() {
         thumbs_up("envelope", &complete(&deciding, &decided)),
         thumbs_up("decision_id", &decided["decision_id"]),
     );
-    other.post("/v1/feedback", &by_id).refused(404, "unknown_decision");
     deciding.post("/v1/feedback", &by_id).ok();
     other.post("/v1/feedback", &by_envelope).ok();
     [&deciding, &other].into_iter().for_each(|sidecar| await_delivery(sidecar));
@@ -56,7 +55,7 @@ fn envelopes_and_the_memo_expire_but_tickets_do_not() {
     let envelope = &brief.post("/v1/envelope", &json!({"ticket": decided["ticket"]})).ok()["envelope"];
     for (feedback, status, reason) in [
         (thumbs_up("envelope", envelope), 410, "envelope_expired"),
-        (thumbs_up("decision_id", &decided["decision_id"]), 404, "unknown_decision"),
+        (thumbs_up("decision_id", &decided["decision_id"]), 503, "store_unavailable"),
     ] {
         eventually("it expires", || brief.post("/v1/feedback", &feedback).status != 202);
         brief.post("/v1/feedback", &feedback).refused(status, reason);

@@ -11,6 +11,7 @@ pub mod front;
 mod kills;
 mod library;
 mod obstacles;
+mod ratings;
 mod settings;
 mod state;
 #[cfg(target_os = "linux")]

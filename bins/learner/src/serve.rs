@@ -24,6 +24,7 @@ const MOST_EVENTS: u64 = 1_000_000_000;
     allow_negative_numbers = true,
     after_help = "Examples:
   learner serve
+  learner serve --rating-window 24h
   learner serve --db /var/lib/learner/learner.db --history-max-events 5000000
   BANDIT_API_TOKEN=$(cat token) learner serve --listen 0.0.0.0:8090"
 )]
@@ -42,6 +43,9 @@ pub struct Serve {
     /// How long gateways honour a decision envelope
     #[arg(long, env = "BANDIT_HISTORY_ENVELOPE_TTL_S", default_value_t = 900, value_name = "SECONDS", value_parser = value_parser!(u64).range(..=LONGEST_S))]
     history_envelope_ttl_s: u64,
+    /// How long an answer can be rated, such as 24h; replaces the envelope TTL, and widens the window to fit
+    #[arg(long, env = "BANDIT_RATING_WINDOW", value_name = "DURATION", value_parser = rating_window_s)]
+    rating_window: Option<u64>,
     /// The longest that a gateway holds a reward
     #[arg(long, env = "BANDIT_HISTORY_RETRY_HORIZON_S", default_value_t = 1800, value_name = "SECONDS", value_parser = value_parser!(u64).range(..=LONGEST_S))]
     history_retry_horizon_s: u64,
@@ -86,11 +90,15 @@ impl Serve {
     }
 
     fn settings(&self) -> Result<Settings, BadSetting> {
-        let (ttl_s, horizon_s, skew_s) =
-            (self.history_envelope_ttl_s, self.history_retry_horizon_s, self.history_skew_s);
+        let (ttl_s, horizon_s, skew_s) = (
+            self.rating_window.unwrap_or(self.history_envelope_ttl_s),
+            self.history_retry_horizon_s,
+            self.history_skew_s,
+        );
         let floor =
             Floor { send_delay_ms: ttl_s * 1000, retry_horizon_ms: horizon_s * 1000, skew_ms: skew_s * 1000 };
-        let window = Window::new(self.history_window_s * 1000, floor).map_err(|_| {
+        let least_window_s = self.rating_window.map_or(0, |_| ttl_s + horizon_s + skew_s);
+        let window = Window::new(self.history_window_s.max(least_window_s) * 1000, floor).map_err(|_| {
             BadSetting(format!(
                 "BANDIT_HISTORY_WINDOW_S is {}, below its floor: envelope TTL {ttl_s} + retry horizon {horizon_s} + \
                  skew {skew_s} = {} s; a shorter window would refuse feedback that gateways were promised",
@@ -121,6 +129,13 @@ impl Serve {
         )?;
         Ok(guard)
     }
+}
+
+fn rating_window_s(text: &str) -> Result<u64, &'static str> {
+    let seconds = humantime::parse_duration(text).ok().map(|span| span.as_secs());
+    seconds
+        .filter(|seconds| (1..=LONGEST_S).contains(seconds))
+        .ok_or("give a time with its unit, such as 90m, 24h or 7d, from a second to ten years")
 }
 
 /// Runs a learner for as long as `work` does, which is told the address bound.

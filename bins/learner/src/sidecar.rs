@@ -11,7 +11,7 @@ use pointsman_http::{Guard, Prometheus, Server, SidecarRoutes};
 use crate::settings::{self, BadSetting};
 use crate::{secret_file, signals};
 
-/// No call waits for anything but its own bytes.
+/// Only a rating may wait for more than its own bytes, and it is safe to retry.
 const CALLS_DRAIN: Duration = Duration::from_secs(2);
 
 const DEFAULT_STATE_DIR: &str = "gateway.state";
@@ -76,10 +76,10 @@ pub struct Sidecar {
     /// Keeps waiting rewards and the last parameters across restarts; `none` keeps them in memory [default: gateway.state]
     #[arg(long, env = "GATEWAY_STATE_DIR", value_name = "FOLDER")]
     state_dir: Option<PathBuf>,
-    /// How long an answer can be rated
-    #[arg(long, env = "GATEWAY_DECISION_MEMORY_TTL_MIN", default_value = "15", value_name = "MINUTES", value_parser = span::<60>)]
-    decision_memory_ttl_min: Duration,
-    /// The most decisions that can be rated by id
+    /// How long an answer can be rated [default: 15, or the learner's rating window if that is longer]
+    #[arg(long, env = "GATEWAY_DECISION_MEMORY_TTL_MIN", value_name = "MINUTES", value_parser = span::<60>)]
+    decision_memory_ttl_min: Option<Duration>,
+    /// The most decisions that can be rated by id without asking the learner
     #[arg(long, env = "GATEWAY_MEMO_CAPACITY", default_value_t = Config::DEFAULT_MEMO_CAPACITY, value_name = "DECISIONS")]
     memo_capacity: usize,
     /// The most rewards that wait for the learner
@@ -155,7 +155,8 @@ impl Sidecar {
         let Self { latency_weight, latency_scale_ms, cost_weight, cost_scale_usd, .. } = *self;
         Ok(Config {
             recipe: Recipe { latency_weight, latency_scale_ms, cost_weight, cost_scale_usd },
-            decision_memory_ttl: self.decision_memory_ttl_min,
+            decision_memory_ttl: self.decision_memory_ttl_min.unwrap_or(Config::DEFAULT_DECISION_MEMORY_TTL),
+            is_ttl_fixed: self.decision_memory_ttl_min.is_some(),
             memo_capacity: self.memo_capacity,
             queue_capacity: self.queue_capacity,
             retry_horizon: self.retry_horizon_s,

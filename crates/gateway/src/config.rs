@@ -23,9 +23,12 @@ pub struct Config {
     pub secrets: Secrets,
     /// Turns quality, latency and cost into a reward.
     pub recipe: Recipe,
-    /// How long an answer can be rated, by envelope or by decision id. 15 minutes by default.
+    /// How long an answer can be rated, by envelope or by decision id. Left at its default of 15 minutes, it
+    /// follows the learner's rating window where that is longer.
     pub decision_memory_ttl: Duration,
-    /// The most decisions that can be rated by id; the oldest make room. 200,000 by default.
+    /// Keeps `decision_memory_ttl` from following the learner's even at its default. `false` by default.
+    pub is_ttl_fixed: bool,
+    /// The most decisions that can be rated by id without asking the learner; the oldest make room. 200,000 by default.
     pub memo_capacity: usize,
     /// The most rewards that wait for the learner. 250,000 by default.
     pub queue_capacity: usize,
@@ -57,12 +60,17 @@ impl Config {
             secrets,
             recipe: Recipe::default(),
             decision_memory_ttl: Self::DEFAULT_DECISION_MEMORY_TTL,
+            is_ttl_fixed: false,
             memo_capacity: Self::DEFAULT_MEMO_CAPACITY,
             queue_capacity: Self::DEFAULT_QUEUE_CAPACITY,
             retry_horizon: Duration::from_secs(30 * 60),
             poll_interval: Self::DEFAULT_POLL_INTERVAL,
             state_dir: None,
         }
+    }
+
+    pub(crate) fn follows_learners_ttl(&self) -> bool {
+        !self.is_ttl_fixed && self.decision_memory_ttl == Self::DEFAULT_DECISION_MEMORY_TTL
     }
 
     pub(crate) fn check(&self) -> Result<(), ConfigError> {

@@ -29,11 +29,15 @@ pub(crate) fn open(secrets: &Secrets, text: &str, ttl: Duration, now_ms: u64) ->
             "`envelope` is not a v3 envelope signed with one of this gateway's secrets; send it unaltered";
         return Err(Refusal::new(Reason::BadEnvelope, detail));
     };
-    if Duration::from_millis(now_ms.saturating_sub(sealed_at_ms)) > ttl {
+    check_age(sealed_at_ms, ttl, now_ms).map(|()| subject)
+}
+
+pub(crate) fn check_age(since_ms: u64, ttl: Duration, now_ms: u64) -> Result<(), Refusal> {
+    if Duration::from_millis(now_ms.saturating_sub(since_ms)) > ttl {
         let detail = format!("an answer can be rated for {ttl:?}, and this one is older; do not retry");
         return Err(Refusal::new(Reason::EnvelopeExpired, detail));
     }
-    Ok(subject)
+    Ok(())
 }
 
 #[cfg(test)]

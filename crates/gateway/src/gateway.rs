@@ -1,17 +1,20 @@
+mod rating;
+
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use metrics::Counter;
 use parking_lot::Mutex;
-use pointsman_protocol::{Event, MAX_INTEGER, Reason, Refusal, Signal};
+use pointsman_protocol::{Event, Reason, Refusal};
 use tokio::task::JoinSet;
 
 use crate::instruments::described_counter;
+use crate::lookup::Lookup;
 use crate::polling::{self, LearnerState};
 use crate::queue::Queue;
-use crate::recipe::fraction;
+use crate::raters::Raters;
 use crate::state;
-use crate::{About, Config, ConfigError, Decision, Fault, Moment, Router, Secrets, Served, Totals, envelope};
+use crate::{Config, ConfigError, Decision, Fault, Moment, Router, Secrets, Served, Totals, envelope};
 
 const TICKET_FORMAT: &str = "t1";
 
@@ -21,7 +24,8 @@ pub struct Gateway(Arc<Shared>);
 
 struct Shared {
     secrets: Secrets,
-    ttl: Duration,
+    lookup: Lookup,
+    raters: Mutex<Raters>,
     learner_state: Arc<LearnerState>,
     router: Arc<Router>,
     rate_limits: Counter,
@@ -44,12 +48,13 @@ impl Gateway {
         let (journal, parameters_file) = state::open(&config)?.unzip();
         let ttl = config.decision_memory_ttl;
         let router = Arc::new(Router::new(config.recipe, config.memo_capacity, ttl));
-        let learner_state = Arc::new(LearnerState::new(ttl, router.clone(), parameters_file));
+        let learner_state = Arc::new(LearnerState::new(&config, router.clone(), parameters_file));
         let queue = Queue::start(&config, journal, learner_state.clone())?;
-        let polling = polling::start(&learner_state, config.learner, config.poll_interval);
+        let polling = polling::start(&learner_state, config.learner.clone(), config.poll_interval);
         Ok(Self(Arc::new(Shared {
             secrets: config.secrets,
-            ttl,
+            lookup: Lookup::new(config.learner),
+            raters: Mutex::new(Raters::new()),
             learner_state,
             router,
             rate_limits: described_counter(
@@ -114,32 +119,6 @@ impl Gateway {
         let now = Moment::now();
         self.0.router.note_first_token(decision, arm, now)?;
         Ok(self.envelope(decision, arm, now))
-    }
-
-    /// Rates an answer from 0 to 1, or withdraws its rating with `None`.
-    ///
-    /// The highest `revision` wins. Mint it when the user clicks, from a counter or the time in milliseconds,
-    /// and keep it across retries.
-    ///
-    /// # Errors
-    /// `bad_envelope`, `envelope_expired` or `unknown_decision`; `invalid`, if a number is out of range;
-    /// `overloaded`, if the queue is full.
-    pub fn rate(&self, about: &About, rating: Option<f64>, revision: u64) -> Result<(), Refusal> {
-        let rating = rating.map(|rating| fraction("rating", rating)).transpose()?;
-        if !(1..=MAX_INTEGER).contains(&revision) {
-            return Err(Refusal::invalid("revision", &format!("must be from 1 to {MAX_INTEGER}")));
-        }
-        let subject = match about {
-            About::Envelope(text) => {
-                envelope::open(&self.0.secrets, text, self.0.ttl, Moment::now().unix_ms)?
-            }
-            About::DecisionId(id) => self.0.router.recall(id, Instant::now()).ok_or_else(|| {
-                let detail =
-                    "this gateway never saw `decision_id`, or has forgotten it; send the envelope instead";
-                Refusal::new(Reason::UnknownDecision, detail)
-            })?,
-        };
-        self.0.queue.push(subject.event(Signal::Rating { revision, rating }))
     }
 
     /// The decision as signed text, for another process to go on with. It does not expire.

@@ -1,7 +1,7 @@
 //! The gateway's side of a pointsman learner: route each request by what has been learned, and report how it went.
 //!
-//! No call on a [`Gateway`] waits for the network. Parameters are polled, and rewards delivered, by
-//! background tasks, so routing goes on at full speed while the learner is down.
+//! Parameters are polled, and rewards delivered, by background tasks, so routing goes on at full speed while
+//! the learner is down. Only [`Gateway::feedback`] may wait for it.
 //!
 //! ```
 //! use std::time::Duration;
@@ -58,11 +58,13 @@ mod envelope;
 mod failure_log;
 mod gateway;
 mod instruments;
+mod lookup;
 mod memo;
 mod polling;
 mod posteriors;
 mod queue;
 mod ranking;
+mod raters;
 mod recipe;
 mod reflex;
 mod report;
@@ -78,7 +80,7 @@ pub use counts::{Dropped, Totals};
 pub use decision::{Decision, Fault};
 pub use gateway::Gateway;
 pub use pointsman_protocol as protocol;
-pub use pointsman_protocol::sidecar::About;
+pub use pointsman_protocol::sidecar::{About, Feedback};
 pub use pointsman_protocol::{Choice, Reason, Refusal};
 pub use recipe::{Recipe, Served};
 pub use router::{Moment, Router};

@@ -15,7 +15,7 @@ use crate::client::Answered;
 use crate::failure_log::FailureLog;
 use crate::instruments::{described_counter, described_gauge};
 use crate::state::ParametersFile;
-use crate::{Client, Moment, Router};
+use crate::{Client, Config, Moment, Router};
 
 const AGE_REFRESH: Duration = Duration::from_millis(250);
 
@@ -27,7 +27,8 @@ pub(crate) struct LearnerState {
     fetched: Mutex<Option<Fetched>>,
     last_poll: Mutex<Option<LastPoll>>,
     file: Option<Arc<ParametersFile>>,
-    ttl: Duration,
+    own_ttl: Duration,
+    follows_learners_ttl: bool,
     is_window_short: AtomicBool,
     is_beyond_window: AtomicBool,
     utilization: Gauge,
@@ -43,6 +44,7 @@ struct Fetched {
     /// How old the parameters were by then, if they came from the state folder.
     age_then: Duration,
     window: Duration,
+    envelope_ttl: Duration,
     retry_horizon: Duration,
 }
 
@@ -76,7 +78,7 @@ impl LastPoll {
 
 impl LearnerState {
     /// Starts from the parameters in `file`, if it holds any.
-    pub fn new(ttl: Duration, router: Arc<Router>, file: Option<ParametersFile>) -> Self {
+    pub fn new(config: &Config, router: Arc<Router>, file: Option<ParametersFile>) -> Self {
         let saved = file.as_ref().and_then(ParametersFile::load);
         let state = Self {
             file: file.map(Arc::new),
@@ -85,7 +87,8 @@ impl LearnerState {
             router,
             learner_is_back: Notify::new(),
             fetched: Mutex::default(),
-            ttl,
+            own_ttl: config.decision_memory_ttl,
+            follows_learners_ttl: config.follows_learners_ttl(),
             is_window_short: AtomicBool::default(),
             is_beyond_window: AtomicBool::default(),
             utilization: described_gauge(
@@ -136,6 +139,12 @@ impl LearnerState {
         self.fetched.lock().map(|fetched| fetched.age_then + fetched.at.elapsed())
     }
 
+    /// How long an answer can be rated.
+    pub fn ttl(&self) -> Duration {
+        let followed = self.fetched.lock().filter(|_| self.follows_learners_ttl);
+        followed.map_or(self.own_ttl, |fetched| fetched.envelope_ttl.max(self.own_ttl))
+    }
+
     pub fn retry_horizon(&self) -> Option<Duration> {
         self.fetched.lock().map(|fetched| fetched.retry_horizon)
     }
@@ -143,7 +152,7 @@ impl LearnerState {
     /// Notes whether a call that took this long can still be rated once the learner has forgotten it.
     pub fn completed_after(&self, duration: Duration) {
         let Some(Fetched { window, .. }) = *self.fetched.lock() else { return };
-        let ttl = self.ttl;
+        let ttl = self.ttl();
         let is_beyond = duration + ttl > window;
         self.beyond_window.increment(is_beyond.into());
         match (self.is_beyond_window.swap(is_beyond, Relaxed), is_beyond) {
@@ -168,6 +177,7 @@ impl LearnerState {
             at: Instant::now(),
             age_then: age,
             window: Duration::from_millis(history.window_ms),
+            envelope_ttl: Duration::from_millis(history.envelope_ttl_ms),
             retry_horizon: Duration::from_millis(history.retry_horizon_ms),
         });
         self.age.set(age);
@@ -176,7 +186,7 @@ impl LearnerState {
     fn watch(&self, history: &History) {
         self.utilization.set(history.utilization);
         self.events.set(history.ts2_events as f64);
-        let (ttl, allowed) = (self.ttl, Duration::from_millis(history.envelope_ttl_ms));
+        let (ttl, allowed) = (self.ttl(), Duration::from_millis(history.envelope_ttl_ms));
         let is_short = ttl > allowed;
         match (self.is_window_short.swap(is_short, Relaxed), is_short) {
             (false, true) => tracing::warn!(

@@ -71,8 +71,10 @@ reasons! {
     BadEnvelope = ("bad_envelope", 401),
     /// The envelope is past its time to live.
     EnvelopeExpired = ("envelope_expired", 410),
-    /// This sidecar does not remember the decision.
+    /// Neither this sidecar nor the learner knows the decision.
     UnknownDecision = ("unknown_decision", 404),
+    /// The rater has rated as many of the key's decisions as one may in an hour.
+    RaterLimit = ("rater_limit", 429),
     /// A reason from a later release.
     #[serde(other)]
     Unknown = ("unknown", 500),

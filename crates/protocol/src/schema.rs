@@ -72,8 +72,11 @@ impl ToSchema for Feedback {}
 impl PartialSchema for Feedback {
     fn schema() -> RefOr<Schema> {
         let envelope = typed(Type::String).description(Some("Good at any sidecar with the same secret."));
-        let decision_id = identifier("Good at a sidecar that made, sealed or completed the decision.");
-        let about = |title, field| strict(title, [field].into_iter().chain(rating_fields()));
+        let decision_id = identifier("Good at any sidecar, which asks the learner if it must.");
+        let about = |title, field| {
+            let rater = identifier("Who rated. One rater counts for 10 decisions of a key in an hour.");
+            strict(title, [field].into_iter().chain(rating_fields())).property("rater", rater)
+        };
         OneOfBuilder::new()
             .description(Some("A rating of one answer."))
             .item(about("FeedbackByEnvelope", ("envelope", envelope.into())))

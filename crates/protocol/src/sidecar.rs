@@ -32,7 +32,7 @@ pub struct Decide {
 /// The answer to `POST /v1/decide`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Decided {
-    /// Names the decision at the learner, and for feedback at this sidecar.
+    /// Names the decision at the learner, and for feedback.
     pub decision_id: String,
     /// The arm to try first.
     #[schema(value_type = Identifier)]
@@ -143,6 +143,9 @@ pub struct Feedback {
     pub rating: Option<f64>,
     /// The highest wins. Mint it at the click, and keep it across retries.
     pub revision: u64,
+    /// Who rated. One rater counts for at most 10 decisions of a key in an hour at one gateway.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rater: Option<String>,
 }
 
 /// The two ways to name the answer being rated.
@@ -151,7 +154,7 @@ pub struct Feedback {
 pub enum About {
     /// Good at any gateway with the same secret.
     Envelope(String),
-    /// Good at a gateway that made, sealed or completed the decision.
+    /// Good at a gateway that remembers the decision, and at any other once the learner has heard of it.
     DecisionId(String),
 }
 
@@ -171,6 +174,8 @@ struct FeedbackFields {
     rating: Option<f64>,
     #[serde(deserialize_with = "Revision::required")]
     revision: u64,
+    #[serde(default, deserialize_with = "Named::optional")]
+    rater: Option<String>,
 }
 
 impl Feedback {
@@ -179,12 +184,12 @@ impl Feedback {
     /// # Errors
     /// `invalid`, with the field named.
     pub fn parse(body: &[u8]) -> Result<Self, Refusal> {
-        let FeedbackFields { envelope, decision_id, rating, revision } = fields::parse(body)?;
+        let FeedbackFields { envelope, decision_id, rating, revision, rater } = fields::parse(body)?;
         let about = match (envelope, decision_id) {
             (Some(envelope), None) => About::Envelope(envelope),
             (None, Some(id)) => About::DecisionId(id),
             _ => return Err(Refusal::invalid("envelope", "or `decision_id` must be sent, and not both")),
         };
-        Ok(Self { about, rating, revision })
+        Ok(Self { about, rating, revision, rater })
     }
 }

@@ -1,7 +1,7 @@
 //! The sidecar's OpenAPI description.
 
 use pointsman_protocol::Reason::{
-    BadEnvelope, BadTicket, EnvelopeExpired, Overloaded, StoreUnavailable, UnknownDecision,
+    BadEnvelope, BadTicket, EnvelopeExpired, Overloaded, RaterLimit, StoreUnavailable, UnknownDecision,
 };
 use pointsman_protocol::sidecar::{
     Abandon, Completion, Decide, Decided, Failure, Feedback, Queued, Seal, Sealed,
@@ -31,7 +31,7 @@ pub fn describe() -> Description {
             .refuses(&[BadTicket]),
         Operation::post::<Feedback>("/v1/feedback", "feedback", "Rate an answer, or revise its rating")
             .answers::<Queued>(202)
-            .refuses(&[BadEnvelope, EnvelopeExpired, UnknownDecision]),
+            .refuses(&[BadEnvelope, EnvelopeExpired, UnknownDecision, RaterLimit, StoreUnavailable]),
         Operation::check("/readyz", "ready", "Whether it has parameters, and can keep rewards")
             .refuses(&[StoreUnavailable, Overloaded]),
     ];

@@ -80,8 +80,8 @@ impl SidecarRoutes {
         Ok(Reply::json(&Sealed { envelope }))
     }
 
-    fn rate(&self, Feedback { about, rating, revision }: Feedback) -> Result<Reply, Refusal> {
-        self.gateway.rate(&about, rating, revision)?;
+    async fn rate(&self, feedback: Feedback) -> Result<Reply, Refusal> {
+        self.gateway.feedback(&feedback).await?;
         Ok(accepted(&Queued {}))
     }
 }
@@ -102,7 +102,7 @@ impl Routes for SidecarRoutes {
             "/v1/completion" => self.complete(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
             "/v1/abandon" => self.abandon(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
             "/v1/envelope" => self.seal(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
-            "/v1/feedback" => self.rate(Feedback::parse(&call.post_body(MAX_EVENT_BYTES).await?)?),
+            "/v1/feedback" => self.rate(Feedback::parse(&call.post_body(MAX_EVENT_BYTES).await?)?).await,
             "/healthz" => call.expect(Method::GET).map(|()| Reply::json(&json!({"status": "alive"}))),
             "/readyz" => {
                 call.expect(Method::GET)?;
