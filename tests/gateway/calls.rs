@@ -36,6 +36,33 @@ fn a_request_with_a_fallback_and_a_rating_reaches_the_learner_as_one_decision() 
 }
 
 #[test]
+fn models_weights_a_session_and_an_id_travel_from_the_call_to_the_learner() {
+    let site = Site::new();
+    let learner = site.serve();
+    let (here, there) = (sidecar(&learner.url, &[]), sidecar(&learner.url, &[]));
+    let arms = json!([{"name": "small", "model": "s", "weight": 0}, {"name": "large", "model": "l"}]);
+    let request = json!({"key": "chat", "arms": arms, "session": "thread", "decision_id": "mine"});
+    let decided = here.post("/v1/decide", &request).ok();
+    assert_eq!([&decided["decision_id"], &decided["arm"], &decided["choice"]], ["mine", "large", "guarded"]);
+    here.post("/v1/decide", &request).refused(409, "conflict");
+
+    there.post("/v1/completion", &json!({"ticket": decided["ticket"], "arm": "small"})).ok();
+    assert_eq!(there.post("/v1/decide", &with(request.clone(), "decision_id", "next")).ok()["arm"], "small");
+    await_delivery(&there);
+    assert_eq!(history_of(&learner, &decided)["events"][0]["choice"], "guarded");
+
+    for bad in [
+        json!({"name": "a", "weight": -1}),
+        json!({"name": "a", "modle": "m"}),
+        json!({"model": "m"}),
+        json!(["a"]),
+    ] {
+        let detail = here.post("/v1/decide", &json!({"key": "chat", "arms": [bad]})).refused(422, "invalid");
+        assert!(detail.contains("`arms`") && detail.contains("`weight`"), "{detail}");
+    }
+}
+
+#[test]
 fn a_streams_rating_waits_for_its_completion() {
     let site = Site::new();
     let learner = site.serve();

@@ -5,6 +5,7 @@ use pointsman_protocol::{Choice, Event, Name, Refusal, Signal};
 use serde::{Deserialize, Serialize};
 
 use crate::Recipe;
+use crate::sessions::Session;
 
 /// What all events of one decision must agree on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +32,8 @@ pub(crate) struct Terms {
     /// A ticket of version 0.1 has none.
     #[serde(default)]
     pub choice: Choice,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<Session>,
 }
 
 /// One routed request, from [`Gateway::decide`](crate::Gateway::decide). Keep it until the request has ended.
@@ -40,7 +43,7 @@ pub struct Decision {
 }
 
 impl Decision {
-    /// Its `decision_id`: 128 random bits, in hexadecimal.
+    /// Its `decision_id`: the caller's own, or else 128 random bits, in hexadecimal.
     pub fn id(&self) -> &str {
         &self.terms.subject.decision_id
     }
@@ -55,7 +58,7 @@ impl Decision {
         &self.terms.ranking[0]
     }
 
-    /// Every arm offered, in the order to try them.
+    /// Every arm offered that is not off, in the order to try them.
     pub fn ranking(&self) -> &[Name] {
         &self.terms.ranking
     }
@@ -66,7 +69,7 @@ impl Decision {
     }
 
     pub(crate) fn rank_of(&self, arm: &str) -> Result<usize, Refusal> {
-        let complaint = "was not offered in this decision; a fallback to other arms needs a new one";
+        let complaint = "is not in this decision's ranking; a fallback to other arms needs a new one";
         self.ranking().iter().position(|name| name == arm).ok_or_else(|| Refusal::invalid("arm", complaint))
     }
 

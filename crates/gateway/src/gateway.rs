@@ -14,7 +14,9 @@ use crate::polling::{self, LearnerState};
 use crate::queue::Queue;
 use crate::raters::Raters;
 use crate::state;
-use crate::{Config, ConfigError, Decision, Fault, Moment, Router, Secrets, Served, Totals, envelope};
+use crate::{
+    Config, ConfigError, Decide, Decision, Fault, Moment, Router, Secrets, Served, Totals, envelope,
+};
 
 const TICKET_FORMAT: &str = "t1";
 
@@ -69,9 +71,34 @@ impl Gateway {
     /// Ranks `arms` for one request, and fixes the decision's id and time. Call it as the request starts.
     ///
     /// # Errors
-    /// `invalid`, if a name breaks the learner's rules, or `arms` is empty, repeats one or holds over 256.
+    /// `invalid`, if a name breaks the learner's rules, or `arms` is empty, repeats one or holds over 256;
+    /// `no_arms`, if every arm is off.
     pub fn decide(&self, key: &str, arms: &[impl AsRef<str>]) -> Result<Decision, Refusal> {
         self.0.router.decide(key, arms, Moment::now(), &mut rand::rng())
+    }
+
+    /// The same as [`decide`](Self::decide), for a request that has a session or its own id, or whose arms name models.
+    ///
+    /// Name the models whenever they differ. Until ratings or stated qualities tell them apart, the choice among them
+    /// then goes by their weights, and not to the cheapest.
+    ///
+    /// ```
+    /// # use pointsman_gateway::{Choice, Client, Config, Decide, Gateway, OfferedArm, Secrets};
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let gateway = Gateway::start(Config::new(Client::new("http://127.0.0.1:0", None)?, Secrets::random()))?;
+    /// let arms = [("east", "small"), ("west", "small"), ("hosted", "large")]
+    ///     .map(|(name, model)| OfferedArm { model: Some(model.into()), ..name.into() });
+    /// let request = Decide { key: "chat".into(), arms: arms.into(), session: Some("thread-7".into()), decision_id: None };
+    /// assert_eq!(gateway.decide_on(&request)?.choice(), Choice::Guarded);
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    /// As `decide`; `conflict`, if this gateway still remembers the `decision_id`.
+    pub fn decide_on(&self, request: &Decide) -> Result<Decision, Refusal> {
+        self.0.router.decide_on(request, Moment::now(), &mut rand::rng())
     }
 
     /// Tells of a failed attempt, numbered from 1 within the request. `fault` settles whether and when it counts.

@@ -45,8 +45,10 @@
 
 mod answer_times;
 mod backlog;
+mod baseline;
 mod batch_size;
 mod breaker;
+mod chooser;
 mod client;
 mod client_error;
 mod config;
@@ -60,6 +62,7 @@ mod gateway;
 mod instruments;
 mod lookup;
 mod memo;
+mod offer;
 mod polling;
 mod posteriors;
 mod queue;
@@ -71,6 +74,8 @@ mod report;
 mod reward;
 mod router;
 mod secrets;
+mod sessions;
+mod shares;
 mod state;
 
 pub use client::Client;
@@ -80,7 +85,7 @@ pub use counts::{Dropped, Totals};
 pub use decision::{Decision, Fault};
 pub use gateway::Gateway;
 pub use pointsman_protocol as protocol;
-pub use pointsman_protocol::sidecar::{About, Feedback};
+pub use pointsman_protocol::sidecar::{About, Decide, Feedback, OfferedArm};
 pub use pointsman_protocol::{Choice, Reason, Refusal};
 pub use recipe::{Recipe, Served};
 pub use router::{Moment, Router};

@@ -58,18 +58,23 @@ impl Memo {
                 self.entries.pop_front();
             }
         }
+        let fresh = || Remembered {
+            subject: subject.clone(),
+            noted: now,
+            progress: Progress::Unknown,
+            rejections: Vec::new(),
+        };
         let remembered = match self.entries.entry(subject.decision_id.clone()) {
             Entry::Occupied(mut entry) => {
                 entry.to_back();
                 entry.into_mut()
             }
-            Entry::Vacant(entry) => entry.insert(Remembered {
-                subject: subject.clone(),
-                noted: now,
-                progress: Progress::Unknown,
-                rejections: Vec::new(),
-            }),
+            Entry::Vacant(entry) => entry.insert(fresh()),
         };
+        // A caller has used an id of its own again, and nothing of the other decision may carry over.
+        if remembered.subject != *subject {
+            *remembered = fresh();
+        }
         remembered.noted = now;
         remembered
     }

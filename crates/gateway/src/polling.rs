@@ -171,8 +171,8 @@ impl LearnerState {
     }
 
     /// Takes any sequence: after a restore, the lower one is the truth.
-    fn adopt(&self, Parameters { keys, history, .. }: Parameters, age: Duration) {
-        self.router.adopt(keys);
+    fn adopt(&self, Parameters { keys, controls, history, .. }: Parameters, age: Duration) {
+        self.router.adopt(keys, controls);
         *self.fetched.lock() = Some(Fetched {
             at: Instant::now(),
             age_then: age,

@@ -5,8 +5,13 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 use pointsman_posterior::Sampler;
-use pointsman_protocol::{ArmParameters, KeyParameters};
+use pointsman_protocol::{ArmParameters, DEFAULT_COMPOSITION, KeyParameters};
 use rand::Rng;
+
+use crate::offer::Candidate;
+
+/// An arm is failing if its failure rate is surely this much above a rival's.
+const FAILING_MARGIN: f64 = 0.05;
 
 #[derive(Default)]
 pub(crate) struct Posteriors {
@@ -16,6 +21,7 @@ pub(crate) struct Posteriors {
 struct KeyPosteriors {
     arms: HashMap<String, Posterior>,
     prior: Posterior,
+    quality_evidence: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -23,48 +29,66 @@ struct Posterior {
     sampler: Sampler,
     hope: f64,
     latency: Option<Duration>,
+    failure_rate: f64,
+    /// The failure rate less two standard errors.
+    least_failure_rate: f64,
 }
 
-/// One arm on offer, with its draw.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Drawn<'a> {
-    pub arm: &'a str,
+/// What the learner's word makes of one arm, for one request.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Drawn {
     pub draw: f64,
     /// The factor by which the draw would rise at the arm's best recent latency.
     pub hope: f64,
     /// Its typical latency, over all gateways.
     pub latency: Option<Duration>,
+    least_failure_rate: f64,
 }
 
 impl Posteriors {
     pub fn new(keys: BTreeMap<String, KeyParameters>) -> Self {
         let of_key = |key: KeyParameters| KeyPosteriors {
             prior: Posterior::untried(Sampler::new(key.prior.alpha, key.prior.beta)),
+            // Another recipe's rewards are below 1 for their latency and cost alone, and say nothing of quality.
+            quality_evidence: if key.composition == DEFAULT_COMPOSITION {
+                key.quality_evidence
+            } else {
+                key.arms.values().map(|arm| arm.rating_mass).sum()
+            },
             arms: key.arms.into_iter().map(|(name, arm)| (name, Posterior::of(arm))).collect(),
         };
         Self { keys: keys.into_iter().map(|(name, key)| (name, of_key(key))).collect() }
     }
 
-    /// One draw for each arm, in the order offered.
-    pub fn draw<'a>(&self, key: &str, arms: &'a [impl AsRef<str>], rng: &mut impl Rng) -> Vec<Drawn<'a>> {
+    /// Draws for each arm and marks those that are failing. Returns the key's evidence of quality.
+    pub fn draw(&self, key: &str, arms: &mut [Candidate], rng: &mut impl Rng) -> f64 {
         let known = self.keys.get(key);
         let prior = known.map_or_else(|| Posterior::untried(Sampler::default()), |key| key.prior);
-        let draw = |arm| {
-            let Posterior { sampler, hope, latency } =
-                known.and_then(|key| key.arms.get(arm)).unwrap_or(&prior);
-            Drawn { arm, draw: sampler.sample(rng), hope: *hope, latency: *latency }
-        };
-        arms.iter().map(AsRef::as_ref).map(draw).collect()
+        let mut best_failure_rate = 1.0;
+        for arm in arms.iter_mut() {
+            let &Posterior { sampler, hope, latency, failure_rate, least_failure_rate } =
+                known.and_then(|key| key.arms.get(arm.name)).unwrap_or(&prior);
+            arm.drawn = Drawn { draw: sampler.sample(rng), hope, latency, least_failure_rate };
+            best_failure_rate = failure_rate.min(best_failure_rate);
+        }
+        for arm in arms {
+            arm.is_in_trouble = arm.drawn.least_failure_rate > best_failure_rate + FAILING_MARGIN;
+        }
+        known.map_or(0.0, |key| key.quality_evidence)
     }
 }
 
 impl Posterior {
     fn untried(sampler: Sampler) -> Self {
-        Self { sampler, hope: 1.0, latency: None }
+        Self { sampler, hope: 1.0, latency: None, failure_rate: 0.0, least_failure_rate: 0.0 }
     }
 
     fn of(arm: ArmParameters) -> Self {
+        let failure_rate = arm.failure_rate.unwrap_or(0.0);
         Self {
+            failure_rate,
+            // The variance of a rate is at most a quarter.
+            least_failure_rate: failure_rate - arm.evidence_mass.sqrt().recip(),
             sampler: Sampler::new(arm.alpha, arm.beta),
             hope: arm.hope.unwrap_or(1.0),
             latency: arm.latency_ms.and_then(|ms| Duration::try_from_secs_f64(ms / 1000.0).ok()),

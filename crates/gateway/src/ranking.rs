@@ -6,8 +6,9 @@ use hashlink::LinkedHashMap;
 use pointsman_protocol::{MAX_ARMS_PER_KEY, Name};
 use rand::Rng;
 
-use crate::posteriors::Drawn;
+use crate::offer::Candidate;
 use crate::reflex::Reflex;
+use crate::sessions::Session;
 
 /// Draws within this factor of the best are about equal, and share the load. At the default weights that is 6% in
 /// price or speed.
@@ -36,48 +37,68 @@ struct KeyReflexes {
 }
 
 /// The order of the variants is their order in a ranking.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
-    NearBest { waiting: usize },
-    Worse,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Standing {
+    Usable {
+        turn: usize,
+        /// Arms near the best take the load lowest first; the others have the highest value.
+        load: u64,
+    },
     HeldBack,
     ToldToWait,
 }
 
 impl Reflexes {
-    /// The arms in the order to try them.
-    pub fn rank(&mut self, key: &Name, drawn: &[Drawn], now: Instant, rng: &mut impl Rng) -> Vec<Name> {
-        let mut candidates = Vec::with_capacity(drawn.len());
+    /// Puts the arms in the order to try them, and marks those that are in trouble here.
+    pub fn rank(
+        &mut self,
+        key: &Name,
+        arms: &mut [Candidate],
+        session: Option<Session>,
+        now: Instant,
+        rng: &mut impl Rng,
+    ) {
         self.with_key(key, now, |key| {
-            let (mut best_draw, mut is_under_load) = (0.0, key.rankings < FIRST_RANKINGS);
+            let (is_new, mut has_queued) = (key.rankings < FIRST_RANKINGS, false);
             key.rankings += 1;
-            for (offered_at, drawn) in drawn.iter().enumerate() {
-                let place = key.place(drawn.arm, offered_at);
-                let is_held = key.arms[place].1.holds_back(drawn.latency, now, rng);
-                is_under_load |= key.arms[place].1.has_queued_lately(now);
-                best_draw = if is_held { best_draw } else { drawn.draw.max(best_draw) };
-                candidates.push((if is_held { Standing::HeldBack } else { Standing::Worse }, drawn, place));
+            // Each model that the guard has given a turn spreads its load over its own arms.
+            let mut best_draws = vec![0.0_f64; arms.len()];
+            for (offered_at, arm) in arms.iter_mut().enumerate() {
+                let reflex = key.reflex(arm.name, offered_at);
+                if reflex.holds_back(arm.drawn.latency, now, rng) {
+                    arm.standing = Standing::HeldBack;
+                } else if !arm.is_capped {
+                    best_draws[arm.turn] = best_draws[arm.turn].max(arm.drawn.draw);
+                }
+                arm.is_in_trouble |= reflex.is_in_trouble(now);
+                has_queued |= reflex.has_queued_lately(now);
             }
-            for (standing, drawn, place) in &mut candidates {
-                let reflex = &mut key.arms[*place].1;
-                let is_near = if is_under_load {
-                    drawn.draw * drawn.hope >= NEAR_UNDER_LOAD * best_draw
+            for (offered_at, arm) in arms.iter_mut().enumerate() {
+                let (reflex, best_draw) = (key.reflex(arm.name, offered_at), best_draws[arm.turn]);
+                let is_near = if is_new || has_queued {
+                    arm.drawn.draw * arm.drawn.hope >= NEAR_UNDER_LOAD * best_draw
                 } else {
-                    drawn.draw >= NEAR * best_draw
+                    arm.drawn.draw >= NEAR * best_draw
                 };
                 if is_near {
                     reflex.note_demand();
                 }
+                let load = match session {
+                    _ if !is_near => u64::MAX,
+                    // Every gateway then picks the same arm for the session. A queue matters more than that.
+                    Some(session) if !has_queued => session.with(arm.name),
+                    _ => reflex.waiting() as u64,
+                };
                 if reflex.is_told_to_wait(now) {
-                    *standing = Standing::ToldToWait;
-                } else if is_near && *standing == Standing::Worse {
-                    *standing = Standing::NearBest { waiting: reflex.waiting() };
+                    arm.standing = Standing::ToldToWait;
+                } else if arm.standing != Standing::HeldBack {
+                    arm.standing = Standing::Usable { turn: arm.turn, load };
                 }
             }
         });
-        candidates
-            .sort_unstable_by(|one, other| one.0.cmp(&other.0).then(other.1.draw.total_cmp(&one.1.draw)));
-        candidates.iter().map(|(_, drawn, _)| Name::new(drawn.arm)).collect()
+        arms.sort_unstable_by(|one, other| {
+            one.standing.cmp(&other.standing).then(other.drawn.draw.total_cmp(&one.drawn.draw))
+        });
     }
 
     pub fn with_arm<T>(
@@ -87,10 +108,7 @@ impl Reflexes {
         now: Instant,
         work: impl FnOnce(&mut Reflex) -> T,
     ) -> T {
-        self.with_key(key, now, |key| {
-            let place = key.place(arm, 0);
-            work(&mut key.arms[place].1)
-        })
+        self.with_key(key, now, |key| work(key.reflex(arm, 0)))
     }
 
     fn with_key<T>(&mut self, name: &Name, now: Instant, work: impl FnOnce(&mut KeyReflexes) -> T) -> T {
@@ -121,14 +139,18 @@ impl Reflexes {
 }
 
 impl KeyReflexes {
-    /// Where the arm is, once added if need be. Callers mostly offer arms in one order, so `guess` is mostly right.
-    fn place(&mut self, arm: &str, guess: usize) -> usize {
-        if self.arms.get(guess).is_some_and(|(name, _)| name == arm) {
-            return guess;
-        }
-        self.arms.iter().position(|(name, _)| name == arm).unwrap_or_else(|| {
+    /// Adds the arm if need be. Callers mostly offer arms in one order, so `guess` is mostly its place.
+    fn reflex(&mut self, arm: &str, guess: usize) -> &mut Reflex {
+        let is_arm = |(name, _): &(Name, Reflex)| name == arm;
+        let found = if self.arms.get(guess).is_some_and(is_arm) {
+            Some(guess)
+        } else {
+            self.arms.iter().position(is_arm)
+        };
+        let place = found.unwrap_or_else(|| {
             self.arms.push((arm.into(), Reflex::default()));
             self.arms.len() - 1
-        })
+        });
+        &mut self.arms[place].1
     }
 }

@@ -96,6 +96,10 @@ impl Reflex {
             || (self.admitted < 1.0 && !rng.random_bool(self.admitted))
     }
 
+    pub fn is_in_trouble(&self, now: Instant) -> bool {
+        self.misses > MISSES_EXCUSED || self.is_told_to_wait(now)
+    }
+
     pub fn has_queued_lately(&self, now: Instant) -> bool {
         self.queued_at.is_some_and(|queued_at| now - queued_at < QUEUE_MEMORY)
     }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use crate::chooser::Experience;
 use crate::decision::Terms;
 use crate::memo::{Progress, Remembered};
-use crate::ranking::Reflexes;
 use crate::reflex::{Attempt, Reflex};
 use crate::{Decision, Fault, Moment};
 
@@ -15,7 +15,7 @@ pub(crate) struct Report<'a> {
     pub rank: usize,
     pub now: Moment,
     pub remembered: &'a mut Remembered,
-    pub reflexes: &'a mut Reflexes,
+    pub experience: &'a mut Experience,
 }
 
 impl Report<'_> {
@@ -87,6 +87,9 @@ impl Report<'_> {
         };
         self.reflex(self.rank, |reflex| reflex.note_answer(attempt, took, now));
         self.remembered.progress = Progress::Answering;
+        if let Terms { subject, ranking, session: Some(session), .. } = &self.decision.terms {
+            self.experience.sessions.note(*session, &subject.key, &ranking[self.rank], now);
+        }
     }
 
     /// The attempt under way, if it is this arm's. Another arm's is over, since the caller has moved on.
@@ -106,6 +109,6 @@ impl Report<'_> {
 
     fn reflex<T>(&mut self, rank: usize, work: impl FnOnce(&mut Reflex) -> T) -> T {
         let Terms { subject, ranking, .. } = &self.decision.terms;
-        self.reflexes.with_arm(&subject.key, &ranking[rank], self.now.instant, work)
+        self.experience.reflexes.with_arm(&subject.key, &ranking[rank], self.now.instant, work)
     }
 }

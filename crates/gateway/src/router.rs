@@ -4,18 +4,20 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use parking_lot::{Mutex, RwLock};
-use pointsman_protocol::fields::{NAME_RULE, is_name};
+use pointsman_protocol::sidecar::Decide;
 use pointsman_protocol::{
-    Choice, Event, KeyParameters, MAX_ARMS_PER_KEY, MAX_ATTEMPT, Name, Refusal, Signal,
+    Choice, Controls, Event, KeyParameters, MAX_ATTEMPT, Name, Reason, Refusal, Signal,
 };
 use rand::{Rng, RngExt};
 
+use crate::chooser::{Ballot, Experience, Guidance};
 use crate::decision::{Subject, Terms};
 use crate::memo::{Memo, Progress};
+use crate::offer::{Candidate, check_arms, check_name};
 use crate::posteriors::Posteriors;
-use crate::ranking::Reflexes;
 use crate::recipe::learning_key;
 use crate::report::Report;
+use crate::sessions::Session;
 use crate::{Decision, Fault, Recipe, Served};
 
 /// One reading of both clocks.
@@ -41,34 +43,34 @@ impl Moment {
 pub struct Router {
     recipe: Recipe,
     composition: Name,
-    posteriors: RwLock<Posteriors>,
+    guidance: RwLock<Guidance>,
     seen: Mutex<Seen>,
 }
 
 /// What this gateway has seen for itself.
 struct Seen {
     memo: Memo,
-    reflexes: Reflexes,
+    experience: Experience,
 }
 
 impl Router {
     /// A router that knows nothing yet, and remembers up to `memo_capacity` decisions for `memo_ttl` each.
     pub fn new(recipe: Recipe, memo_capacity: usize, memo_ttl: Duration) -> Self {
-        let seen = Seen { memo: Memo::new(memo_capacity, memo_ttl), reflexes: Reflexes::default() };
-        Self { recipe, composition: recipe.name(), posteriors: RwLock::default(), seen: Mutex::new(seen) }
+        let seen = Seen { memo: Memo::new(memo_capacity, memo_ttl), experience: Experience::new() };
+        Self { recipe, composition: recipe.name(), guidance: RwLock::default(), seen: Mutex::new(seen) }
     }
 
-    /// Routes by these parameters from now on.
-    pub fn adopt(&self, keys: BTreeMap<String, KeyParameters>) {
-        let posteriors = Posteriors::new(keys);
+    /// Routes by these parameters and controls from now on.
+    pub fn adopt(&self, keys: BTreeMap<String, KeyParameters>, controls: Controls) {
+        let guidance = Guidance { posteriors: Posteriors::new(keys), controls };
         // The old ones are freed after the lock is, so that no decision waits for that.
-        let _old = std::mem::replace(&mut *self.posteriors.write(), posteriors);
+        let _old = std::mem::replace(&mut *self.guidance.write(), guidance);
     }
 
     /// See [`Gateway::decide`](crate::Gateway::decide).
     ///
     /// # Errors
-    /// `invalid`.
+    /// `invalid` or `no_arms`.
     pub fn decide(
         &self,
         key: &str,
@@ -76,20 +78,59 @@ impl Router {
         now: Moment,
         rng: &mut impl Rng,
     ) -> Result<Decision, Refusal> {
-        check_offer(key, arms)?;
+        let arms = arms.iter().map(|arm| Candidate::named(arm.as_ref())).collect();
+        self.choose(key, arms, [None, None], now, rng)
+    }
+
+    /// See [`Gateway::decide_on`](crate::Gateway::decide_on).
+    ///
+    /// # Errors
+    /// `invalid`, `no_arms` or `conflict`.
+    pub fn decide_on(&self, request: &Decide, now: Moment, rng: &mut impl Rng) -> Result<Decision, Refusal> {
+        let Decide { key, arms, session, decision_id } = request;
+        let arms = arms.iter().map(Candidate::of).collect();
+        self.choose(key, arms, [session.as_deref(), decision_id.as_deref()], now, rng)
+    }
+
+    fn choose(
+        &self,
+        key: &str,
+        arms: Vec<Candidate>,
+        [session, callers_id]: [Option<&str>; 2],
+        now: Moment,
+        rng: &mut impl Rng,
+    ) -> Result<Decision, Refusal> {
+        for (field, name) in [("key", Some(key)), ("session", session), ("decision_id", callers_id)] {
+            check_name(field, name)?;
+        }
+        check_arms(&arms)?;
         let subject = Subject {
-            decision_id: format!("{:032x}", rng.random::<u128>()).into(),
+            decision_id: callers_id
+                .map_or_else(|| format!("{:032x}", rng.random::<u128>()).into(), Into::into),
             decision_at_ms: now.unix_ms,
             key: learning_key(key, &self.composition),
             composition: self.composition.clone(),
         };
-        let drawn = self.posteriors.read().draw(&subject.key, arms, rng);
-        let Seen { memo, reflexes } = &mut *self.seen.lock();
-        let ranking = reflexes.rank(&subject.key, &drawn, now.instant, rng);
-        let attempt = reflexes.with_arm(&subject.key, &ranking[0], now.instant, |arm| arm.begin(now.instant));
-        memo.note(&subject, now.instant).progress = Progress::Waiting { rank: 0, attempt };
         let choice = if arms.len() == 1 { Choice::Sole } else { Choice::Learned };
-        Ok(Decision { terms: Terms { subject, ranking, recipe: self.recipe, choice } })
+        let mut ballot =
+            Ballot { key: subject.key.clone(), session: session.map(Session::named), arms, choice };
+        self.guidance.read().prepare(&mut ballot, key, now, rng)?;
+
+        let Seen { memo, experience } = &mut *self.seen.lock();
+        if callers_id.is_some_and(|id| memo.recall(id, now.instant).is_some()) {
+            return Err(Refusal::new(
+                Reason::Conflict,
+                "`decision_id` has been used; send a new one for each request",
+            ));
+        }
+        experience.rank(&mut ballot, now.instant, rng);
+        let Ballot { session, arms, choice, .. } = ballot;
+        let attempt = experience
+            .reflexes
+            .with_arm(&subject.key, arms[0].name, now.instant, |arm| arm.begin(now.instant));
+        memo.note(&subject, now.instant).progress = Progress::Waiting { rank: 0, attempt };
+        let ranking = arms.iter().map(|arm| Name::new(arm.name)).collect();
+        Ok(Decision { terms: Terms { subject, ranking, recipe: self.recipe, choice, session } })
     }
 
     /// See [`Gateway::fail`](crate::Gateway::fail).
@@ -170,9 +211,9 @@ impl Router {
         work: impl FnOnce(&mut Report) -> T,
     ) -> Result<T, Refusal> {
         let rank = decision.rank_of(arm)?;
-        let Seen { memo, reflexes } = &mut *self.seen.lock();
+        let Seen { memo, experience } = &mut *self.seen.lock();
         let remembered = memo.note(&decision.terms.subject, now.instant);
-        Ok(work(&mut Report { decision, rank, now, remembered, reflexes }))
+        Ok(work(&mut Report { decision, rank, now, remembered, experience }))
     }
 }
 
@@ -181,23 +222,4 @@ fn check_attempt(attempt: u8) -> Result<(), Refusal> {
     is_in_range
         .then_some(())
         .ok_or_else(|| Refusal::invalid("attempt", &format!("must be from 1 to {MAX_ATTEMPT}")))
-}
-
-/// Refuses now what the learner would refuse later, when nobody is left to tell.
-fn check_offer(key: &str, arms: &[impl AsRef<str>]) -> Result<(), Refusal> {
-    if !is_name(key) {
-        return Err(Refusal::invalid("key", &format!("must be {NAME_RULE}")));
-    }
-    if !(1..=MAX_ARMS_PER_KEY).contains(&arms.len()) {
-        return Err(Refusal::invalid("arms", &format!("must hold from 1 to {MAX_ARMS_PER_KEY} arms")));
-    }
-    for (index, arm) in arms.iter().map(AsRef::as_ref).enumerate() {
-        if !is_name(arm) {
-            return Err(Refusal::invalid("arms", &format!("must each be {NAME_RULE}; item {index} is not")));
-        }
-        if arms[..index].iter().any(|earlier| earlier.as_ref() == arm) {
-            return Err(Refusal::invalid("arms", &format!("holds {arm:?} twice; offer each arm once")));
-        }
-    }
-    Ok(())
 }

@@ -68,6 +68,10 @@ pub struct ArmParameters {
     pub rating_mass: f64,
     /// Rises with each detected change and each reset.
     pub epoch: u64,
+    /// The share of its attempts that failed; left out if none did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub failure_rate: Option<f64>,
     /// Its typical latency; left out if none was reported.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]

@@ -65,6 +65,8 @@ reasons! {
     StoreUnavailable = ("store_unavailable", 503),
     /// Too much is waiting. Retry.
     Overloaded = ("overloaded", 503),
+    /// Every arm offered is off.
+    NoArms = ("no_arms", 409),
     /// The sidecar did not sign this ticket.
     BadTicket = ("bad_ticket", 401),
     /// The sidecar did not sign this envelope.

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
 
+use crate::sidecar::OfferedArm;
 use crate::{
     Choice, Kind, MAX_ATTEMPT, MAX_COST_USD, MAX_INTEGER, MAX_LATENCY_MS, MAX_NAME_BYTES, Name, Refusal,
     Semantics, fields,
@@ -67,9 +68,29 @@ macro_rules! rules {
 #[derive(Deserialize)]
 struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
 
+const OFFERED_ARMS_RULE: &str = "an array of names, or of objects with a `name` and, if wanted, a `model` (a name) and a `weight` (a number)";
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum NameOrArm {
+    Name(Name),
+    Arm(Object<OfferedArm>),
+}
+
+impl From<NameOrArm> for OfferedArm {
+    fn from(item: NameOrArm) -> Self {
+        match item {
+            NameOrArm::Name(name) => name.as_str().into(),
+            NameOrArm::Arm(Object(arm)) => arm,
+        }
+    }
+}
+
 rules! {
     Text -> String, "a string", |text: String| Some(text);
-    Texts -> Vec<Name>, "an array of strings", |texts: Vec<Name>| Some(texts);
+    OfferedArms -> Vec<OfferedArm>, OFFERED_ARMS_RULE, |arms: Vec<NameOrArm>| {
+        Some(arms.into_iter().map(OfferedArm::from).collect())
+    };
     Fraction -> f64, "a number from 0 to 1", |number: f64| between(number, 0.0, 1.0);
     Rating -> Option<f64>, Fraction::words(), |rating: Option<f64>| {
         rating.map_or(Some(None), |number| between(number, 0.0, 1.0).map(Some))

@@ -86,7 +86,13 @@ impl PartialSchema for Feedback {
 }
 
 pub(crate) fn offered_arms() -> ArrayBuilder {
-    let arms = ArrayBuilder::new().items(identifier("One option.")).unique_items(true);
+    let weight =
+        typed(Type::Number).minimum(Some(0)).description(Some("Its weight in the baseline; 1 if left out."));
+    let described = strict("OfferedArm", [("name", identifier("One option."))])
+        .property("model", identifier("Arms that name different models are taken to differ in quality."))
+        .property("weight", weight);
+    let arm = OneOfBuilder::new().item(identifier("One option.")).item(described);
+    let arms = ArrayBuilder::new().items(arm).unique_items(true);
     arms.min_items(Some(1)).max_items(Some(MAX_ARMS_PER_KEY))
 }
 

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::rules::{Amount, Attempt, Fraction, HttpStatus, Named, Rating, Revision, Rule, Text, Texts};
+use crate::rules::{Amount, Attempt, Fraction, HttpStatus, Named, OfferedArms, Rating, Revision, Rule, Text};
 use crate::schema::Identifier;
 use crate::{Choice, Name, Refusal, fields};
 
@@ -24,9 +24,43 @@ pub struct Decide {
     #[schema(value_type = Identifier)]
     pub key: Name,
     /// The options: from 1 to 256, none twice.
-    #[serde(deserialize_with = "Texts::required")]
+    #[serde(deserialize_with = "OfferedArms::required")]
     #[schema(schema_with = crate::schema::offered_arms)]
-    pub arms: Vec<Name>,
+    pub arms: Vec<OfferedArm>,
+    /// Names a conversation, which then stays on the arm that holds its prompt cache.
+    #[serde(default, deserialize_with = "Named::optional", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Identifier)]
+    pub session: Option<Name>,
+    /// The caller's own id for the decision. Whoever knows it can rate the answer, so it must be unguessable.
+    #[serde(default, deserialize_with = "Named::optional", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Identifier)]
+    pub decision_id: Option<Name>,
+}
+
+/// One option of a [`Decide`]. On the wire, a name alone will do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OfferedArm {
+    /// The arm.
+    pub name: Name,
+    /// The model behind it. Arms that name different ones are taken to differ in quality.
+    #[serde(default, deserialize_with = "Named::optional", skip_serializing_if = "Option::is_none")]
+    pub model: Option<Name>,
+    /// Its weight in the baseline, which is how the gateway would route without a learner; 1 by default.
+    #[serde(default = "OfferedArm::default_weight")]
+    pub weight: f64,
+}
+
+impl OfferedArm {
+    fn default_weight() -> f64 {
+        1.0
+    }
+}
+
+impl From<&str> for OfferedArm {
+    fn from(name: &str) -> Self {
+        Self { name: name.into(), model: None, weight: Self::default_weight() }
+    }
 }
 
 /// The answer to `POST /v1/decide`.
@@ -37,7 +71,7 @@ pub struct Decided {
     /// The arm to try first.
     #[schema(value_type = Identifier)]
     pub arm: Name,
-    /// Every arm offered, in the order to try them.
+    /// Every arm offered that is not off, in the order to try them.
     #[schema(value_type = Vec<Identifier>)]
     pub ranking: Vec<Name>,
     /// How the first arm was chosen.

@@ -70,6 +70,7 @@ impl KeyState {
                 evidence_mass: facts.evidence_mass,
                 rating_mass: facts.rating_mass,
                 epoch: facts.epoch,
+                failure_rate: facts.failure_rate.filter(|&rate| rate > 0.0),
                 latency_ms: facts.latency_ms,
                 hope: Some(hope).filter(|&hope| hope > 1.0),
             }));

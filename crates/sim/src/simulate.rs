@@ -178,7 +178,11 @@ impl Simulation {
                     rating: self.rating_weight.unwrap_or(Weights::default().rating),
                     ..Weights::default()
                 };
-                let deployment = Deployment { gateways: round.gateways.unwrap_or(1) as usize, weights };
+                let deployment = Deployment {
+                    gateways: round.gateways.unwrap_or(1) as usize,
+                    weights,
+                    names_models: false,
+                };
                 world(&mut random).route_by(setting, deployment, self.requests as usize, random).summarise()
             }
         });

@@ -30,6 +30,10 @@ fn through(gateways: usize) -> Deployment {
     Deployment { gateways, ..Deployment::default() }
 }
 
+fn naming_models() -> Deployment {
+    Deployment { names_models: true, ..Deployment::default() }
+}
+
 /// The first is the best. Answers are reported at once, and parameters are fetched every 50 requests.
 fn four() -> World {
     let providers = [(0.6, 1.0), (1.0, 1.0), (5.0, 1.3), (0.6, 2.0)]
@@ -131,12 +135,26 @@ fn ratings_of_both_kinds_or_of_one_find_an_accurate_cheap_model() {
         (Feedback::Complaints, 0.5, 30_000, 0.58, 0.45),
         (Feedback::Praise, 0.5, 30_000, 0.54, 0.45),
     ] {
-        let deployment = Deployment { gateways: 1, weights: Weights { rating, ..Weights::default() } };
+        let deployment = Deployment { weights: Weights { rating, ..Weights::default() }, ..naming_models() };
         let facts =
             |seed| World { feedback, ..six.clone() }.route(deployment, requests, seed).facts(0..requests);
         check(&format!("accuracy, {feedback:?}, {requests}"), accuracy.., 3, |seed| facts(seed).accuracy);
         check(&format!("dollars, {feedback:?}, {requests}"), ..usd, 3, |seed| facts(seed).usd_per_thousand);
     }
+}
+
+#[test]
+fn without_ratings_no_quality_is_traded_and_the_rest_is_still_learned() {
+    let mut six =
+        World { requests_per_s: 20.0, rated_share: 0.0, ..worlds::six_models(&mut Random::seed_from_u64(0)) };
+    let route = |world: &World, seed| world.route(naming_models(), 10_000, seed);
+    check("accuracy, unrated", 0.523..0.543, 3, |seed| route(&six, seed).facts(0..10_000).accuracy);
+
+    six.providers.push(six.providers[0].repriced(3.0));
+    let troubled = six.with(1, 0.2..0.6, |usual| usual.failing(1.0));
+    check("a dearer provider's share", ..0.025, 3, |seed| route(&troubled, seed).share(6, 1_000..10_000));
+    check("a dead model's share", ..0.01, 3, |seed| route(&troubled, seed).share(1, 2_000..6_000));
+    check("its share afterwards", 0.12..0.16, 3, |seed| route(&troubled, seed).share(1, 7_500..10_000));
 }
 
 #[test]

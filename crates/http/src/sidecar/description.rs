@@ -1,7 +1,8 @@
 //! The sidecar's OpenAPI description.
 
 use pointsman_protocol::Reason::{
-    BadEnvelope, BadTicket, EnvelopeExpired, Overloaded, RaterLimit, StoreUnavailable, UnknownDecision,
+    BadEnvelope, BadTicket, Conflict, EnvelopeExpired, NoArms, Overloaded, RaterLimit, StoreUnavailable,
+    UnknownDecision,
 };
 use pointsman_protocol::sidecar::{
     Abandon, Completion, Decide, Decided, Failure, Feedback, Queued, Seal, Sealed,
@@ -12,7 +13,8 @@ use crate::openapi::{Description, Operation};
 pub fn describe() -> Description {
     let operations = [
         Operation::post::<Decide>("/v1/decide", "decide", "Rank the arms for one request")
-            .answers::<Decided>(200),
+            .answers::<Decided>(200)
+            .refuses(&[NoArms, Conflict]),
         Operation::post::<Failure>("/v1/failure", "failure", "Report an attempt that a provider failed")
             .answers::<Queued>(202)
             .refuses(&[BadTicket]),

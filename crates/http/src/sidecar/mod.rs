@@ -30,8 +30,8 @@ impl SidecarRoutes {
         Self { gateway, prometheus, description: description::describe() }
     }
 
-    fn decide(&self, Decide { key, arms }: Decide) -> Result<Reply, Refusal> {
-        let decision = self.gateway.decide(&key, &arms)?;
+    fn decide(&self, request: Decide) -> Result<Reply, Refusal> {
+        let decision = self.gateway.decide_on(&request)?;
         Ok(Reply::json(&Decided {
             decision_id: decision.id().into(),
             arm: decision.arm().into(),

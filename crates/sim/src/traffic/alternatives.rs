@@ -104,7 +104,7 @@ impl Average {
 }
 
 impl Alternative {
-    pub fn new(setting: Setting, arms: usize, Deployment { gateways, weights }: Deployment) -> Self {
+    pub fn new(setting: Setting, arms: usize, Deployment { gateways, weights, .. }: Deployment) -> Self {
         Self {
             setting,
             weights,

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pointsman_fence::{Floor, Gate, Now, Watermark, Window};
-use pointsman_gateway::{Config, Decision, Fault, Moment, Recipe, Router};
+use pointsman_gateway::{Config, Decide, Decision, Fault, Moment, OfferedArm, Recipe, Router};
 use pointsman_posterior::Weights;
-use pointsman_protocol::{Change, DEFAULT_COMPOSITION, Event, Signal};
+use pointsman_protocol::{Change, Controls, DEFAULT_COMPOSITION, Event, Signal};
 use pointsman_registry::{Counters, KeyState, Limits, Record, Registry, payload_hash};
 use rand::RngExt;
 
@@ -20,7 +20,7 @@ const KEY: &str = "simulated";
 pub(super) struct Pointsman {
     gateways: Vec<Gateway>,
     /// An arm's name is its index.
-    arms: Vec<String>,
+    request: Decide,
     decisions: Vec<Decision>,
     origin: Instant,
     learner: Learner,
@@ -43,7 +43,13 @@ struct Learner {
 }
 
 impl Pointsman {
-    pub fn new(arms: usize, Deployment { gateways, weights }: Deployment, random: &mut Random) -> Self {
+    pub fn new(providers: &[Provider], deployment: Deployment, random: &mut Random) -> Self {
+        let Deployment { gateways, weights, names_models } = deployment;
+        let offer = |(arm, provider): (usize, &Provider)| OfferedArm {
+            model: names_models.then(|| provider.accuracy.to_string().into()),
+            ..arm.to_string().as_str().into()
+        };
+        let arms = providers.iter().enumerate().map(offer).collect();
         let router = || {
             Router::new(Recipe::default(), Config::DEFAULT_MEMO_CAPACITY, Config::DEFAULT_DECISION_MEMORY_TTL)
         };
@@ -56,7 +62,7 @@ impl Pointsman {
                     fetched: None,
                 })
                 .collect(),
-            arms: (0..arms).map(|arm| arm.to_string()).collect(),
+            request: Decide { key: KEY.into(), arms, session: None, decision_id: None },
             decisions: Vec::new(),
             origin: Instant::now(),
             learner: Learner {
@@ -90,9 +96,9 @@ impl Policy for Pointsman {
         }
         let Gateway { router, fetched, .. } = &mut self.gateways[gateway];
         if let Some(key) = fetched.take() {
-            router.adopt([(KEY.into(), key.parameters(self.learner.weights))].into());
+            router.adopt([(KEY.into(), key.parameters(self.learner.weights))].into(), Controls::default());
         }
-        let decision = router.decide(KEY, &self.arms, now, random).expect("the offer is valid");
+        let decision = router.decide_on(&self.request, now, random).expect("the offer is valid");
         let ranking = decision.ranking().iter().map(|arm| arm.parse().expect("a name is an index")).collect();
         self.decisions.push(decision);
         ranking
@@ -100,7 +106,7 @@ impl Policy for Pointsman {
 
     fn hear(&mut self, Call { request, gateway, arm, attempt }: Call, news: News, now_s: f64) {
         let (router, decision, arm) =
-            (&self.gateways[gateway].router, &self.decisions[request], &self.arms[arm]);
+            (&self.gateways[gateway].router, &self.decisions[request], &self.request.arms[arm].name);
         let now = self.moment(now_s);
         let fail = |fault| router.fail(decision, arm, attempt, fault, now).map(Vec::from_iter);
         let events = match news {

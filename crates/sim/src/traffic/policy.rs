@@ -16,11 +16,13 @@ pub struct Deployment {
     pub gateways: usize,
     /// What the team cares about. Every method that takes weights is given them, and all are judged by them.
     pub weights: Weights,
+    /// Whether the gateways name each arm's model. Providers of the same accuracy serve the same one.
+    pub names_models: bool,
 }
 
 impl Default for Deployment {
     fn default() -> Self {
-        Self { gateways: 1, weights: Weights::default() }
+        Self { gateways: 1, weights: Weights::default(), names_models: false }
     }
 }
 

@@ -68,7 +68,7 @@ impl World {
             world: self,
             deployment,
             policy: match setting.method {
-                Method::Pointsman => Box::new(Pointsman::new(arms, deployment, &mut random)),
+                Method::Pointsman => Box::new(Pointsman::new(&self.providers, deployment, &mut random)),
                 _ => Box::new(Alternative::new(setting, arms, deployment)),
             },
             providers: self.providers.clone(),

@@ -1,41 +1,8 @@
-//! What a router does by itself, under a clock that the test moves and parameters that never change.
+//! What a router does by itself, while the parameters never change.
 
-use std::time::Duration;
-
-use pointsman_gateway::{Decision, Fault, Moment, Recipe, Router, Served};
-use rand::SeedableRng;
-use rand::rngs::SmallRng;
-use serde_json::json;
-
-struct Rig {
-    router: Router,
-    now: Moment,
-    random: SmallRng,
-}
+use super::*;
 
 impl Rig {
-    /// The learner's last word was that `best` is far ahead of `spare`, and that both take a second.
-    fn new() -> Self {
-        let arm = |alpha: f64| json!({"alpha": alpha, "beta": 1e4 - alpha, "pulls": 1, "evidence_mass": 1, "rating_mass": 0, "epoch": 0, "latency_ms": 1_000});
-        let key = json!({"semantics": "ts2", "composition": "default", "arms": {"best": arm(9_900.0), "spare": arm(8_000.0)}});
-        let router = Router::new(Recipe::default(), 10_000, Duration::from_secs(900));
-        router.adopt(serde_json::from_value(json!({"chat": key})).unwrap());
-        Self { router, now: Moment::now(), random: SmallRng::seed_from_u64(1) }
-    }
-
-    fn pass(&mut self, ms: u64) {
-        self.now =
-            Moment { instant: self.now.instant + Duration::from_millis(ms), unix_ms: self.now.unix_ms + ms };
-    }
-
-    fn decide(&mut self) -> Decision {
-        self.router.decide("chat", &["best", "spare"], self.now, &mut self.random).unwrap()
-    }
-
-    fn answer(&self, decision: &Decision, arm: &str) {
-        self.router.complete(decision, arm, Served::default(), self.now).unwrap();
-    }
-
     /// Routes requests a second apart, and counts those that go to `best`, where `end` says how they went.
     fn calls_to_best(&mut self, requests: usize, mut end: impl FnMut(&Self, &Decision)) -> usize {
         let goes_to_best = |_: &usize| {

@@ -1,0 +1,43 @@
+//! What a gateway would do without a learner: draw by weight. It also guards quality that the learner cannot see.
+
+use rand::{Rng, RngExt};
+
+use crate::offer::Candidate;
+
+/// With this much evidence of quality, the learner chooses among models half of the time.
+const HALF_TRUSTED_EVIDENCE: f64 = 10.0;
+/// A failing model keeps this much of its weight, which is how its recovery is found.
+const WEIGHT_WHILE_FAILING: f64 = 0.05;
+
+/// Puts the arms in the baseline's order.
+pub(crate) fn shuffle(arms: &mut [Candidate], rng: &mut impl Rng) {
+    arms.sort_by_cached_key(|arm| lot(arm.weight, rng));
+}
+
+/// Has the baseline give each model its turn, if too little is known of their quality. Returns whether it did.
+///
+/// Left to itself, the learner would send everything to the cheapest and fastest model, which is most often the worst.
+pub(crate) fn guard(arms: &mut [Candidate], quality_evidence: f64, rng: &mut impl Rng) -> bool {
+    let is_one_model = arms.iter().all(|arm| arm.model == arms[0].model);
+    if is_one_model || rng.random::<f64>() * (1.0 + (quality_evidence / HALF_TRUSTED_EVIDENCE).powi(2)) >= 1.0
+    {
+        return false;
+    }
+    // A model comes up when any of its arms does, so its weight is the sum of theirs.
+    let is_sound = |model: Option<&str>| arms.iter().any(|arm| arm.model == model && !arm.is_in_trouble);
+    let weight = |arm: &Candidate| {
+        if arm.is_in_trouble && !is_sound(arm.model) { arm.weight * WEIGHT_WHILE_FAILING } else { arm.weight }
+    };
+    let mut models: Vec<_> = arms.iter().map(|arm| (lot(weight(arm), rng), arm.model)).collect();
+    models.sort_unstable();
+    for arm in arms {
+        arm.turn = models.iter().position(|&(_, model)| model == arm.model).unwrap_or_default();
+    }
+    true
+}
+
+/// The lowest lot wins, with a chance in proportion to its weight. Weights of 0 come last, in random order.
+fn lot(weight: f64, rng: &mut impl Rng) -> (u64, u32) {
+    // The bits of positive floats sort as the floats do.
+    ((rng.random::<f64>().ln() / weight).abs().to_bits(), rng.random())
+}

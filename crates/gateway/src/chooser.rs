@@ -1,0 +1,119 @@
+//! Settles one request's ranking. Where rules compete, the first of these wins: `off`, the control group, a session,
+//! shares, reflexes, the guard on quality, the draw.
+
+use std::time::Instant;
+
+use pointsman_protocol::{Choice, Controls, Name, Reason, Refusal};
+use rand::{Rng, RngExt};
+
+use crate::offer::Candidate;
+use crate::posteriors::Posteriors;
+use crate::ranking::Reflexes;
+use crate::sessions::{Session, Sessions};
+use crate::shares::{self, Bounds, Shares};
+use crate::{Moment, baseline};
+
+/// What the learner last said.
+#[derive(Default)]
+pub(crate) struct Guidance {
+    pub posteriors: Posteriors,
+    pub controls: Controls,
+}
+
+/// What this gateway has seen and done itself.
+pub(crate) struct Experience {
+    pub reflexes: Reflexes,
+    pub sessions: Sessions,
+    shares: Shares,
+}
+
+/// One request on its way to a ranking.
+pub(crate) struct Ballot<'a> {
+    /// The key at the learner.
+    pub key: Name,
+    pub session: Option<Session>,
+    pub arms: Vec<Candidate<'a>>,
+    pub choice: Choice,
+}
+
+impl Guidance {
+    /// Drops the arms that are off, and makes every draw. Controls go by `callers_key`, whatever the recipe.
+    pub fn prepare(
+        &self,
+        ballot: &mut Ballot,
+        callers_key: &str,
+        now: Moment,
+        rng: &mut impl Rng,
+    ) -> Result<(), Refusal> {
+        let mut control_share = 0.0;
+        if !self.controls.is_empty() {
+            control_share = self.controls.of_key(callers_key, now.unix_ms).control_share.unwrap_or(0.0);
+            ballot.arms.retain_mut(|arm| {
+                let controls = self.controls.of_arm(callers_key, arm.name, now.unix_ms);
+                arm.bounds = Bounds::of(&controls);
+                !controls.off
+            });
+        }
+        if ballot.arms.is_empty() {
+            let detail = "every arm offered is off; `learner status` shows the controls in force";
+            return Err(Refusal::new(Reason::NoArms, detail));
+        }
+        let is_guarded = match ballot.session {
+            Some(session) => self.draw(ballot, &mut session.rng(callers_key)),
+            None => self.draw(ballot, rng),
+        };
+        if ballot.choice == Choice::Sole {
+            return Ok(());
+        }
+        if control_share > 0.0
+            && ballot.session.map_or_else(|| rng.random(), Session::fraction) < control_share
+        {
+            ballot.choice = Choice::Control;
+        } else if is_guarded {
+            ballot.choice = Choice::Guarded;
+        }
+        Ok(())
+    }
+
+    fn draw(&self, ballot: &mut Ballot, rng: &mut impl Rng) -> bool {
+        let quality_evidence = self.posteriors.draw(&ballot.key, &mut ballot.arms, rng);
+        baseline::guard(&mut ballot.arms, quality_evidence, rng)
+    }
+}
+
+impl Experience {
+    pub fn new() -> Self {
+        Self { reflexes: Reflexes::default(), sessions: Sessions::new(), shares: Shares::new() }
+    }
+
+    /// Puts the ballot's arms in the order to try them.
+    pub fn rank(
+        &mut self,
+        Ballot { key, session, arms, choice }: &mut Ballot,
+        now: Instant,
+        rng: &mut impl Rng,
+    ) {
+        // A maximum yields where there is no other arm, and such a decision is no part of any share.
+        let has_shares = arms.len() > 1;
+        if has_shares {
+            self.shares.credit(key, arms, rng);
+        }
+        self.reflexes.rank(key, arms, *session, now, rng);
+        let imposed = if *choice == Choice::Control {
+            baseline::shuffle(arms, rng);
+            Some(0)
+        } else {
+            let held = session.and_then(|session| self.sessions.arm(session, key, now));
+            held.and_then(|held| arms.iter().position(|arm| arm.name == held && !arm.is_in_trouble))
+        };
+        let first = imposed.unwrap_or_else(|| shares::first(arms));
+        arms[..=first].rotate_right(1);
+        if has_shares {
+            self.shares.charge(key, &arms[0], imposed.is_some());
+        }
+        // Calls that a new session makes at once, before any is answered, should share a cache too.
+        if let Some(session) = session.filter(|&session| self.sessions.arm(session, key, now).is_none()) {
+            self.sessions.note(session, key, arms[0].name, now);
+        }
+    }
+}

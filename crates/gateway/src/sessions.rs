@@ -1,0 +1,62 @@
+//! Keeps a conversation on the arm that holds its prompt cache.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::{Duration, Instant};
+
+use hashlink::LruCache;
+use pointsman_protocol::Name;
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+use ring::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
+
+/// The sessions that have been silent longest make room.
+const MOST_SESSIONS: usize = 200_000;
+/// No provider keeps a prompt cache for longer by default.
+const IDLE_LIMIT: Duration = Duration::from_secs(3_600);
+
+/// A digest of a session's name, which is the same at every gateway.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Session(u64);
+
+impl Session {
+    pub fn named(name: &str) -> Self {
+        let digest = digest(&SHA256, name.as_bytes());
+        Self(u64::from_le_bytes(*digest.as_ref().first_chunk().expect("a digest has 32 bytes")))
+    }
+
+    /// Its own number from 0 up to 1, which settles whether it is in the control group.
+    pub fn fraction(self) -> f64 {
+        (self.0 >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    /// Gateways that have not seen the session draw for it alike, and so mostly choose the same arm.
+    pub fn rng(self, key: &str) -> SmallRng {
+        SmallRng::seed_from_u64(self.with(key))
+    }
+
+    /// A number that stands for this session together with a key or an arm.
+    pub fn with(self, name: &str) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (self, name).hash(&mut hasher);
+        hasher.finish()
+    }
+}
+
+/// The arm of each recent session, by [`Session::with`] its key.
+pub(crate) struct Sessions(LruCache<u64, (Name, Instant)>);
+
+impl Sessions {
+    pub fn new() -> Self {
+        Self(LruCache::new(MOST_SESSIONS))
+    }
+
+    pub fn arm(&mut self, session: Session, key: &str, now: Instant) -> Option<&Name> {
+        let (arm, noted_at) = self.0.get(&session.with(key))?;
+        (now - *noted_at < IDLE_LIMIT).then_some(arm)
+    }
+
+    pub fn note(&mut self, session: Session, key: &str, arm: &str, now: Instant) {
+        self.0.insert(session.with(key), (arm.into(), now));
+    }
+}

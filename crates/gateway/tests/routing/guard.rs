@@ -1,0 +1,67 @@
+//! Arms that name different models, while little is known of their quality.
+
+use super::*;
+
+fn two_models() -> Value {
+    json!({"arms": [
+        {"name": "best", "model": "small"}, {"name": "spare", "model": "small"}, {"name": "worst", "model": "large", "weight": 2},
+    ]})
+}
+
+#[test]
+fn the_baseline_chooses_the_model_and_the_learner_its_provider() {
+    let decisions = Rig::new().serve_many(3_000, two_models(), "");
+    assert_shares(&decisions, [("best", 0.5), ("worst", 0.5)], 0.025);
+    assert_shares(&decisions, [("spare", 0.0)], 0.0);
+    assert_eq!(share_of_choice(&decisions, Choice::Guarded), 1.0);
+}
+
+#[test]
+fn the_learner_takes_over_as_evidence_gathers() {
+    for (composition, evidence, guarded) in [
+        ("default", 1, 0.98..=1.0),
+        ("default", 10, 0.45..=0.55),
+        ("default", 200, 0.0..=0.01),
+        ("r1", 200, 1.0..=1.0),
+    ] {
+        let mut rig = Rig::new();
+        (rig.chat["quality_evidence"], rig.chat["composition"]) = (evidence.into(), composition.into());
+        rig.publish(json!([]));
+        assert!(
+            guarded.contains(&share_of_choice(&rig.serve_many(2_000, two_models(), ""), Choice::Guarded))
+        );
+    }
+}
+
+#[test]
+fn arms_of_one_model_or_of_none_are_not_guarded() {
+    for arms in
+        [json!(["best", "spare"]), json!([{"name": "best", "model": "m"}, {"name": "spare", "model": "m"}])]
+    {
+        let decisions = Rig::new().serve_many(100, json!({"arms": arms}), "");
+        assert_shares(&decisions, [("best", 1.0)], 0.0);
+        assert_eq!(share_of_choice(&decisions, Choice::Learned), 1.0);
+    }
+}
+
+#[test]
+fn a_model_that_fails_here_or_elsewhere_is_mostly_left_out() {
+    assert_shares(&Rig::new().serve_many(2_000, two_models(), "worst"), [("worst", 0.01)], 0.005);
+
+    let mut rig = Rig::new();
+    rig.chat["arms"]["worst"]["failure_rate"] = 0.3.into();
+    rig.publish(json!([]));
+    assert_shares(&rig.serve_many(2_000, two_models(), ""), [("worst", 0.05)], 0.02);
+}
+
+#[test]
+fn a_guarded_models_replicas_share_its_load() {
+    let mut rig = Rig::new();
+    rig.chat["arms"]["worst"] = arm(0.800_5);
+    rig.publish(json!([]));
+    let request = json!({"arms": [
+        {"name": "best", "model": "small", "weight": 0}, {"name": "spare", "model": "large"}, {"name": "worst", "model": "large"},
+    ]});
+    let under_way: Vec<_> = (0..100).map(|_| rig.ask(request.clone()).unwrap()).collect();
+    assert_shares(&under_way, [("spare", 0.5), ("worst", 0.5)], 0.011);
+}
