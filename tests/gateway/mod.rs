@@ -11,6 +11,7 @@ pub mod front;
 mod kills;
 mod library;
 mod obstacles;
+mod polls;
 mod ratings;
 mod settings;
 mod state;

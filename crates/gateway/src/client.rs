@@ -9,8 +9,8 @@ use hyper::http::response::Parts;
 use hyper::{Method, Request, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pointsman_protocol::{
-    AdminDone, Answer, Batch, BatchAnswers, DecisionHistory, Delete, EVENT_VERSION, EVENT_VERSION_HEADER,
-    Event, History, Parameters, Reason, Report, Reset,
+    AdminDone, Answer, Batch, BatchAnswers, ControlList, DecisionHistory, Delete, EVENT_VERSION,
+    EVENT_VERSION_HEADER, Event, History, Parameters, Reason, Report, Reset,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -103,6 +103,14 @@ impl Client {
     /// As [`parameters`](Self::parameters).
     pub async fn history(&self) -> Result<History, ClientError> {
         self.get("/policy/history").await
+    }
+
+    /// Every control.
+    ///
+    /// # Errors
+    /// As [`parameters`](Self::parameters).
+    pub async fn controls(&self) -> Result<ControlList, ClientError> {
+        self.get("/policy/controls").await
     }
 
     /// What the history holds of one decision.

@@ -34,7 +34,7 @@ pub struct Config {
     pub queue_capacity: usize,
     /// How long a reward is retried, unless the learner publishes a shorter horizon. 30 minutes by default.
     pub retry_horizon: Duration,
-    /// The time between fetches of the parameters. 1 second by default.
+    /// The time between fetches of the parameters, unless a control changes. 1 second by default.
     pub poll_interval: Duration,
     /// The folder that keeps waiting rewards and the last parameters across a kill or a restart. It is created, for
     /// its owner only, if it is missing. Gateways may share it. With `None`, the default, they are kept in memory.

@@ -52,6 +52,7 @@ mod chooser;
 mod client;
 mod client_error;
 mod config;
+mod control_watch;
 mod counts;
 mod decision;
 mod delivery;

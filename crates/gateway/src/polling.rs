@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 
 use metrics::{Counter, Gauge};
 use parking_lot::Mutex;
-use pointsman_protocol::{ClockStatus, History, Parameters};
+use pointsman_protocol::{ClockStatus, Controls, History, Parameters};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
 
 use crate::client::Answered;
+use crate::control_watch::watch_controls;
 use crate::failure_log::FailureLog;
 use crate::instruments::{described_counter, described_gauge};
 use crate::state::ParametersFile;
@@ -24,6 +25,10 @@ pub(crate) struct LearnerState {
     /// Wakes deliveries out of a pause.
     pub learner_is_back: Notify,
     pub poll_ended: Notify,
+    /// Brings the next poll forward.
+    pub poll_now: Notify,
+    /// Those of the latest poll that was answered.
+    controls: Mutex<Controls>,
     fetched: Mutex<Option<Fetched>>,
     last_poll: Mutex<Option<LastPoll>>,
     file: Option<Arc<ParametersFile>>,
@@ -83,6 +88,8 @@ impl LearnerState {
         let state = Self {
             file: file.map(Arc::new),
             poll_ended: Notify::new(),
+            poll_now: Notify::new(),
+            controls: Mutex::default(),
             last_poll: Mutex::default(),
             router,
             learner_is_back: Notify::new(),
@@ -126,6 +133,10 @@ impl LearnerState {
     /// `None` unless it was answered.
     pub fn last_poll(&self) -> Option<LastPoll> {
         *self.last_poll.lock()
+    }
+
+    pub fn controls(&self) -> Controls {
+        self.controls.lock().clone()
     }
 
     /// Writes out parameters that were still waiting for their turn.
@@ -207,6 +218,7 @@ impl LearnerState {
 /// Starts the tasks that keep `state` fresh. They end when the set is dropped.
 pub(crate) fn start(state: &Arc<LearnerState>, learner: Client, interval: Duration) -> JoinSet<()> {
     let mut tasks = JoinSet::new();
+    tasks.spawn(watch_controls(state.clone(), learner.clone()));
     tasks.spawn(poll(state.clone(), learner, interval));
     tasks.spawn(publish_age(state.clone()));
     if let Some(file) = state.file.clone() {
@@ -220,7 +232,10 @@ async fn poll(state: Arc<LearnerState>, learner: Client, interval: Duration) {
     let mut ticks = tokio::time::interval(interval);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
-        ticks.tick().await;
+        tokio::select! {
+            _ = ticks.tick() => {}
+            () = state.poll_now.notified() => ticks.reset(),
+        }
         let asked_at = Instant::now();
         let answer = learner.poll().await;
         *state.last_poll.lock() = answer.as_ref().ok().map(|Answered { body, .. }| {
@@ -233,6 +248,7 @@ async fn poll(state: Arc<LearnerState>, learner: Client, interval: Duration) {
                 if failure_log.succeeded() {
                     state.learner_is_back.notify_one();
                 }
+                *state.controls.lock() = parameters.controls.clone();
                 if let Some(file) = &state.file {
                     file.offer(bytes);
                 }
