@@ -148,6 +148,15 @@ impl Gateway {
         Ok(self.envelope(decision, arm, now))
     }
 
+    /// As [`seal`](Self::seal), for headers that leave before the first token has come. The wait for that goes on,
+    /// so call `seal` too when it does come.
+    ///
+    /// # Errors
+    /// `invalid`, if `arm` was not offered.
+    pub fn seal_while_waiting(&self, decision: &Decision, arm: &str) -> Result<String, Refusal> {
+        decision.rank_of(arm).map(|_| self.envelope(decision, arm, Moment::now()))
+    }
+
     /// The decision as signed text, for another process to go on with. It does not expire.
     ///
     /// Whoever holds it can report on the decision, so keep it from clients. Rejections held so far stay behind.

@@ -87,6 +87,7 @@ impl From<NameOrArm> for OfferedArm {
 }
 
 rules! {
+    Flag -> bool, "true or false", |flag: bool| Some(flag);
     Text -> String, "a string", |text: String| Some(text);
     OfferedArms -> Vec<OfferedArm>, OFFERED_ARMS_RULE, |arms: Vec<NameOrArm>| {
         Some(arms.into_iter().map(OfferedArm::from).collect())

@@ -6,7 +6,9 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::rules::{Amount, Attempt, Fraction, HttpStatus, Named, OfferedArms, Rating, Revision, Rule, Text};
+use crate::rules::{
+    Amount, Attempt, Flag, Fraction, HttpStatus, Named, OfferedArms, Rating, Revision, Rule, Text,
+};
 use crate::schema::Identifier;
 use crate::{Choice, Name, Refusal, fields};
 
@@ -158,6 +160,10 @@ pub struct Seal {
     #[serde(default, deserialize_with = "Named::optional", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Identifier)]
     pub arm: Option<Name>,
+    /// `true` if the first token has yet to come; call again when it does. Otherwise this call stands for it.
+    #[serde(default, deserialize_with = "Flag::optional", skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub waiting: Option<bool>,
 }
 
 /// The answer to `POST /v1/completion` and `POST /v1/envelope`.

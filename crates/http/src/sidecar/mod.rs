@@ -74,9 +74,10 @@ impl SidecarRoutes {
         Ok(accepted(&Sealed { envelope }))
     }
 
-    fn seal(&self, Seal { ticket, arm }: Seal) -> Result<Reply, Refusal> {
+    fn seal(&self, Seal { ticket, arm, waiting }: Seal) -> Result<Reply, Refusal> {
         let decision = self.gateway.redeem(&ticket)?;
-        let envelope = self.gateway.seal(&decision, arm.as_deref().unwrap_or(decision.arm()))?;
+        let seal = if waiting == Some(true) { Gateway::seal_while_waiting } else { Gateway::seal };
+        let envelope = seal(&self.gateway, &decision, arm.as_deref().unwrap_or(decision.arm()))?;
         Ok(Reply::json(&Sealed { envelope }))
     }
 
