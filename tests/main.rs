@@ -7,6 +7,7 @@ mod admin;
 mod backup;
 mod bench;
 mod commands;
+mod controls;
 mod crashes;
 mod damage;
 mod events;

@@ -10,6 +10,8 @@ import schemathesis
 from schemathesis import Case, CheckContext, HookContext, Response
 
 MAX_NAME_BYTES = 256
+# Refusals that depend on what the learner holds, or on how the fields of a set go together.
+BEYOND_THE_SCHEMA = ("retag", "ts1 key", "is a control of", "name a control", "`min_share` of", "would add up")
 
 
 @schemathesis.hook
@@ -44,8 +46,7 @@ def parser_agrees_with_schema(context: CheckContext, response: Response, case: C
     answer = response.json()
     faults = [item["detail"] for item in answer.get("results", [answer]) if item.get("reason") == "invalid"]
     if is_valid(case) and fits(case.body):
-        # Whether a reset may retag depends on the key as it stands.
-        faults = [fault for fault in faults if "retag" not in fault and "ts1 key" not in fault]
+        faults = [fault for fault in faults if not any(words in fault for words in BEYOND_THE_SCHEMA)]
         assert not faults, f"valid by the schema, but refused: {faults}"
     elif not is_valid(case) and "results" in answer:
         assert faults, "invalid by the schema, but every event was read"

@@ -4,6 +4,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use pointsman_protocol::{
     Ack, AdminDone, Answer, DecisionHistory, Delete, Event, History, Kind, Reason, Refusal, Rejected, Reset,
+    Set, SetDone,
 };
 use pointsman_registry::payload_hash;
 use pointsman_store::{Store, StoreError};
@@ -118,6 +119,25 @@ impl Engine {
     /// Its refusal.
     pub async fn delete(&self, delete: Delete) -> Result<AdminDone, Refusal> {
         self.administer("deleted", Work::Delete(Box::new(delete))).await
+    }
+
+    /// Sets or unsets controls, durably.
+    ///
+    /// # Errors
+    /// Its refusal.
+    pub async fn set(&self, set: Set) -> Result<SetDone, Refusal> {
+        let Done::Set(done) = self.run(Work::Set(Box::new(set)), 1).await? else {
+            unreachable!("a set is answered as such")
+        };
+        done
+    }
+
+    /// The JSON of the [`ControlList`](pointsman_protocol::ControlList), from a buffer that all callers share.
+    ///
+    /// # Errors
+    /// If this learner is not the writer.
+    pub fn controls(&self) -> Result<Bytes, Refusal> {
+        self.check_is_writer().map(|()| self.0.published.control_list())
     }
 
     /// The JSON of [`Parameters`](pointsman_protocol::Parameters) for these keys, or for all if none is named.

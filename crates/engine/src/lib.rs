@@ -3,6 +3,7 @@
 //! One task owns the store. [`Engine`] is the handle through which every other task reaches it.
 
 mod clock;
+mod control_log;
 mod damage;
 mod engine;
 mod group;

@@ -10,6 +10,7 @@ use pointsman_registry::{Changes, Counters, Registry};
 use pointsman_store::{Compacted, Extent, Store, StoreError, Takeover, chain};
 use tokio::time::Instant;
 
+use crate::control_log;
 use crate::shared::Shared;
 use crate::state::Transition;
 
@@ -67,11 +68,13 @@ impl LoadedStore {
         self.shared.published.update(
             changes.counters.sequence,
             changes.keys.iter().map(|(name, key)| (name, key)),
+            self.registry.controls(),
             false,
         );
         self.publish_totals(now);
         self.shared.transition(Transition::Stored);
         changes.detected.iter().for_each(log_change);
+        changes.control_changes.iter().for_each(control_log::log);
         Ok(())
     }
 
@@ -97,16 +100,19 @@ impl LoadedStore {
         Ok(pass)
     }
 
-    /// Renews the lease, checks that the store has not changed, and tries a failing one again or goes on with
-    /// resealing an upgraded one.
+    /// Renews the lease, checks that the store has not changed, and tries a failing one again. Otherwise it
+    /// removes lapsed controls, or goes on with resealing an upgraded store.
     pub async fn housekeep(&mut self) -> Result<(), StoreError> {
-        self.publish_totals(self.shared.clock.now());
+        let now = self.shared.clock.now();
+        self.publish_totals(now);
         let result = self.store.housekeep().await;
         self.publish_lease();
         result?;
         if self.shared.state().failure().is_some() {
             self.store.probe_for_room().await?;
             self.shared.transition(Transition::Stored);
+        } else if let Some(changes) = self.registry.lapse_controls(now.early_ms()) {
+            self.commit(&changes, now).await?;
         } else if self.store.reseal(&self.registry).await? {
             self.shared.transition(Transition::Committed);
         }
@@ -128,7 +134,12 @@ impl LoadedStore {
     }
 
     fn replace_registry(&mut self, registry: Registry) {
-        self.shared.published.update(registry.counters().sequence, registry.keys(), true);
+        self.shared.published.update(
+            registry.counters().sequence,
+            registry.keys(),
+            registry.controls(),
+            true,
+        );
         self.registry = registry;
     }
 

@@ -5,14 +5,14 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use parking_lot::RwLock;
-use pointsman_protocol::{Name, Refusal};
+use pointsman_protocol::{Control, ControlList, Controls, Name, Refusal};
 use pointsman_registry::{KeyState, Weights};
 use serde::Serialize;
 use tokio::sync::Mutex;
 
 const CHANGES_REPORTED: usize = 200;
-/// A body of up to this many arms is small. Such parameters render sooner than another thread could be woken.
-const SMALL_ARMS: usize = 512;
+/// A body of up to this many arms and controls is small. Such parameters render sooner than another thread could be woken.
+const SMALL_ITEMS: usize = 512;
 
 #[derive(Debug)]
 pub(crate) struct Published {
@@ -31,6 +31,15 @@ struct Snapshot {
     version: u64,
     sequence: u64,
     keys: BTreeMap<Name, Arc<Key>>,
+    controls: Arc<RenderedControls>,
+}
+
+#[derive(Debug, Default)]
+struct RenderedControls {
+    controls: Controls,
+    /// The array, as parameters hold it.
+    array: OnceLock<Bytes>,
+    list: OnceLock<Bytes>,
 }
 
 #[derive(Debug)]
@@ -53,11 +62,12 @@ impl Published {
         Self { weights, snapshot: RwLock::default(), whole: Default::default(), turns: Default::default() }
     }
 
-    /// Publishes these keys, in place of all others if `whole`.
+    /// Publishes the controls and these keys, in place of all other keys if `whole`.
     pub fn update<'a>(
         &self,
         sequence: u64,
         keys: impl Iterator<Item = (&'a Name, &'a Arc<KeyState>)>,
+        controls: &Controls,
         whole: bool,
     ) {
         let mut snapshot = self.snapshot.write();
@@ -66,14 +76,20 @@ impl Published {
         if whole {
             snapshot.keys.clear();
         }
+        snapshot.adopt_controls(controls);
         for (name, state) in keys {
             if state.arms().is_empty() {
                 snapshot.keys.remove(name);
             } else {
-                let key = Key { name: name.clone(), state: state.clone(), rendered: Default::default() };
-                snapshot.keys.insert(name.clone(), Arc::new(key));
+                snapshot.keys.insert(name.clone(), Key::unrendered(name, state));
             }
         }
+    }
+
+    /// The body of `GET /policy/controls`.
+    pub fn control_list(&self) -> Bytes {
+        let current = self.snapshot.read().controls.clone();
+        current.list.get_or_init(|| json(&ControlList { controls: current.controls.clone() })).clone()
     }
 
     /// The view of the keys named, or of all if none is. It shows every commit acknowledged before the call.
@@ -106,10 +122,11 @@ impl Published {
     }
 
     fn is_large(&self, names: &[String]) -> bool {
-        let mut arms = 0;
-        self.snapshot.read().select(names).any(|key| {
-            arms += key.state.arms().len();
-            arms > SMALL_ARMS
+        let (snapshot, mut items) = (self.snapshot.read(), 0);
+        let arms = snapshot.select(names).map(|key| key.state.arms().len());
+        arms.chain([snapshot.controls.controls.iter().len()]).any(|more| {
+            items += more;
+            items > SMALL_ITEMS
         })
     }
 
@@ -138,12 +155,24 @@ impl Published {
         let snapshot = self.snapshot.read();
         let (version, sequence) = (snapshot.version, snapshot.sequence);
         let keys: Vec<_> = snapshot.select(names).cloned().collect();
-        let weights = self.weights;
-        move || (version, body(view, sequence, &keys, weights))
+        let (weights, controls) = (self.weights, snapshot.controls.clone());
+        move || (version, body(view, sequence, &keys, weights, &controls))
     }
 }
 
 impl Snapshot {
+    fn adopt_controls(&mut self, controls: &Controls) {
+        let old = &self.controls.controls;
+        if old.is_same_list(controls) {
+            return;
+        }
+        let affects_scores = |control: &&Control| control.field.affects_scores();
+        if !old.iter().filter(affects_scores).eq(controls.iter().filter(affects_scores)) {
+            self.keys.values_mut().for_each(|key| *key = Key::unrendered(&key.name, &key.state));
+        }
+        self.controls = Arc::new(RenderedControls { controls: controls.clone(), ..Default::default() });
+    }
+
     /// The keys named, or all if none is.
     fn select(&self, names: &[String]) -> impl Iterator<Item = &Arc<Key>> {
         let all = names.is_empty().then(|| self.keys.values()).into_iter().flatten();
@@ -151,16 +180,29 @@ impl Snapshot {
     }
 }
 
-fn body(view: View, sequence: u64, keys: &[Arc<Key>], weights: Weights) -> Bytes {
-    let members: Vec<_> = keys.iter().map(|key| key.member(view, weights)).collect();
-    let mut body = Vec::with_capacity(64 + members.iter().map(|member| member.len() + 1).sum::<usize>());
+fn body(
+    view: View,
+    sequence: u64,
+    keys: &[Arc<Key>],
+    weights: Weights,
+    controls: &RenderedControls,
+) -> Bytes {
+    let members: Vec<_> = keys.iter().map(|key| key.member(view, weights, &controls.controls)).collect();
+    let controls = controls.array.get_or_init(|| json(&controls.controls));
+    let mut body = Vec::with_capacity(
+        80 + controls.len() + members.iter().map(|member| member.len() + 1).sum::<usize>(),
+    );
     body.extend(format!(r#"{{"sequence":{sequence},"keys":{{"#).as_bytes());
     for (place, member) in members.into_iter().enumerate() {
         body.extend((place > 0).then_some(b','));
         body.extend(member);
     }
     match view {
-        View::Parameters => body.extend(br#"},"history":"#),
+        View::Parameters => {
+            body.extend(br#"},"controls":"#);
+            body.extend_from_slice(controls);
+            body.extend(br#","history":"#);
+        }
         View::Report => {
             let mut changes: Vec<_> = keys.iter().flat_map(|key| key.state.changes(&key.name)).collect();
             changes.sort_unstable_by_key(|change| std::cmp::Reverse(change.sequence));
@@ -174,18 +216,29 @@ fn body(view: View, sequence: u64, keys: &[Arc<Key>], weights: Weights) -> Bytes
 }
 
 impl Key {
-    fn member(&self, view: View, weights: Weights) -> &[u8] {
+    fn unrendered(name: &Name, state: &Arc<KeyState>) -> Arc<Self> {
+        Arc::new(Self { name: name.clone(), state: state.clone(), rendered: Default::default() })
+    }
+
+    fn member(&self, view: View, weights: Weights, controls: &Controls) -> &[u8] {
         self.rendered[view as usize].get_or_init(|| {
             let mut json = Vec::with_capacity(128 + 160 * self.state.arms().len());
             append(&mut json, &self.name);
             json.push(b':');
+            let scoring = self.state.scoring(&self.name, weights, controls);
             match view {
-                View::Parameters => append(&mut json, &self.state.parameters(weights)),
-                View::Report => append(&mut json, &self.state.report(weights)),
+                View::Parameters => append(&mut json, &self.state.parameters(scoring)),
+                View::Report => append(&mut json, &self.state.report(scoring)),
             }
             json.into()
         })
     }
+}
+
+fn json(value: &impl Serialize) -> Bytes {
+    let mut json = Vec::new();
+    append(&mut json, value);
+    json.into()
 }
 
 pub(crate) fn append(json: &mut Vec<u8>, value: &impl Serialize) {

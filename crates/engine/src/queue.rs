@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use pointsman_fence::PayloadHash;
 use pointsman_protocol::{
-    Ack, AdminDone, DecisionHistory, Delete, Event, MAX_BATCH_EVENTS, Reason, Refusal, Reset,
+    Ack, AdminDone, DecisionHistory, Delete, Event, MAX_BATCH_EVENTS, Reason, Refusal, Reset, Set, SetDone,
 };
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
@@ -23,6 +23,7 @@ pub(crate) enum Work {
     Events(Vec<(Event, PayloadHash)>),
     Reset(Box<Reset>),
     Delete(Box<Delete>),
+    Set(Box<Set>),
     /// Only proves that the store can commit.
     Probe,
 }
@@ -31,6 +32,7 @@ pub(crate) enum Work {
 pub(crate) enum Done {
     Events(Vec<Result<Ack, Refusal>>),
     Admin(Result<AdminDone, Refusal>),
+    Set(Result<SetDone, Refusal>),
     Probe,
 }
 

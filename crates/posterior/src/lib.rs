@@ -47,6 +47,7 @@ mod ratings;
 mod sampler;
 mod score;
 mod shape;
+mod stated;
 mod sums;
 mod table;
 mod track;
@@ -61,6 +62,7 @@ pub use ratings::{Share, Stale};
 pub use sampler::Sampler;
 pub use score::Weights;
 pub use shape::Shape;
+pub use stated::StatedQuality;
 pub use track::Shift;
 
 /// The parts of a [`Bandit`], for a store to save and restore. Nothing else should set them.

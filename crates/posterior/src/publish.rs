@@ -6,6 +6,7 @@ use crate::draw::Draw;
 use crate::estimate::{Estimate, estimates};
 use crate::score::{self, Weights};
 use crate::shape::Shape;
+use crate::stated::StatedQuality;
 use crate::sums::Sums;
 
 /// Routing counts each observation this many times. Plain Thompson sampling explores more than pays,
@@ -19,7 +20,7 @@ pub struct Posteriors {
     pub arms: Vec<Posterior>,
     /// What to draw from for an arm that has not been tried.
     pub prior: Shape,
-    /// The ratings held, and the measured answers held whose reward is below 1.
+    /// The ratings held or stated, and the measured answers held whose reward is below 1.
     pub quality_evidence: f64,
 }
 
@@ -76,8 +77,13 @@ impl Bandit {
     /// assert!((arms[dear].shape.mean() / arms[cheap].shape.mean() - 0.965).abs() < 0.001);
     /// ```
     pub fn posteriors(&self, weights: Weights) -> Posteriors {
+        self.posteriors_given(weights, &[])
+    }
+
+    /// The same, given what is `stated` of the arms, in their order.
+    pub fn posteriors_given(&self, weights: Weights, stated: &[Option<StatedQuality>]) -> Posteriors {
         let arms = self.arms_now();
-        let (shapes, prior) = self.shapes(&arms, weights, SHARPNESS);
+        let (shapes, prior) = self.shapes(&arms, weights, stated, SHARPNESS);
         let posterior = |(arm, shape): (&Arm, Shape)| {
             let best_and_usual = arm.best_log_latency(self.newest_ms).zip(arm.latency.sums().mean());
             let slowdown = best_and_usual.map_or(0.0, |(best, usual)| (usual - best).max(0.0));
@@ -91,6 +97,7 @@ impl Bandit {
             quality_evidence: arms
                 .iter()
                 .map(|arm| arm.ratings.sums().count + arm.rewards.evidence.graded)
+                .chain(stated.iter().flatten().map(|stated| stated.count))
                 .sum(),
             arms: arms.iter().zip(shapes).map(posterior).collect(),
             prior,
@@ -112,8 +119,14 @@ impl Bandit {
     /// assert!(estimate.probability_best > 0.99);
     /// ```
     pub fn estimates(&self, weights: Weights) -> Vec<Estimate> {
+        self.estimates_given(weights, &[])
+    }
+
+    /// The same, given what is `stated` of the arms, in their order.
+    pub fn estimates_given(&self, weights: Weights, stated: &[Option<StatedQuality>]) -> Vec<Estimate> {
         let arms = self.arms_now();
-        estimates(&self.shapes(&arms, weights, 1.0).0, &self.shapes(&arms, weights, SHARPNESS).0)
+        let shapes = |sharpness| self.shapes(&arms, weights, stated, sharpness).0;
+        estimates(&shapes(1.0), &shapes(SHARPNESS))
     }
 
     /// What is known of each arm, in their order.
@@ -133,10 +146,16 @@ impl Bandit {
     }
 
     /// The shapes of these arms, and of one that has not been tried.
-    fn shapes(&self, arms: &[Arm], weights: Weights, sharpness: f64) -> (Vec<Shape>, Shape) {
+    fn shapes(
+        &self,
+        arms: &[Arm],
+        weights: Weights,
+        stated: &[Option<StatedQuality>],
+        sharpness: f64,
+    ) -> (Vec<Shape>, Shape) {
         let untried = self.untried_arm(Draw(0));
         let arms: Vec<&Arm> = arms.iter().chain([&untried]).collect();
-        let mut shapes = score::compose(self, &arms, weights, sharpness);
+        let mut shapes = score::compose(self, &arms, weights, stated, sharpness);
         let prior = shapes.pop().expect("the untried arm has a shape");
         (shapes, prior)
     }

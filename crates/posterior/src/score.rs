@@ -8,6 +8,7 @@ use crate::arm::Arm;
 use crate::bandit::Bandit;
 use crate::measurements::Measurements;
 use crate::shape::Shape;
+use crate::stated::StatedQuality;
 use crate::sums::Sums;
 use crate::track::{Arrivals, Evidence, Track};
 
@@ -17,6 +18,8 @@ const PATIENCE: f64 = 20.0;
 const HALF_TRUSTED_RATINGS: f64 = 2.0;
 /// Feedback is taken as one-sided when its rarer side has less than this share.
 const ONE_SIDED: f64 = 0.02;
+/// Of the answers judged under one-sided feedback, at least this share is taken to have been judged aloud.
+const LEAST_ALOUD_SHARE: f64 = 0.05;
 /// A free arm counts as this many times cheaper than the cheapest paid one.
 const FREE_DISCOUNT: f64 = 8.0;
 
@@ -72,10 +75,16 @@ impl Score {
 }
 
 /// The Beta of each of `arms`, whose tracks are up to date, counting each observation `sharpness` times.
-pub(crate) fn compose(key: &Bandit, arms: &[&Arm], weights: Weights, sharpness: f64) -> Vec<Shape> {
+pub(crate) fn compose(
+    key: &Bandit,
+    arms: &[&Arm],
+    weights: Weights,
+    stated: &[Option<StatedQuality>],
+    sharpness: f64,
+) -> Vec<Shape> {
     let mut scores = vec![Score { mean: 1.0, second_moment: 1.0 }; arms.len()];
     weigh_rewards(&mut scores, arms, &key.rewards, sharpness);
-    weigh_ratings(&mut scores, arms, weights.rating, sharpness);
+    weigh_ratings(&mut scores, arms, stated, weights.rating, sharpness);
     if let Some(latencies) = measure_beliefs(arms, |arm| &arm.latency, &key.latencies, sharpness) {
         weigh_measure(&mut scores, &latencies, weights.latency);
     }
@@ -112,9 +121,18 @@ fn weigh_rewards(scores: &mut [Score], arms: &[&Arm], arrivals: &Arrivals, sharp
     }
 }
 
-fn weigh_ratings(scores: &mut [Score], arms: &[&Arm], weight: f64, sharpness: f64) {
+fn weigh_ratings(
+    scores: &mut [Score],
+    arms: &[&Arm],
+    stated: &[Option<StatedQuality>],
+    weight: f64,
+    sharpness: f64,
+) {
     let mut evidence: Vec<Sums> = arms.iter().map(|arm| arm.ratings.sums()).collect();
-    count_silence(&mut evidence, arms);
+    count_silence(&mut evidence, arms, stated);
+    for (ratings, stated) in evidence.iter_mut().zip(stated) {
+        *ratings = stated.map_or(*ratings, |stated| *ratings + stated.beside(ratings.count));
+    }
     let all: Sums = evidence.iter().copied().sum();
     if all.mean().is_none() {
         return;
@@ -130,13 +148,18 @@ fn weigh_ratings(scores: &mut [Score], arms: &[&Arm], weight: f64, sharpness: f6
 }
 
 /// Where users only complain, or only praise, the answers that drew nothing stand for the other side.
-fn count_silence(evidence: &mut [Sums], arms: &[&Arm]) {
+fn count_silence(evidence: &mut [Sums], arms: &[&Arm], stated: &[Option<StatedQuality>]) {
     let all: Sums = evidence.iter().copied().sum();
     let served: f64 = arms.iter().map(|arm| arm.ratings.evidence.served).sum();
     let Some(approval) = all.mean().filter(|_| served > 0.0) else { return };
     let one_sidedness = (1.0 - approval.min(1.0 - approval) / ONE_SIDED).max(0.0);
-    // As many answers are taken to have been judged in silence as aloud.
-    let judged_share = 2.0 * all.count / served;
+    // Stated quality says how many answers were judged in silence. Without it, as many are taken to have been as aloud.
+    let above_half = |(arm, stated): (&&Arm, &Option<StatedQuality>)| {
+        stated.map_or(0.0, |stated| arm.ratings.evidence.served / served * (stated.rating - 0.5))
+    };
+    let expected = 0.5 + arms.iter().zip(stated).map(above_half).sum::<f64>();
+    let aloud_share = if approval < 0.5 { 1.0 - expected } else { expected };
+    let judged_share = all.count / aloud_share.max(LEAST_ALOUD_SHARE) / served;
     for (ratings, arm) in evidence.iter_mut().zip(arms) {
         let silent = (judged_share * arm.ratings.evidence.served - ratings.count).max(0.0);
         *ratings = *ratings + Sums::of(one_sidedness * silent, f64::from(approval < 0.5), 0.0);

@@ -1,12 +1,12 @@
 //! What an operator has decided about keys and arms, and which of those decisions apply to a given key.
 
+use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// Only the first so many `/` in a key's name give it an ancestor.
-const MAX_ANCESTORS: usize = 3;
+use crate::lineage;
 
 /// What a [`Control`] sets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -35,6 +35,37 @@ pub enum ControlField {
     Unknown,
 }
 
+impl ControlField {
+    /// Its name on the wire.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Off => "off",
+            Self::MinShare => "min_share",
+            Self::MaxShare => "max_share",
+            Self::Quality => "quality",
+            Self::QualityCount => "quality_count",
+            Self::RatingWeight => "rating_weight",
+            Self::LatencyWeight => "latency_weight",
+            Self::CostWeight => "cost_weight",
+            Self::ControlShare => "control_share",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    /// Whether it belongs to an arm, and not to the key itself.
+    pub fn is_of_arm(self) -> bool {
+        matches!(self, Self::Off | Self::MinShare | Self::MaxShare | Self::Quality | Self::QualityCount)
+    }
+
+    /// Whether the learner applies it to the scores that it publishes. Gateways apply the others.
+    pub fn affects_scores(self) -> bool {
+        matches!(
+            self,
+            Self::Quality | Self::QualityCount | Self::RatingWeight | Self::LatencyWeight | Self::CostWeight
+        )
+    }
+}
+
 /// The value of a [`Control`].
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(untagged)]
@@ -51,6 +82,15 @@ impl ControlValue {
         match self {
             Self::Number(number) => Some(number),
             Self::Switch(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for ControlValue {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Switch(switch) => switch.fmt(formatter),
+            Self::Number(number) => number.fmt(formatter),
         }
     }
 }
@@ -82,7 +122,8 @@ impl Control {
         self.lapses_at_ms.is_none_or(|lapses_at_ms| now_ms < lapses_at_ms)
     }
 
-    fn place(&self) -> (Option<&str>, Option<&str>) {
+    /// Its key and its arm.
+    pub fn place(&self) -> (Option<&str>, Option<&str>) {
         (self.key.as_deref(), self.arm.as_deref())
     }
 }
@@ -147,9 +188,22 @@ impl Controls {
         self.0.is_empty()
     }
 
+    /// Whether one is a clone of the other. Unlike `==`, it costs nothing however many there are.
+    pub fn is_same_list(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Every control, lapsed or not.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Control> {
         self.0.iter()
+    }
+
+    /// The controls of the caller's `key`, of its ancestors and of every key, lapsed or not, farthest first.
+    pub fn reaching(&self, key: &str) -> impl Iterator<Item = &Control> {
+        lineage(key).flat_map(|key| {
+            let first = self.0.partition_point(|control| control.key.as_deref() < key);
+            self.0[first..].iter().take_while(move |control| control.key.as_deref() == key)
+        })
     }
 
     /// What holds for `arm` in the caller's `key`. Each field comes from the nearest key that sets it.
@@ -213,12 +267,6 @@ impl Controls {
         let first = self.0.partition_point(|control| control.place() < (key, arm));
         self.0[first..].iter().take_while(move |control| control.place() == (key, arm))
     }
-}
-
-/// The keys whose controls reach `key`, farthest first: every key (`None`), its ancestors, and itself.
-pub fn lineage(key: &str) -> impl Iterator<Item = Option<&str>> {
-    let ancestors = key.match_indices('/').take(MAX_ANCESTORS).map(|(end, _)| &key[..end]);
-    [None].into_iter().chain(ancestors.chain([key]).map(Some))
 }
 
 /// The body of `GET /policy/controls`.

@@ -15,28 +15,30 @@ mod batch;
 mod controls;
 mod event;
 mod event_fields;
+mod family;
 pub mod fields;
 mod history;
 mod reading;
 mod refusal;
 mod rules;
 mod schema;
+mod set;
 pub mod sidecar;
 
 pub use admin::{AdminDone, Delete, Prior, Reset};
 pub use answer::{Ack, Answer, BatchAnswers, Outcome};
 pub use batch::{Batch, parse_batch};
-pub use controls::{
-    ArmControls, Control, ControlField, ControlList, ControlValue, Controls, KeyControls, lineage,
-};
+pub use controls::{ArmControls, Control, ControlField, ControlList, ControlValue, Controls, KeyControls};
 pub use event::{Choice, DEFAULT_COMPOSITION, Event, Kind, Measures, Name, Semantics, Signal};
 pub use event_fields::Rejected;
+pub use family::{callers_key, describe_key, is_in_family, lineage};
 pub use history::{ClockStatus, History, Maintenance, StorageBytes};
 pub use reading::{
     ArmParameters, ArmReport, Change, DecisionEvent, DecisionHistory, KeyParameters, KeyReport, Parameters,
     Report, Shapes, Track,
 };
 pub use refusal::{Reason, Refusal};
+pub use set::{Set, SetDone};
 
 /// The header in which the answer to a batch gives the learner's [`EVENT_VERSION`]. Version 1 sends none.
 pub const EVENT_VERSION_HEADER: &str = "x-pointsman-event-version";
@@ -63,3 +65,5 @@ pub const MAX_ATTEMPT: u8 = 64;
 pub const MAX_REVISIONS: usize = 64;
 /// The most arms in one key.
 pub const MAX_ARMS_PER_KEY: usize = 256;
+/// The most controls other than `off`, and also the most of `off`. Each field of a key or an arm counts as one.
+pub const MAX_CONTROLS: usize = 1_000;

@@ -32,7 +32,7 @@ pub struct KeyParameters {
     /// What to draw from for an arm that is not listed.
     #[serde(default)]
     pub prior: Shapes,
-    /// The ratings held, and the measured completions held whose reward is below 1.
+    /// The ratings held or stated, and the measured completions held whose reward is below 1.
     #[serde(default)]
     pub quality_evidence: f64,
 }

@@ -93,9 +93,13 @@ rules! {
         Some(arms.into_iter().map(OfferedArm::from).collect())
     };
     Fraction -> f64, "a number from 0 to 1", |number: f64| between(number, 0.0, 1.0);
-    Rating -> Option<f64>, Fraction::words(), |rating: Option<f64>| {
-        rating.map_or(Some(None), |number| between(number, 0.0, 1.0).map(Some))
+    Rating -> Option<f64>, Fraction::words(), |rating: Option<f64>| between_or_null(rating, 0.0, 1.0);
+    FractionOrNull -> Option<f64>, "a number from 0 to 1, or null", |value: Option<f64>| between_or_null(value, 0.0, 1.0);
+    RatingCountOrNull -> Option<f64>, "a number from 1 to 10000, or null", |count: Option<f64>| {
+        between_or_null(count, 1.0, 10_000.0)
     };
+    SwitchOrNull -> Option<bool>, "true, false or null", |switch: Option<bool>| Some(switch);
+    Duration -> u64, "an integer from 1 to 315360000", |seconds: f64| whole(seconds, 1, 315_360_000);
     Amount -> f64, "a number, 0 or more, or be left out", |number: f64| between(number, 0.0, f64::MAX);
     Latency -> f64, format!("a number from 0 to {MAX_LATENCY_MS}"), |ms: f64| between(ms, 0.0, MAX_LATENCY_MS);
     Cost -> f64, format!("a number from 0 to {MAX_COST_USD}"), |usd: f64| between(usd, 0.0, MAX_COST_USD);
@@ -166,6 +170,10 @@ impl<'a, T: Deserialize<'a>> Object<T> {
 /// Negative zero is read as zero.
 fn between(number: f64, least: f64, most: f64) -> Option<f64> {
     (least..=most).contains(&number).then_some(number + 0.0)
+}
+
+fn between_or_null(number: Option<f64>, least: f64, most: f64) -> Option<Option<f64>> {
+    number.map_or(Some(None), |number| between(number, least, most).map(Some))
 }
 
 fn whole(number: f64, least: u64, most: u64) -> Option<u64> {

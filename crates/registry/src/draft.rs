@@ -3,12 +3,12 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use pointsman_fence::{Gate, PayloadHash, Room, recognise};
 use pointsman_protocol::{
-    Ack, Change, Event, MAX_ARMS_PER_KEY, MAX_REVISIONS, Name, Outcome, Refusal, Signal,
+    Ack, Change, Controls, Event, MAX_ARMS_PER_KEY, MAX_REVISIONS, Name, Outcome, Refusal, Signal,
 };
 use ring::digest::{Context as Digest, SHA256};
 
 use crate::history::{Context, History};
-use crate::{Changes, Counters, KeyState, Limits, Record, Registry, refusals};
+use crate::{Changes, ControlChange, Counters, KeyState, Limits, Record, Registry, refusals};
 
 /// A group of requests being judged, in order and at one moment. Dropping it changes nothing.
 #[derive(Debug)]
@@ -22,6 +22,8 @@ pub struct Draft<'a> {
     pub(crate) detected: Vec<Change>,
     pub(crate) counters: Counters,
     pub(crate) arms: u64,
+    pub(crate) changed_controls: Option<Controls>,
+    pub(crate) control_changes: Vec<ControlChange>,
 }
 
 impl Registry {
@@ -45,6 +47,8 @@ impl Registry {
             detected: Vec::new(),
             counters: self.counters,
             arms: self.arms,
+            changed_controls: None,
+            control_changes: Vec::new(),
         };
         draft.replace_stored(stored);
         draft
@@ -101,7 +105,22 @@ impl Draft<'_> {
             keys: self.touched.into_iter().map(|(name, key)| (name, Arc::new(key))).collect(),
             counters: self.counters,
             detected: self.detected,
+            controls: self.changed_controls,
+            control_changes: self.control_changes,
         }
+    }
+
+    pub(crate) fn controls(&self) -> &Controls {
+        self.changed_controls.as_ref().unwrap_or(&self.registry.controls)
+    }
+
+    /// Every key as it stands in this draft.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = (&Name, &KeyState)> {
+        let untouched = self.registry.keys().filter(|(name, _)| !self.touched.contains_key(*name));
+        untouched
+            .map(|(name, key)| (name, &**key))
+            .chain(&self.touched)
+            .filter(|(_, key)| !key.arms.is_empty())
     }
 
     fn check_tags(&self, event: &Event) -> Result<(), Refusal> {

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use pointsman_posterior::{Bandit, Estimate, Observation, Posterior, Shape, Shift, Weights};
 use pointsman_protocol::{
     ArmParameters, ArmReport, Change, DEFAULT_COMPOSITION, KeyParameters, KeyReport, Name, Semantics, Shapes,
-    Track,
+    Track, callers_key,
 };
 
+use crate::Scoring;
 use crate::first_attempts::FirstAttempts;
 
 const CHANGES_KEPT_PER_ARM: usize = 4;
@@ -59,9 +60,10 @@ impl KeyState {
     }
 
     /// What gateways route by.
-    pub fn parameters(&self, weights: Weights) -> KeyParameters {
+    pub fn parameters(&self, scoring: impl Into<Scoring>) -> KeyParameters {
+        let scoring = scoring.into();
         let ((semantics, composition), posteriors) =
-            (self.tags(), self.bandit.posteriors(self.applicable(weights)));
+            (self.tags(), self.bandit.posteriors_given(self.applicable(scoring.weights), &scoring.stated));
         let arms =
             self.by_name(posteriors.arms.into_iter().map(|Posterior { shape, hope, facts }| ArmParameters {
                 alpha: shape.alpha,
@@ -79,9 +81,10 @@ impl KeyState {
     }
 
     /// What people read.
-    pub fn report(&self, weights: Weights) -> KeyReport {
+    pub fn report(&self, scoring: impl Into<Scoring>) -> KeyReport {
+        let scoring = scoring.into();
         let (semantics, composition) = self.tags();
-        let estimates = self.bandit.estimates(self.applicable(weights));
+        let estimates = self.bandit.estimates_given(self.applicable(scoring.weights), &scoring.stated);
         let arms = self.bandit.facts().zip(estimates).enumerate().map(|(arm, (facts, estimate))| {
             let Estimate { mean, interval, probability_best, traffic_share } = estimate;
             ArmReport {
@@ -106,6 +109,11 @@ impl KeyState {
         self.arms
             .iter()
             .flat_map(move |arm| arm.changes.iter().map(move |noticed| noticed.describe(key, arm)))
+    }
+
+    /// The key that controls go by, given this one's name.
+    pub(crate) fn callers_key<'a>(&self, name: &'a str) -> &'a str {
+        callers_key(name, self.composition.as_deref().unwrap_or(DEFAULT_COMPOSITION))
     }
 
     pub(crate) fn position(&self, arm: &str) -> Option<usize> {

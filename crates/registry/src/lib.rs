@@ -5,6 +5,7 @@
 //! only when it is told to [`adopt`](Registry::adopt) them, so a failed commit needs no undoing.
 
 mod admin;
+mod controls;
 mod draft;
 mod first_attempts;
 mod history;
@@ -12,14 +13,17 @@ mod key;
 mod learn;
 mod record;
 mod refusals;
+mod scoring;
 mod state;
 mod stored;
 mod view;
 
+pub use controls::ControlChange;
 pub use draft::Draft;
 pub use key::{ArmLabel, KeyState};
 pub use pointsman_posterior::Weights;
 pub use record::{Pull, RatingPlace, Record, payload_hash};
+pub use scoring::Scoring;
 pub use state::{Changes, Counters, Limits, Registry};
 pub use stored::Damaged;
 pub use view::decision_history;

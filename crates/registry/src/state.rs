@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use pointsman_protocol::{Change, Name};
+use pointsman_protocol::{Change, Controls, Name};
 
-use crate::{KeyState, Record};
+use crate::{ControlChange, KeyState, Record};
 
 /// The limits that the registry enforces beside the fence's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,12 +36,16 @@ pub struct Changes {
     pub counters: Counters,
     /// The changes that the detectors noticed, for the log.
     pub detected: Vec<Change>,
+    /// All the controls afterwards, if any was set or removed.
+    pub controls: Option<Controls>,
+    /// What happened to them, for the log.
+    pub control_changes: Vec<ControlChange>,
 }
 
 impl Changes {
     /// Whether there is nothing to commit.
     pub fn is_empty(&self) -> bool {
-        self.records.is_empty() && self.keys.is_empty()
+        self.records.is_empty() && self.keys.is_empty() && self.controls.is_none()
     }
 }
 
@@ -52,18 +56,29 @@ pub struct Registry {
     pub(crate) counters: Counters,
     pub(crate) keys: HashMap<Name, Arc<KeyState>>,
     pub(crate) arms: u64,
+    pub(crate) controls: Controls,
 }
 
 impl Registry {
     /// A registry from its stored parts. The `seed` fixes each arm's draws.
     pub fn new(seed: [u8; 32], counters: Counters, keys: impl IntoIterator<Item = (Name, KeyState)>) -> Self {
         let keys: HashMap<_, _> = keys.into_iter().map(|(name, key)| (name, Arc::new(key))).collect();
-        Self { seed, counters, arms: keys.values().map(|key| key.arms().len() as u64).sum(), keys }
+        let arms = keys.values().map(|key| key.arms().len() as u64).sum();
+        Self { seed, counters, keys, arms, controls: Controls::default() }
+    }
+
+    /// The same with its stored controls.
+    #[must_use]
+    pub fn with_controls(self, controls: Controls) -> Self {
+        Self { controls, ..self }
     }
 
     /// Takes on changes that have been committed.
     pub fn adopt(&mut self, changes: &Changes) {
         self.counters = changes.counters;
+        if let Some(controls) = &changes.controls {
+            self.controls = controls.clone();
+        }
         for (name, key) in &changes.keys {
             let before = match key.arms() {
                 [] => self.keys.remove(name),
@@ -76,6 +91,11 @@ impl Registry {
     /// The committed totals.
     pub fn counters(&self) -> Counters {
         self.counters
+    }
+
+    /// The committed controls.
+    pub fn controls(&self) -> &Controls {
+        &self.controls
     }
 
     /// The number of arms over all keys.

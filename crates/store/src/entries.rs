@@ -5,6 +5,7 @@
 //! changes it with `Store::write_entries`.
 
 use pointsman_fence::Watermark;
+use pointsman_protocol::Controls;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
@@ -18,6 +19,7 @@ const WATERMARK: &str = "ts2_history_watermark_ms";
 const GAPS: &str = "ts2_history_gaps";
 const LOSSES: &str = "history_losses";
 const UNSEALED_FROM: &str = "unsealed_from_row";
+const CONTROLS: &str = "controls";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Entries {
@@ -26,17 +28,19 @@ pub(crate) struct Entries {
     pub losses: Losses,
     /// After an upgrade, the first row that may still be in format 1.
     pub unsealed_from: Option<RowId>,
+    pub controls: Controls,
 }
 
 impl Entries {
     fn values(&self) -> Vec<(&'static str, String)> {
-        let Self { seed, watermark, losses, unsealed_from } = self;
+        let Self { seed, watermark, losses, unsealed_from, controls } = self;
         let values = [
             (SEED, json!(seed)),
             (WATERMARK, json!(watermark.ms())),
             (GAPS, json!(watermark.gaps())),
             (LOSSES, json!(losses)),
             (UNSEALED_FROM, json!(unsealed_from)),
+            (CONTROLS, json!(controls)),
         ];
         values.into_iter().map(|(name, value)| (name, value.to_string())).collect()
     }
@@ -48,6 +52,7 @@ impl Entries {
         let (ms, gaps) = (reader.read(WATERMARK), reader.read(GAPS).unwrap_or_default());
         let losses = reader.read_since(SEALED_FORMAT, LOSSES, Losses::default());
         let unsealed_from = reader.read_since(SEALED_FORMAT, UNSEALED_FROM, Some(RowId::MIN));
+        let controls = reader.read_since(SEALED_FORMAT, CONTROLS, Controls::default());
         let watermark = ms.and_then(|ms| Watermark::from_parts(ms, gaps));
         if ms.is_some() && watermark.is_none() {
             findings.add(format_args!("`{GAPS}` in schema_meta does not fit the watermark"));
@@ -61,6 +66,7 @@ impl Entries {
             watermark: watermark.unwrap_or_default(),
             losses,
             unsealed_from: unsealed_from.flatten(),
+            controls: controls.unwrap_or_default(),
         }
     }
 

@@ -93,7 +93,7 @@ impl Head {
             ts1_events: tally.ts1_events as u64,
             last_arm_id: tally.last_arm_id as u64,
         };
-        let registry = Registry::new(entries.seed, counters, keys);
+        let registry = Registry::new(entries.seed, counters, keys).with_controls(entries.controls.clone());
         Ok(Self { format, tally, sealed_inventory, entries, registry, key_checksums, unsealed_keys })
     }
 

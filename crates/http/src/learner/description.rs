@@ -2,7 +2,8 @@
 
 use pointsman_protocol::Reason::{self, *};
 use pointsman_protocol::{
-    Ack, AdminDone, Batch, BatchAnswers, DecisionHistory, Delete, Event, History, Parameters, Report, Reset,
+    Ack, AdminDone, Batch, BatchAnswers, ControlList, DecisionHistory, Delete, Event, History, Parameters,
+    Report, Reset, Set, SetDone,
 };
 use serde_json::json;
 
@@ -76,6 +77,12 @@ pub fn describe() -> Description {
         )
         .answers::<AdminDone>(200)
         .refuses(&[NotFound, StoreUnavailable]),
+        Operation::post::<Set>("/policy/admin/set", "set", "Set or unset controls; needs the admin token")
+            .answers::<SetDone>(200)
+            .refuses(&[StoreUnavailable]),
+        Operation::get("/policy/controls", "controls", "Every control that is set")
+            .answers::<ControlList>(200)
+            .refuses(&[StoreUnavailable]),
         Operation::check("/readyz", "ready", "Whether the store can commit")
             .refuses(&[StoreUnavailable, Overloaded]),
     ];

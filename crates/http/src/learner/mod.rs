@@ -55,6 +55,10 @@ impl LearnerRoutes {
         let (engine, get) = (&self.engine, || call.expect(Method::GET));
         match call.path() {
             "/policy/history" => get().and(engine.check_is_writer()).map(|()| Reply::json(&engine.history())),
+            "/policy/controls" => {
+                get()?;
+                Ok(Reply::rendered_json([engine.controls()?, Bytes::new()]))
+            }
             "/healthz" => get().map(|()| Reply::json(&json!({"status": "alive"}))),
             "/readyz" => {
                 get()?;
@@ -131,6 +135,10 @@ impl Routes for LearnerRoutes {
             "/policy/admin/delete" => {
                 let delete = fields::parse(&admin_body(&mut call).await?)?;
                 Ok(Reply::json(&engine.delete(delete).await?))
+            }
+            "/policy/admin/set" => {
+                let set = fields::parse(&admin_body(&mut call).await?)?;
+                Ok(Reply::json(&engine.set(set).await?))
             }
             "/policy/parameters" => self.parameters(call).await,
             "/policy/report" => self.report(call).await,

@@ -149,13 +149,14 @@ impl Store {
         let newest_ms = changes.records.iter().filter_map(|record| record.event.decision_at_ms).max();
         let inventory =
             Inventory { newest_ms: self.inventory.newest_ms.max(newest_ms.unwrap_or(0)), ..self.inventory };
+        let entries = changes.controls.clone().map(|controls| Entries { controls, ..self.entries.clone() });
         // The index is filled while the database works.
         let mut index = std::mem::take(&mut self.index);
-        let entries = || placed.iter().map(|(row, record)| (&*record.event.id, *row));
+        let ids = || placed.iter().map(|(row, record)| (&*record.event.id, *row));
         let (written, ()) =
-            tokio::join!(biased; self.write_with(write, inventory), async { index.insert(entries()) });
+            tokio::join!(biased; self.write_with(write, inventory, entries), async { index.insert(ids()) });
         self.index = index;
-        written.inspect_err(|_| self.index.remove(entries()))?;
+        written.inspect_err(|_| self.index.remove(ids()))?;
         for (row, record) in placed {
             self.timeline.insert(row, row::offset(record));
         }
@@ -290,19 +291,24 @@ impl Store {
     }
 
     async fn write(&mut self, write: Write<'_>) -> Result<()> {
-        self.write_with(write, self.inventory).await
+        self.write_with(write, self.inventory, None).await
     }
 
-    /// The one way to change [`Entries`].
     async fn write_entries(&mut self, write: Write<'_>, entries: Entries) -> Result<()> {
-        let inventory = Inventory { entries_checksum: entries.checksum(), ..self.inventory };
-        self.write_with(Write { meta: entries.rows_changed_from(&self.entries), ..write }, inventory).await?;
-        self.entries = entries;
-        Ok(())
+        self.write_with(write, self.inventory, Some(entries)).await
     }
 
-    /// `inventory` is as it will be afterwards, but for the keys, which are accounted for here.
-    async fn write_with(&mut self, mut write: Write<'_>, mut inventory: Inventory) -> Result<()> {
+    /// `inventory` is as it will be afterwards, but for the keys and any new `entries`, which are accounted for here.
+    async fn write_with(
+        &mut self,
+        mut write: Write<'_>,
+        mut inventory: Inventory,
+        entries: Option<Entries>,
+    ) -> Result<()> {
+        if let Some(entries) = &entries {
+            inventory.entries_checksum = entries.checksum();
+            write.meta = entries.rows_changed_from(&self.entries);
+        }
         let key_changes = self.key_checksums.account_for(&write, &mut inventory);
         let tally = Tally { token: self.token, commits: self.tally.commits + 1, ..write.tally };
         (write.after, write.tally, write.seal) = (self.tally, tally, tally.seal(inventory));
@@ -311,6 +317,9 @@ impl Store {
             Ok(()) => {
                 (self.tally, self.inventory, self.in_doubt) = (tally, inventory, false);
                 self.key_checksums.adopt(key_changes);
+                if let Some(entries) = entries {
+                    self.entries = entries;
+                }
             }
             Err(StoreError::Locked) => {}
             Err(_) => self.in_doubt = true,

@@ -1,0 +1,21 @@
+//! Controls at the learner: setting, keeping and publishing them.
+
+mod keeping;
+mod scores;
+mod setting;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+const SET: &str = "/policy/admin/set";
+
+#[track_caller]
+fn set(learner: &Client, body: Value) -> Value {
+    learner.post(SET, &body).ok()
+}
+
+#[track_caller]
+fn controls(learner: &Client) -> Value {
+    learner.get("/policy/controls").ok()["controls"].take()
+}
