@@ -8,21 +8,21 @@ use serde_json::Value;
 
 use crate::support::*;
 
-fn against(learner: &Client, arguments: &[&str]) -> Command {
+pub fn against(learner: &Client, arguments: &[&str]) -> Command {
     let mut command = command(arguments);
     command.env("BANDIT_URL", &learner.url);
     command
 }
 
 #[track_caller]
-fn succeeds(command: &mut Command) -> String {
+pub fn succeeds(command: &mut Command) -> String {
     let (code, output) = run(command);
     assert_eq!(code, Some(0), "{output}");
     output
 }
 
 #[track_caller]
-fn fails(command: &mut Command, expected_code: i32, cause: &str) -> String {
+pub fn fails(command: &mut Command, expected_code: i32, cause: &str) -> String {
     let (code, output) = run(command);
     assert!(code == Some(expected_code) && output.contains(cause), "{code:?} {output}");
     output
@@ -76,7 +76,7 @@ fn reset_and_delete_change_the_learner() {
     learner.batch(&completions("d", 10, now_ms()));
     let say = |arguments| succeeds(&mut against(&learner, arguments));
 
-    assert_eq!(say(&["reset", "chat", "--arm", "new", "--prior", "9,2"]), "chat: reset new\n");
+    assert_eq!(say(&["reset", "chat", "--arm", "new", "--new", "--prior", "9,2"]), "chat: reset new\n");
     assert_eq!(learner.keys()["chat"]["arms"]["new"]["evidence_mass"], 9.0);
     assert_eq!(say(&["reset", "chat", "--composition", "v2"]), "chat: reset small, new\n");
     assert_eq!(learner.keys()["chat"]["composition"], "v2");
@@ -86,14 +86,14 @@ fn reset_and_delete_change_the_learner() {
 
     fails(&mut against(&learner, &["delete", "chat"]), 1, "there is no key");
     fails(&mut against(&learner, &["reset", "chat", "--prior", "9"]), 2, "--prior");
-    fails(&mut against(&learner, &["reset", "chat", "--prior", "0,1"]), 1, "`alpha`");
+    fails(&mut against(&learner, &["reset", "chat", "--arm", "a", "--new", "--prior", "0,1"]), 1, "`alpha`");
 }
 
 #[test]
 fn a_missing_token_or_learner_is_explained_and_no_secret_is_shown() {
     let site = Site::new().set("BANDIT_API_TOKEN", "api-secret").set("BANDIT_ADMIN_TOKEN", "admin-secret");
     let learner = site.serve();
-    let reset = || against(&learner, &["reset", "chat", "--arm", "new"]);
+    let reset = || against(&learner, &["reset", "chat", "--arm", "new", "--new"]);
     let outputs = [
         fails(&mut against(&learner, &["status"]), 1, "BANDIT_API_TOKEN"),
         succeeds(against(&learner, &["status"]).env("BANDIT_API_TOKEN", "api-secret")),

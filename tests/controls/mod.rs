@@ -1,5 +1,6 @@
 //! Controls at the learner: setting, keeping and publishing them.
 
+mod commands;
 mod keeping;
 mod scores;
 mod setting;

@@ -86,3 +86,19 @@ fn a_key_with_a_recipe_goes_by_its_callers_key() {
         [100.0, 0.0]
     );
 }
+
+#[test]
+fn stated_quality_says_how_many_silent_answers_stand_beside_each_complaint() {
+    let site = Site::new();
+    let (learner, at_ms) = (site.serve(), now_ms());
+    learner.batch(&priced("chat", at_ms));
+    learner
+        .batch(&Vec::from_iter((0..20).map(|number| rating(&format!("chat-dear-{number}"), at_ms, 1, 0.0))));
+    let ratio = || score(&learner, "chat", "dear") / score(&learner, "chat", "cheap");
+    assert!(ratio() < 0.4, "{}", ratio());
+    for arm in ["cheap", "dear"] {
+        set(&learner, json!({"arm": arm, "quality": 0.9, "quality_count": 1}));
+    }
+    // Twenty complaints now stand for 200 judged answers, half of them this arm's: a rating of 0.8.
+    assert!((ratio() - 0.965 * (0.25 + 0.75 * 0.8)).abs() < 0.02, "{}", ratio());
+}

@@ -5,7 +5,9 @@
 
 mod bench;
 mod compare;
+mod controls;
 mod demo;
+mod known_names;
 mod log_queue;
 mod logs;
 mod output;
@@ -14,6 +16,7 @@ mod remote;
 mod replay;
 mod secret_file;
 mod serve;
+mod set_call;
 mod settings;
 mod sidecar;
 mod signals;
@@ -49,6 +52,8 @@ enum Command {
     Demo(demo::Demo),
     Serve(serve::Serve),
     Status(remote::Status),
+    Set(controls::Set),
+    Unset(controls::Unset),
     Reset(remote::Reset),
     Delete(remote::Delete),
     Sidecar(sidecar::Sidecar),
@@ -76,6 +81,8 @@ async fn main() -> ExitCode {
         Command::Demo(command) => command.run().await,
         Command::Serve(command) => command.run().await,
         Command::Status(command) => command.run().await,
+        Command::Set(command) => command.run().await,
+        Command::Unset(command) => command.run().await,
         Command::Reset(command) => command.run().await,
         Command::Delete(command) => command.run().await,
         Command::Sidecar(command) => command.run().await,

@@ -78,7 +78,7 @@ pub struct Tokens {
         value_name = "TOKEN"
     )]
     api_token: Option<String>,
-    /// The bearer token for reset and delete, which is good for all else too
+    /// The bearer token for set, unset, reset and delete, which is good for all else too
     #[arg(
         long,
         env = "BANDIT_ADMIN_TOKEN",

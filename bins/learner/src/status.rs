@@ -6,10 +6,15 @@ use std::time::Duration;
 
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{DecimalBytes, HumanCount, HumanDuration};
-use pointsman_protocol::{ArmParameters, ArmReport, Change, History, Parameters, Report, Semantics, Track};
+use pointsman_protocol::{
+    ArmParameters, ArmReport, Change, Control, Controls, History, KeyReport, Parameters, Report, Semantics,
+    Track, callers_key, is_in_family,
+};
 use serde::Serialize;
 
 const CHANGES_LISTED: usize = 5;
+/// The guard on quality never quite ends, so it is mentioned only from this share of decisions.
+const GUARDED_SHARE_MENTIONED: f64 = 0.2;
 const COLUMNS: [&str; 12] = [
     "KEY",
     "ARM",
@@ -30,6 +35,7 @@ const COLUMNS: [&str; 12] = [
 pub struct Overview {
     sequence: u64,
     keys: BTreeMap<String, Key>,
+    controls: Controls,
     changes: Vec<Change>,
     history: History,
     #[serde(skip)]
@@ -40,6 +46,8 @@ pub struct Overview {
 struct Key {
     semantics: Semantics,
     composition: String,
+    quality_evidence: f64,
+    guarded_share: f64,
     arms: BTreeMap<String, Arm>,
 }
 
@@ -54,10 +62,10 @@ struct Arm {
 
 impl Overview {
     /// Keeps the keys and arms that are in both.
-    pub fn new(Parameters { sequence, keys, history, .. }: Parameters, report: Report) -> Self {
+    pub fn new(Parameters { sequence, keys, history, controls, .. }: Parameters, report: Report) -> Self {
         let keys_held = keys.len();
         let keys = keys.into_iter().filter_map(|(name, key)| {
-            let estimates = &report.keys.get(&name)?.arms;
+            let &KeyReport { arms: ref estimates, guarded_share, .. } = report.keys.get(&name)?;
             let join = |(name, held)| {
                 Some((
                     estimates.get(&name).map(|&estimate| Arm {
@@ -68,13 +76,44 @@ impl Overview {
                 ))
             };
             let arms = key.arms.into_iter().filter_map(join).map(|(arm, name)| (name, arm)).collect();
-            Some((name, Key { semantics: key.semantics, composition: key.composition, arms }))
+            Some((
+                name,
+                Key {
+                    semantics: key.semantics,
+                    composition: key.composition,
+                    quality_evidence: key.quality_evidence,
+                    guarded_share,
+                    arms,
+                },
+            ))
         });
-        Self { sequence, keys: keys.collect(), changes: report.changes, history, keys_held }
+        Self { sequence, keys: keys.collect(), controls, changes: report.changes, history, keys_held }
     }
 
     pub fn text(&self) -> String {
-        format!("{}\n\n{}", self.arms(), self.facts())
+        Vec::from_iter([Some(self.arms()), self.controls(), Some(self.facts())].into_iter().flatten())
+            .join("\n\n")
+    }
+
+    fn controls(&self) -> Option<String> {
+        let row = |control: &Control| {
+            let lapse = |at_ms: u64| {
+                let seconds = at_ms.saturating_sub(self.history.clock.now_ms).div_ceil(1000);
+                format!("in {}", humantime::format_duration(Duration::from_secs(seconds)))
+            };
+            [
+                control.key.as_deref().map_or("(every key)".into(), printable),
+                control.arm.as_deref().map_or("-".into(), printable),
+                control.field.as_str().into(),
+                control.value.to_string(),
+                control.lapses_at_ms.map_or("never".into(), lapse),
+            ]
+        };
+        let mut table = Table::new();
+        table
+            .set_header(["KEY", "ARM", "CONTROL", "VALUE", "LAPSES"])
+            .add_rows(self.controls.iter().map(row));
+        (!self.controls.is_empty()).then(|| plain(table))
     }
 
     fn arms(&self) -> String {
@@ -129,6 +168,15 @@ impl Overview {
                 format!("{}, of which {} is WAL", DecimalBytes(storage.total), DecimalBytes(storage.wal)),
             ),
         ];
+        let guarded = self.keys.iter().filter(|(_, key)| key.guarded_share >= GUARDED_SHARE_MENTIONED);
+        facts.extend(guarded.map(|(name, key)| {
+            let (share, evidence) = (percent(key.guarded_share), key.quality_evidence);
+            let fact = format!(
+                "{name}: the baseline chose {share} of its latest decisions, as it waits for quality evidence \
+                 (it has {evidence:.0}); send ratings, or use `learner set --quality`"
+            );
+            ("Guarded", fact)
+        }));
         let changes = self.changes.iter().take(CHANGES_LISTED);
         facts.extend(
             changes.map(|change| ("Change", format!("{}: {change}, {}", change.key, ago(change.at_ms)))),
@@ -181,6 +229,18 @@ pub fn busiest(parameters: &Parameters, most: usize) -> Vec<&str> {
     let mut keys: Vec<_> = parameters.keys.iter().collect();
     keys.sort_by_cached_key(|(_, key)| Reverse(key.arms.values().map(|arm| arm.pulls).sum::<u64>()));
     keys.into_iter().take(most).map(|(name, _)| name.as_str()).collect()
+}
+
+/// The controls in force that reach any of the learner's `keys`, or all in force if none is named.
+pub fn controls_reaching(parameters: &Parameters, keys: &[&str]) -> Controls {
+    let named =
+        keys.iter().filter_map(|&name| Some(callers_key(name, &parameters.keys.get(name)?.composition)));
+    let reaches = |control: &&Control| {
+        keys.is_empty() || named.clone().any(|key| is_in_family(key, control.key.as_deref()))
+    };
+    let in_force =
+        parameters.controls.iter().filter(|control| control.in_force(parameters.history.clock.now_ms));
+    in_force.filter(reaches).cloned().collect()
 }
 
 /// Spells out what a terminal would act on, such as a mark that reverses the rest of the line.

@@ -102,6 +102,9 @@ pub struct KeyReport {
     pub composition: String,
     /// Its estimates, by arm.
     pub arms: BTreeMap<String, ArmReport>,
+    /// The share of its latest 64 decisions that were `guarded`: left to the baseline for want of quality evidence.
+    #[serde(default)]
+    pub guarded_share: f64,
 }
 
 /// What is known of one arm.

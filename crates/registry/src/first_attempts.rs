@@ -34,3 +34,22 @@ impl FirstAttempts {
         self.0.iter().filter(|&&noted| usize::from(noted) == arm).count() as f64 / self.0.len().max(1) as f64
     }
 }
+
+/// Which of the latest 64 decisions were `guarded`. Two numbers, since every commit stores them.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct GuardedDecisions {
+    /// A bit for each decision, the newest lowest.
+    pub bits: u64,
+    /// How many of the bits are in use.
+    pub count: u32,
+}
+
+impl GuardedDecisions {
+    pub fn note(&mut self, is_guarded: bool) {
+        *self = Self { bits: self.bits << 1 | u64::from(is_guarded), count: (self.count + 1).min(u64::BITS) };
+    }
+
+    pub fn share(self) -> f64 {
+        f64::from(self.bits.count_ones()) / f64::from(self.count.max(1))
+    }
+}

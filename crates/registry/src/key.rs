@@ -8,7 +8,7 @@ use pointsman_protocol::{
 };
 
 use crate::Scoring;
-use crate::first_attempts::FirstAttempts;
+use crate::first_attempts::{FirstAttempts, GuardedDecisions};
 
 const CHANGES_KEPT_PER_ARM: usize = 4;
 
@@ -22,6 +22,7 @@ pub struct KeyState {
     /// In the order of the bandit's arms. Shared, since few commits change it.
     pub(crate) arms: Arc<Vec<ArmLabel>>,
     pub(crate) first_attempts: FirstAttempts,
+    pub(crate) guarded: GuardedDecisions,
     pub(crate) bandit: Bandit,
 }
 
@@ -101,7 +102,7 @@ impl KeyState {
                 last_seen_ms: facts.last_seen_ms,
             }
         });
-        KeyReport { semantics, composition, arms: self.by_name(arms) }
+        KeyReport { semantics, composition, arms: self.by_name(arms), guarded_share: self.guarded.share() }
     }
 
     /// The last few detected changes of each arm, given the key's name.

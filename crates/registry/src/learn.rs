@@ -77,6 +77,8 @@ fn count_first_attempt(key: &mut KeyState, arm: usize, signal: &Signal, context:
         if let Some(later) = key.position_of_id(pull.arm_id) {
             key.first_attempts.retract(later);
         }
+    } else {
+        key.guarded.note(signal.choice() == Choice::Guarded);
     }
     key.first_attempts.note(arm);
 }

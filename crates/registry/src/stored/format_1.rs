@@ -132,6 +132,7 @@ pub(super) fn key_state(bytes: &[u8]) -> Option<KeyState> {
         measuring: if stored.observations > 0 { Measuring::Unmeasured } else { Measuring::NoCompletion },
         arms: Arc::new(stored.labels.into_iter().map(StoredLabel::into_label).collect()),
         first_attempts: Default::default(),
+        guarded: Default::default(),
         bandit,
     })
 }

@@ -13,7 +13,7 @@ use pointsman_protocol::{
 };
 
 use super::layout::{Stored, enums, structs};
-use crate::first_attempts::FirstAttempts;
+use crate::first_attempts::{FirstAttempts, GuardedDecisions};
 use crate::key::{Measuring, Noticed};
 use crate::{ArmLabel, KeyState, Pull, RatingPlace, Record, payload_hash};
 
@@ -68,12 +68,14 @@ structs! {
         measuring: Measuring,
         arms: Arc<Vec<ArmLabel>>,
         first_attempts: FirstAttempts,
+        guarded: GuardedDecisions,
         bandit: Bandit,
     }
     ArmLabel { name: Name, id: u64, changes: Vec<Noticed> }
     Noticed { track: protocol::Track, shift: Option<Shift>, at_ms: u64, sequence: u64 }
     Shift { from: f64, to: f64 }
     FirstAttempts { 0: VecDeque<u8> }
+    GuardedDecisions { bits: u64, count: u32 }
     Bandit {
         clock: AgeingClock,
         newest_ms: u64,
