@@ -16,6 +16,8 @@ model_list:
       api_key: os.environ/ANTHROPIC_API_KEY
     model_info:
       pointsman_arm: anthropic/claude-haiku-4-5
+      # Optional. Arms of one model are taken to be equal in quality, so the faster or cheaper wins without ratings.
+      pointsman_model: claude-haiku-4-5
 
 litellm_settings:
   callbacks: pointsman.handler

@@ -2,24 +2,27 @@
 
 import asyncio
 import email.utils
+import hashlib
 import logging
 import os
 import time
 import uuid
 import weakref
 from collections import Counter, OrderedDict
-from collections.abc import Coroutine, Mapping
+from collections.abc import AsyncGenerator, Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import aiohttp
 import openai
-from litellm.exceptions import ContentPolicyViolationError, ContextWindowExceededError
+from litellm.exceptions import ContentPolicyViolationError, ContextWindowExceededError, ServiceUnavailableError
 from litellm.integrations.custom_logger import CustomLogger
 from litellm.router_utils.clientside_credential_handler import is_clientside_credential
 
 ARM = "pointsman_arm"
+MODEL = "pointsman_model"
+FEEDBACK_ROUTE = "/v1/feedback"
 CALL_ID = "pointsman_call_id"
 ENVELOPE_HEADER = "x-pointsman-envelope"
 ANSWER_FIELDS = {
@@ -30,7 +33,7 @@ ANSWER_FIELDS = {
     "envelope": {"envelope"},
 }
 # These concern one call. Any other means that the sidecar is of no use for now.
-REFUSALS = ("invalid", "too_large", "bad_ticket", "overloaded")
+REFUSALS = ("invalid", "too_large", "bad_ticket", "overloaded", "no_arms")
 # No hook tells of every hang-up, so the oldest calls make room.
 MAX_CALLS = 20_000
 # The status of a hang-up. A failure that has it ends an attempt at the sidecar, and counts against nobody.
@@ -57,7 +60,7 @@ class Sidecar:
         self.tasks: set[asyncio.Task[Any]] = set()
 
     async def call(self, name: str, body: Json) -> Json | None:
-        """The answer, or None once the loss is counted."""
+        """The answer, or None once the loss is counted. That every arm is off is an answer, with no ranking."""
         if not self.is_down:
             try:
                 answer = await self._post(name, body)
@@ -66,6 +69,8 @@ class Sidecar:
             else:
                 if "reason" not in answer:
                     return answer
+                if answer["reason"] == "no_arms":
+                    return {"ticket": "", "ranking": []}
                 name = f"{name} ({answer['reason']})"
         self.count_unreported(name)
         return None
@@ -133,6 +138,7 @@ class Attempt:
     record: weakref.ref[Any]  # LiteLLM's logging object, which holds the whole prompt
     started: float = field(default_factory=time.time)
     answered: float | None = None
+    response: Any = None  # Gets its cost only after the hook that tells of it
 
     def detail(self, name: str) -> Any:
         return getattr(self.record(), "model_call_details", {}).get(name)
@@ -157,6 +163,54 @@ def arm_of(deployment: Request) -> str | None:
     return None if arm is None else str(arm)
 
 
+def model_of(deployment: Request) -> str:
+    """Without its provider's prefixes, so that two providers of one model agree."""
+    info, params = deployment.get("model_info") or {}, deployment["litellm_params"]
+    if info.get(MODEL):
+        return str(info[MODEL])
+    return str(info.get("base_model") or params.get("base_model") or params["model"]).rpartition("/")[2].lower()
+
+
+def shuffle_weights(deployments: list[Json]) -> list[float]:
+    """The weights by which LiteLLM would pick among them by itself."""
+    settings = [each["litellm_params"] for each in deployments]
+    for name in ("weight", "rpm", "tpm"):
+        if any(weights := [float(params.get(name) or 0) for params in settings]):
+            return weights
+    return [float(params.get("weight") != 0) for params in settings]
+
+
+def offer_of(deployments: list[Json]) -> list[Json]:
+    """An arm that several deployments share has their weights added up."""
+    offer: dict[str, Json] = {}
+    for deployment, weight in zip(deployments, shuffle_weights(deployments), strict=True):
+        if arm := arm_of(deployment):
+            offer.setdefault(arm, {"name": arm, "model": model_of(deployment), "weight": 0})["weight"] += weight
+    return list(offer.values())
+
+
+def digest(*parts: object) -> str:
+    """A name that the sidecar takes, whatever a client put in the parts."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+def session_of(request: Request) -> Json:
+    """Two API keys that use the same id have a session each. An id that LiteLLM made up lasts for one request."""
+    metadata = metadata_of(request)
+    session_id = request.get("litellm_session_id") or metadata.get("session_id")
+    if not session_id or metadata.get("litellm_session_id_generated"):
+        return {}
+    return {"session": digest(metadata.get("user_api_key_hash"), session_id)}
+
+
+def name_rater(feedback: Json, key: Any) -> None:
+    """A user's key rates as that user. Any other speaks for many people, and may say which one."""
+    if key.user_id and key.user_role != "proxy_admin":
+        feedback["rater"] = digest("user", key.user_id)
+    elif key.end_user_id:
+        feedback.setdefault("rater", digest("end user", key.end_user_id))
+
+
 def weighted(deployment: Json, decision: Decision) -> Json:
     """Weights so steep that LiteLLM's shuffle takes the best deployment left by its own filters.
 
@@ -175,6 +229,10 @@ def is_priced_at_zero(settings: Request) -> bool:
     """LiteLLM gives a cost of 0 to a model that it has no price for too, so only the settings can tell."""
     info = settings.get("model_info") or {}
     return all(settings.get(price, info.get(price)) == 0 for price in PRICES)
+
+
+def cost_of(response: Any) -> Any:
+    return getattr(response, "_hidden_params", {}).get("response_cost")
 
 
 def is_hang_up(error: Exception | None) -> bool:
@@ -215,14 +273,21 @@ class Pointsman(CustomLogger):
         super().__init__()
         self.sidecar = Sidecar()
         self.calls: OrderedDict[str, Call] = OrderedDict()
+        # By group, the arms that were off when last offered. They stay off while the sidecar is down.
+        self.off: dict[str, set[str]] = {}
 
     async def async_pre_call_hook(self, user_api_key_dict: Any, cache: Any, data: Json, call_type: Any) -> Json:
+        if call_type == "pass_through_endpoint" and user_api_key_dict.request_route == FEEDBACK_ROUTE:
+            name_rater(data, user_api_key_dict)
+            return data
         # LiteLLM's own call id will not do, since clients can set it.
         metadata = metadata_of(data)
         metadata.pop(CALL_ID, None)
         # A client's own key says nothing of the deployment, and several models at once are not one decision.
         if not is_clientside_credential(data) and "," not in str(data.get("model")):
-            metadata[CALL_ID] = uuid.uuid4().hex
+            call_id = metadata[CALL_ID] = uuid.uuid4().hex
+            if task := asyncio.current_task():
+                task.add_done_callback(lambda _: self._finish_unreported(call_id))
         return data
 
     async def async_filter_deployments(
@@ -249,12 +314,19 @@ class Pointsman(CustomLogger):
         if not (call and arms):
             return healthy_deployments
         group = healthy_deployments[0]["model_name"]
-        if group not in call.decisions:
-            answer = await self.sidecar.call("decide", {"key": group, "arms": arms})
-            call.decisions[group] = Decision(answer["ticket"], answer["ranking"]) if answer else None
-        decision = call.decisions[group]
-        self._move_on(call, decision)
-        return [weighted(each, decision) for each in healthy_deployments] if decision else healthy_deployments
+        decision = call.decisions.get(group)
+        # Cooldowns can leave a retry with none of the arms that were ranked.
+        if group not in call.decisions or (decision and set(arms).isdisjoint(decision.ranking)):
+            decision = call.decisions[group] = await self._decide(group, offer_of(healthy_deployments), request)
+        allowed = set(decision.ranking) if decision else set(arms) - self.off.get(group, set())
+        self._move_on(call, decision if allowed else None)
+        if not allowed:
+            message = (
+                f"pointsman: every available arm of {group} is off; an operator can undo that with `learner unset`"
+            )
+            raise ServiceUnavailableError(message, llm_provider="", model=group)
+        usable = [each for each in healthy_deployments if arm_of(each) in {None, *allowed}]
+        return [weighted(each, decision) for each in usable] if decision else usable
 
     async def async_pre_call_deployment_hook(self, kwargs: Json, call_type: Any) -> None:
         if call := self._call(kwargs):
@@ -272,7 +344,7 @@ class Pointsman(CustomLogger):
     async def async_post_call_success_deployment_hook(self, request_data: Json, response: Any, call_type: Any) -> None:
         """Runs neither for a stream nor for a cache hit."""
         if (call := self._call(request_data)) and call.attempt:
-            call.attempt.answered = time.time()
+            call.attempt.answered, call.attempt.response = time.time(), response
 
     async def async_post_call_failure_deployment_hook(
         self, request_data: Request, exception: Exception, call_type: Any, fallback_depth: int | None = None
@@ -302,13 +374,29 @@ class Pointsman(CustomLogger):
         is_cache_hit = bool(getattr(attempt.record(), "caching_details", None))
         if attempt.answered and not attempt.is_stream:
             self._end(data, is_reported=True)
-            cost_usd = getattr(response, "_hidden_params", {}).get("response_cost")
-            sealed = await self._complete(attempt, attempt.answered, cost_usd)
+            sealed = await self._complete(attempt, attempt.answered, cost_of(response))
         elif is_cache_hit or not attempt.is_stream:
             self._end(data)
-        elif attempt.decision:
-            sealed = await self.sidecar.call("envelope", {"ticket": attempt.decision.ticket, "arm": attempt.arm})
+        else:
+            sealed = await self._seal(attempt, is_waiting=True)
         return {ENVELOPE_HEADER: sealed["envelope"]} if sealed else None
+
+    async def async_post_call_streaming_iterator_hook(
+        self, user_api_key_dict: Any, response: Any, request_data: Json
+    ) -> AsyncGenerator[Any, None]:
+        """Tells of a stream's first chunk, after passing it on. A provider's headers are no sign that it answers."""
+        is_first = True
+        try:
+            async for chunk in response:
+                yield chunk
+                if is_first and (call := self._call(request_data)) and call.attempt:
+                    await self._seal(call.attempt, is_waiting=False)
+                is_first = False
+        except asyncio.CancelledError:
+            # No other hook tells of a hang-up between the headers and the first chunk.
+            if is_first:
+                self.sidecar.in_background(self._hang_up(request_data))
+            raise
 
     async def async_log_success_event(self, kwargs: Json, response_obj: Any, start_time: Any, end_time: Any) -> None:
         """Completes a stream, now that its cost is known."""
@@ -318,8 +406,7 @@ class Pointsman(CustomLogger):
             if kwargs.get("cache_hit"):
                 self._end(request)
             elif metadata_of(request).get("client_disconnected"):
-                await self._fail(request, None, has_hung_up=True)
-                self._end(request)
+                await self._hang_up(request)
             else:
                 self._end(request, is_reported=True)
                 first_token = kwargs["completion_start_time"].timestamp()
@@ -339,6 +426,33 @@ class Pointsman(CustomLogger):
         if call and not (is_reported and call.attempt and call.attempt.decision):
             self._move_on(call, None)
 
+    def _finish_unreported(self, call_id: str) -> None:
+        """Runs once a request's handler has ended. Some endpoints, such as moderations, skip the headers hook."""
+        call = self.calls.get(call_id)
+        # A stream is logged after its handler has ended.
+        if not call or ((attempt := call.attempt) and attempt.is_stream):
+            return
+        del self.calls[call_id]
+        if attempt and attempt.decision and attempt.answered:
+            self.sidecar.in_background(self._complete(attempt, attempt.answered, cost_of(attempt.response)))
+        else:
+            self._move_on(call, None)
+
+    async def _decide(self, group: str, offer: list[Json], request: Request) -> Decision | None:
+        answer = await self.sidecar.call("decide", {"key": group, "arms": offer, **session_of(request)})
+        if not answer:
+            return None
+        offered = {arm["name"] for arm in offer}
+        if off := (self.off.pop(group, set()) | offered).difference(answer["ranking"]):
+            self.off[group] = off
+        return Decision(answer["ticket"], answer["ranking"])
+
+    async def _seal(self, attempt: Attempt, is_waiting: bool) -> Json | None:
+        if not attempt.decision:
+            return None
+        body = {"ticket": attempt.decision.ticket, "arm": attempt.arm, "waiting": is_waiting}
+        return await self.sidecar.call("envelope", body)
+
     def _move_on(self, call: Call, decision: Decision | None) -> None:
         """The sidecar expects a call after a decision or a failure, and would take one never made for a stall."""
         left, call.current = call.current, decision
@@ -346,6 +460,10 @@ class Pointsman(CustomLogger):
             # A report about an arm ends the wait for all that are ranked before it.
             report = left.next_attempt(left.ranking[-1]) | {"status": CLIENT_CLOSED}
             self.sidecar.in_background(self.sidecar.call("failure", report))
+
+    async def _hang_up(self, request: Request) -> None:
+        await self._fail(request, None, has_hung_up=True)
+        self._end(request)
 
     async def _fail(self, request: Request, error: Exception | None, has_hung_up: bool = False) -> None:
         """Waits for the sidecar, so that it hears of a request's attempts in their order."""

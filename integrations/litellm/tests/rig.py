@@ -31,6 +31,16 @@ FETCHED_BY_DEFAULT = [
     "POLICY_TEMPLATES",
 ]
 OFFLINE = {f"LITELLM_LOCAL_{name}": "True" for name in FETCHED_BY_DEFAULT} | {"LITELLM_TELEMETRY_DISABLED": "True"}
+OTHER_ANSWERS = {
+    "moderations": {"id": "m", "model": "m", "results": []},
+    "rerank": {"id": "r", "results": [{"index": 0, "relevance_score": 1}], "meta": {}},
+    "embeddings": {
+        "object": "list",
+        "model": "m",
+        "data": [{"object": "embedding", "index": 0, "embedding": [1.0]}],
+        "usage": {"prompt_tokens": 1, "total_tokens": 1},
+    },
+}
 MASTER_KEY, SIDECAR_TOKEN = "sk-" + uuid.uuid4().hex, uuid.uuid4().hex
 
 
@@ -49,6 +59,7 @@ class Behaviour:
     message: str = "it went wrong"
     retry_after: str | None = None
     delay_s: float = 0
+    first_token_delay_s: float = 0
     stream_pause_s: float = 0
     breaks_after_chunks: int | None = None
 
@@ -78,6 +89,8 @@ class ProviderHandler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             if random.random() < behaviour.failure_rate:
                 self.answer(behaviour.status, {"error": {"message": behaviour.message}})
+            elif (endpoint := self.path.rpartition("/")[2]) in OTHER_ANSWERS:
+                self.answer(200, OTHER_ANSWERS[endpoint])
             elif request.get("stream"):
                 self.stream(name, behaviour)
             else:
@@ -94,6 +107,7 @@ class ProviderHandler(BaseHTTPRequestHandler):
         events = [f"data: {json.dumps(chunk)}\n\n" for chunk in chunks] + ["data: [DONE]\n\n"]
         self.start(200, "text/event-stream", "".join(events))
         self.close_connection = behaviour.breaks_after_chunks is not None
+        time.sleep(behaviour.first_token_delay_s)
         for event in events[: behaviour.breaks_after_chunks]:
             self.wfile.write(event.encode())
             time.sleep(behaviour.stream_pause_s)

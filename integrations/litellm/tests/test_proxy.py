@@ -7,11 +7,13 @@ import runpy
 import signal
 import time
 from collections import Counter
+from contextlib import ExitStack
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import httpx
 import pytest
-from rig import MODULE_FOLDER, OFFLINE, SIDECAR_TOKEN, Behaviour, Rig, eventually, question, running
+from rig import MODULE_FOLDER, OFFLINE, SIDECAR_TOKEN, Behaviour, Rig, config, eventually, question, running
 
 ENVELOPE = "x-pointsman-envelope"
 ONE, TWO = {"a": {}}, {"a": {}, "b": {}}
@@ -20,6 +22,12 @@ IN_ORDER = {"a": {"order": 1}, "b": {"order": 2}}
 # Long enough for the sidecar to miss an answer from an arm that answers at once.
 OVERDUE_S = 2
 FREE = {"input_cost_per_token": 0, "output_cost_per_token": 0}
+STREAMED = {
+    "chat": {"messages": question("")["messages"]},
+    "completions": {"prompt": "hi"},
+    "messages": {"messages": question("")["messages"], "max_tokens": 9},
+    "responses": {"input": "hi"},
+}
 GROUPS = {
     "settle": {"best": {}, "fair": {}, "poor": {}},
     "hasty": TWO,
@@ -48,13 +56,28 @@ GROUPS = {
     "stalled-timeout": ONE,
     "stalled-hang-up": ONE,
     "stalled-stream": ONE,
+    **{f"mute-{endpoint}": {"a": {"model": "custom_openai/made-up"}} for endpoint in STREAMED},
+    **{f"lengthy-{endpoint}": dict.fromkeys("ab", {"model": "custom_openai/made-up"}) for endpoint in STREAMED},
+    "moderations": ONE,
+    "embeddings": ONE,
+    "rerank": {"a": {"model": "cohere/made-up"}},
+    "rated": ONE,
+    "banned": {"a": {"order": 1}, "b": {"order": 2}},
+    "closed": ONE,
+    "talk": {arm: {} for arm in "abcd"},
+    "described": {
+        "a": {"weight": 3},
+        "twin": {"weight": 2, "model_info": {"pointsman_arm": "a"}},
+        "b": {"model": "openrouter/openai/Made-Up", "weight": 1},
+        "c": {"model_info": {"pointsman_model": "vendor/other"}},
+    },
     "recalled-False": TWO,
     "recalled-True": TWO,
     "unretried": {"a": {}, "b": {}, "c": {}},
     "ranked": {"a": {"order": 1}, "zero": {"order": 1, "weight": 0}, "later": {"order": 2}},
     "bridged": {arm: {"model": "custom_openai/made-up", **params} for arm, params in IN_ORDER.items()},
     "plain": ONE,
-    "alone": TWO,
+    "alone": IN_ORDER,
 }
 
 
@@ -63,6 +86,14 @@ def rig(tmp_path_factory):
     # A timeout that a loaded machine does not trip by accident.
     with running(tmp_path_factory.mktemp("proxy"), GROUPS, timeout_s=10) as started:
         yield started
+
+
+@pytest.fixture
+def module(monkeypatch):
+    """The module's names, outside any proxy."""
+    for name, value in OFFLINE.items():
+        monkeypatch.setenv(name, value)
+    return runpy.run_path(str(MODULE_FOLDER / "pointsman.py"))
 
 
 def behave(rig: Rig, provider: str, **behaviour) -> None:
@@ -74,12 +105,24 @@ def pulls(rig: Rig, group: str) -> dict[str, int]:
     return {name: arm["pulls"] for name, arm in key["arms"].items()}
 
 
+def streamed(endpoint: str, group: str) -> dict:
+    path = "chat/completions" if endpoint == "chat" else endpoint
+    return {"url": f"/v1/{path}", "json": {"model": group, "stream": True, **STREAMED[endpoint]}}
+
+
+def turn_off(rig: Rig, group: str, arm: str, is_off: bool | None = True) -> None:
+    rig.learner.http.post("/policy/admin/set", json={"key": group, "arm": arm, "off": is_off}).raise_for_status()
+
+
+def claims(response) -> dict:
+    return json.loads(base64.urlsafe_b64decode(response.headers[ENVELOPE].split(".")[1] + "=="))
+
+
 def events(rig: Rig, response, count: int) -> list[dict]:
     """The events of an answer's decision, once there are that many."""
-    claims = json.loads(base64.urlsafe_b64decode(response.headers[ENVELOPE].split(".")[1] + "=="))
 
     def fetch():
-        return rig.learner.http.get(f"/policy/decisions/{claims['decision_id']}").json().get("events", [])
+        return rig.learner.http.get(f"/policy/decisions/{claims(response)['decision_id']}").json().get("events", [])
 
     eventually(lambda: len(fetch()) >= count)
     return fetch()
@@ -160,6 +203,41 @@ def test_giving_up_on_an_arm_that_has_stalled_counts_against_it(rig, how):
         with pytest.raises(httpx.ReadTimeout):
             rig.proxy.http.post("/v1/chat/completions", json=question(group, stream=how == "stream"), timeout=3)
     eventually(lambda: facts(rig, group)["a"]["failure_rate"])
+
+
+@pytest.mark.parametrize("endpoint", STREAMED)
+def test_a_stall_after_the_providers_headers_counts_too(rig, endpoint):
+    group = f"mute-{endpoint}"
+    rank(rig, group, ["a"])
+    behave(rig, f"{group}-a", first_token_delay_s=600)
+    with pytest.raises(httpx.ReadTimeout):
+        rig.proxy.http.post(**streamed(endpoint, group), timeout=3)
+    eventually(lambda: facts(rig, group)["a"]["failure_rate"])
+
+
+@pytest.mark.parametrize("endpoint", STREAMED)
+def test_long_streams_that_have_begun_do_not_look_like_a_stall(rig, endpoint):
+    group = f"lengthy-{endpoint}"
+    rank(rig, group, ["a", "b"])
+    behave(rig, f"{group}-a", stream_pause_s=600)
+    with ExitStack() as stack:
+        readers = []
+        for _ in range(10):
+            stream = rig.proxy.http.stream("POST", **streamed(endpoint, group))
+            readers.append(stack.enter_context(stream).iter_lines())
+            next(readers[-1])
+        time.sleep(OVERDUE_S)
+        assert ranking(rig, group) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "fields"),
+    [("moderations", {"input": "hi"}), ("embeddings", {"input": "hi"}), ("rerank", {"query": "q", "documents": ["d"]})],
+)
+def test_endpoints_other_than_chat_report_their_completions(rig, endpoint, fields):
+    for _ in range(3):
+        rig.proxy.http.post(f"/v1/{endpoint}", json={"model": endpoint, **fields}).raise_for_status()
+    assert settled_pulls(rig, endpoint) == {"a": 3}
 
 
 @pytest.mark.parametrize("form", ["seconds", "date"])
@@ -244,6 +322,26 @@ def test_an_answer_can_be_rated_through_the_proxy(rig, stream):
 
     assert rig.proxy.http.post("/v1/feedback", json=rating | {"envelope": "v3.x.y"}).status_code == 401
     assert rig.proxy.http.post("/v1/feedback", json=rating, headers={"authorization": ""}).is_error
+
+
+def test_an_end_user_that_the_proxy_knows_is_one_rater(rig):
+    def rate(headers):
+        rating = {"envelope": rig.chat("rated").headers[ENVELOPE], "rating": 1, "revision": 1}
+        return rig.proxy.http.post("/v1/feedback", json=rating, headers=headers).status_code
+
+    assert [rate({"x-litellm-end-user-id": "u1"}) for _ in range(11)] == [202] * 10 + [429]
+    assert rate({"x-litellm-end-user-id": "u2"}) == 202
+    assert [rate({}) for _ in range(11)] == [202] * 11
+
+
+def test_a_users_own_key_cannot_pick_its_rater(module):
+    def rater(user_id, claimed):
+        feedback = {"rater": claimed}
+        module["name_rater"](feedback, SimpleNamespace(user_id=user_id, user_role="internal_user", end_user_id=claimed))
+        return feedback["rater"]
+
+    assert rater("u1", "x") == rater("u1", "y") != rater("u2", "x")
+    assert rater(None, "x") == "x"
 
 
 def test_a_stream_that_breaks_is_a_failure(rig):
@@ -341,6 +439,53 @@ def test_the_other_chat_endpoints_report_each_attempt_once(rig, path, fields, st
     assert sorted(event["arm"] for event in events(rig, response, len(expected))) == expected
 
 
+def test_arms_are_offered_with_their_models_and_weights(module):
+    deployments = config({"described": GROUPS["described"]}, 0, "")["model_list"]
+    assert module["offer_of"](deployments) == [
+        {"name": "a", "model": "made-up", "weight": 5},
+        {"name": "b", "model": "made-up", "weight": 1},
+        {"name": "c", "model": "vendor/other", "weight": 0},
+    ]
+
+
+def test_the_control_group_goes_by_litellms_weights(rig):
+    rig.learner.http.post("/policy/admin/set", json={"key": "described", "control_share": 1}).raise_for_status()
+    eventually(lambda: events(rig, rig.chat("described"), 1)[0]["choice"] == "control")
+    assert {claims(rig.chat("described"))["arm"] for _ in range(100)} == {"a", "b"}
+
+
+@pytest.mark.parametrize("carrier", ["header", "metadata"])
+def test_a_session_stays_on_its_arm(rig, carrier):
+    def arm(session):
+        if carrier == "header":
+            return claims(rig.chat("talk", headers={"x-litellm-session-id": session}))["arm"]
+        return claims(rig.chat("talk", metadata={"session_id": session * 300}))["arm"]
+
+    first = {session: arm(session) for session in ("s1", "s2", "s3")}
+    assert all(arm(session) == first[session] for session in first for _ in range(8))
+
+
+def test_an_arm_that_is_off_gets_no_request_and_no_retry(rig):
+    turn_off(rig, "banned", "a")
+    eventually(lambda: "banned-b" in rig.chat("banned").text)
+    before = rig.providers.hits["banned-a"]
+    behave(rig, "banned-b", failure_rate=1)
+    assert rig.chat("banned").status_code == 500
+    assert rig.providers.hits["banned-a"] == before
+
+
+def test_a_group_whose_arms_are_all_off_fails_and_says_why(rig):
+    turn_off(rig, "closed", "a")
+    eventually(lambda: rig.chat("closed").is_error)
+    before, response = rig.providers.hits["closed-a"], rig.chat("closed")
+    assert response.status_code == 503
+    assert "every available arm of closed is off" in response.text
+    assert rig.providers.hits["closed-a"] == before
+    assert "plain-a" in rig.chat("closed", fallbacks=["plain"]).text
+    turn_off(rig, "closed", "a", is_off=None)
+    eventually(lambda: rig.chat("closed").is_success)
+
+
 def test_a_clients_own_key_says_nothing_of_the_arm(rig):
     behave(rig, "borrowed-a", failure_rate=1)
     assert rig.chat("borrowed", api_key="the-clients-own").status_code == 500
@@ -375,11 +520,15 @@ def test_a_wrong_token_is_an_outage_but_one_refused_call_is_not(rig, monkeypatch
 
 
 def test_requests_go_on_without_the_sidecar_and_the_loss_is_counted(rig):
+    turn_off(rig, "alone", "a")
+    eventually(lambda: "alone-b" in rig.chat("alone").text)
+    before = rig.providers.hits["alone-a"]
     rig.sidecar.process.send_signal(signal.SIGSTOP)
     try:
         assert all(ENVELOPE not in rig.chat("alone").raise_for_status().headers for _ in range(10))
         eventually(lambda: "unreported since the start: {'decide': 10}" in rig.proxy.log())
         assert rig.proxy.log().count("no sidecar") == 1
+        assert rig.providers.hits["alone-a"] == before
     finally:
         rig.sidecar.process.send_signal(signal.SIGCONT)
     eventually(lambda: ENVELOPE in rig.chat("alone").headers)
