@@ -18,6 +18,7 @@ const ADVICE = {
   invalid: "The answer to the caller names the field.",
   decision_time_in_future: "Compare the gateways' clocks with this one.",
   outside_history_window: "It came too late, or its time is not in milliseconds.",
+  history_damaged: "A stored event of the decision is damaged. Run learner check.",
   conflict: "A retry differed from the original.",
   semantics_mismatch: "One key is getting both ts1 and ts2 events.",
   composition_mismatch: "Use a new key for a new recipe, or reset this one.",
@@ -60,6 +61,11 @@ export function historyNotices(history, perSecond) {
       level: "warn",
       title: `The learner's clock stepped by ${duration(clock.uncertainty_ms)}.`,
       text: "Events are accepted by either time, and compacted by the earlier. Check the machine's time service.",
+    },
+    history.damaged_events > 0 && {
+      level: "bad",
+      title: `The store holds ${counted(history.damaged_events, "damaged event")}.`,
+      text: "Their decisions are refused, and all others are served. Run learner check, and then learner repair.",
     },
     history.ts2_future_events > 0 && {
       level: "warn",

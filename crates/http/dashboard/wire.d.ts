@@ -55,6 +55,7 @@ export interface History {
   watermark_ms: number;
   ts2_events: number;
   ts2_future_events: number;
+  damaged_events: number;
   ts2_limit: number;
   utilization: number;
   ts1_events: number;
