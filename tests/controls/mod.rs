@@ -2,6 +2,7 @@
 
 mod commands;
 mod keeping;
+mod obeying;
 mod scores;
 mod setting;
 

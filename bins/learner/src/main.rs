@@ -16,7 +16,6 @@ mod remote;
 mod replay;
 mod secret_file;
 mod serve;
-mod set_call;
 mod settings;
 mod sidecar;
 mod signals;

@@ -130,8 +130,7 @@ impl Delete {
 
 impl Remote {
     pub async fn set(&self, set: &protocol::Set) -> Result<protocol::SetDone> {
-        self.client()?;
-        crate::set_call::send(&self.url, self.tokens.strongest()?, set).await.map_err(advise)
+        self.client()?.set(set).await.map_err(advise)
     }
 
     pub fn client(&self) -> Result<Client, BadSetting> {

@@ -10,7 +10,7 @@ use hyper::{Method, Request, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pointsman_protocol::{
     AdminDone, Answer, Batch, BatchAnswers, ControlList, DecisionHistory, Delete, EVENT_VERSION,
-    EVENT_VERSION_HEADER, Event, History, Parameters, Reason, Report, Reset,
+    EVENT_VERSION_HEADER, Event, History, Parameters, Reason, Report, Reset, Set, SetDone,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -149,6 +149,14 @@ impl Client {
     /// As [`parameters`](Self::parameters).
     pub async fn delete(&self, delete: &Delete) -> Result<AdminDone, ClientError> {
         self.post("/policy/admin/delete", delete).await
+    }
+
+    /// Sets or unsets controls. Needs the admin token, if the learner has one.
+    ///
+    /// # Errors
+    /// As [`parameters`](Self::parameters).
+    pub async fn set(&self, set: &Set) -> Result<SetDone, ClientError> {
+        self.post("/policy/admin/set", set).await
     }
 
     pub(crate) fn urls(&self) -> &[String] {

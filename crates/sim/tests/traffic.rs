@@ -198,7 +198,8 @@ fn a_cheaper_arm_with_no_limit_keeps_the_traffic() {
     ] {
         for gateways in [1, 8] {
             let share = |seed| world.route(through(gateways), 10_000, seed).share(0, 4_000..10_000);
-            check(&format!("its share, {name}"), 0.85.., 2, share);
+            let least = if world.providers[0].stray_rate_limits > 0.0 { 0.75 } else { 0.95 };
+            check(&format!("its share, {name}"), least.., 2, share);
         }
     }
 }
