@@ -31,7 +31,7 @@ pub(crate) fn guard(arms: &mut [Candidate], quality_evidence: f64, rng: &mut imp
     let mut models: Vec<_> = arms.iter().map(|arm| (lot(weight(arm), rng), arm.model)).collect();
     models.sort_unstable();
     for arm in arms {
-        arm.turn = models.iter().position(|&(_, model)| model == arm.model).unwrap_or_default();
+        arm.turn = models.iter().position(|&(_, model)| model == arm.model).unwrap_or_default() as u8;
     }
     true
 }

@@ -4,7 +4,8 @@
 use std::time::Instant;
 
 use pointsman_protocol::{Choice, Controls, Name, Reason, Refusal};
-use rand::{Rng, RngExt};
+use rand::rngs::SmallRng;
+use rand::{Rng, RngExt, SeedableRng};
 
 use crate::offer::Candidate;
 use crate::posteriors::Posteriors;
@@ -58,10 +59,11 @@ impl Guidance {
             let detail = "every arm offered is off; `learner status` shows the controls in force";
             return Err(Refusal::new(Reason::NoArms, detail));
         }
-        let is_guarded = match ballot.session {
-            Some(session) => self.draw(ballot, &mut session.rng(callers_key)),
-            None => self.draw(ballot, rng),
-        };
+        let draws = &mut ballot
+            .session
+            .map_or_else(|| SmallRng::seed_from_u64(rng.random()), |session| session.rng(callers_key));
+        let quality_evidence = self.posteriors.draw(&ballot.key, &mut ballot.arms, draws);
+        let is_guarded = baseline::guard(&mut ballot.arms, quality_evidence, draws);
         if ballot.choice == Choice::Sole {
             return Ok(());
         }
@@ -73,11 +75,6 @@ impl Guidance {
             ballot.choice = Choice::Guarded;
         }
         Ok(())
-    }
-
-    fn draw(&self, ballot: &mut Ballot, rng: &mut impl Rng) -> bool {
-        let quality_evidence = self.posteriors.draw(&ballot.key, &mut ballot.arms, rng);
-        baseline::guard(&mut ballot.arms, quality_evidence, rng)
     }
 }
 

@@ -8,23 +8,25 @@ use crate::posteriors::Drawn;
 use crate::ranking::Standing;
 use crate::shares::Bounds;
 
-/// One arm on offer, and all that settles its place in the ranking.
+/// One arm on offer, and all that settles its place in the ranking. Within 128 bytes, it is moved without a call.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Candidate<'a> {
     pub name: &'a str,
     pub model: Option<&'a str>,
     pub weight: f64,
     pub drawn: Drawn,
-    pub bounds: Option<Bounds>,
+    pub bounds: Bounds,
     /// Whether it has had all that its maximum share allows.
     pub is_capped: bool,
-    /// Whether its minimum share is owed a decision, and how many.
-    pub owed: Option<f64>,
+    /// The decisions that its minimum share is owed.
+    pub owed: f64,
     /// Its model's place in the order that the guard on quality drew; 0 for all if there was none.
-    pub turn: usize,
+    pub turn: u8,
     /// Whether it is failing, stalled or told to wait, as the learner or this gateway sees it.
     pub is_in_trouble: bool,
     pub standing: Standing,
+    /// Where its reflex is among the key's.
+    pub reflex_place: u16,
 }
 
 impl<'a> Candidate<'a> {
@@ -34,12 +36,13 @@ impl<'a> Candidate<'a> {
             model: None,
             weight: 1.0,
             drawn: Drawn::default(),
-            bounds: None,
+            bounds: Bounds::NONE,
             is_capped: false,
-            owed: None,
+            owed: 0.0,
             turn: 0,
             is_in_trouble: false,
             standing: Standing::Usable { turn: 0, load: 0 },
+            reflex_place: 0,
         }
     }
 

@@ -1,5 +1,6 @@
 //! Orders the arms of one request, by their draws and by this gateway's [reflexes](Reflex).
 
+use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use hashlink::LinkedHashMap;
@@ -40,7 +41,7 @@ struct KeyReflexes {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Standing {
     Usable {
-        turn: usize,
+        turn: u8,
         /// Arms near the best take the load lowest first; the others have the highest value.
         load: u64,
     },
@@ -64,17 +65,20 @@ impl Reflexes {
             // Each model that the guard has given a turn spreads its load over its own arms.
             let mut best_draws = vec![0.0_f64; arms.len()];
             for (offered_at, arm) in arms.iter_mut().enumerate() {
-                let reflex = key.reflex(arm.name, offered_at);
+                arm.reflex_place = key.place(arm.name, offered_at) as u16;
+                let reflex = &mut key.arms[usize::from(arm.reflex_place)].1;
                 if reflex.holds_back(arm.drawn.latency, now, rng) {
                     arm.standing = Standing::HeldBack;
                 } else if !arm.is_capped {
-                    best_draws[arm.turn] = best_draws[arm.turn].max(arm.drawn.draw);
+                    let best_draw = &mut best_draws[usize::from(arm.turn)];
+                    *best_draw = arm.drawn.draw.max(*best_draw);
                 }
                 arm.is_in_trouble |= reflex.is_in_trouble(now);
                 has_queued |= reflex.has_queued_lately(now);
             }
-            for (offered_at, arm) in arms.iter_mut().enumerate() {
-                let (reflex, best_draw) = (key.reflex(arm.name, offered_at), best_draws[arm.turn]);
+            for arm in arms.iter_mut() {
+                let (reflex, best_draw) =
+                    (&mut key.arms[usize::from(arm.reflex_place)].1, best_draws[usize::from(arm.turn)]);
                 let is_near = if is_new || has_queued {
                     arm.drawn.draw * arm.drawn.hope >= NEAR_UNDER_LOAD * best_draw
                 } else {
@@ -96,9 +100,8 @@ impl Reflexes {
                 }
             }
         });
-        arms.sort_unstable_by(|one, other| {
-            one.standing.cmp(&other.standing).then(other.drawn.draw.total_cmp(&one.drawn.draw))
-        });
+        // The bits of positive floats sort as the floats do.
+        arms.sort_by_cached_key(|arm| (arm.standing, Reverse(arm.drawn.draw.to_bits())));
     }
 
     pub fn with_arm<T>(
@@ -108,7 +111,10 @@ impl Reflexes {
         now: Instant,
         work: impl FnOnce(&mut Reflex) -> T,
     ) -> T {
-        self.with_key(key, now, |key| work(key.reflex(arm, 0)))
+        self.with_key(key, now, |key| {
+            let place = key.place(arm, 0);
+            work(&mut key.arms[place].1)
+        })
     }
 
     fn with_key<T>(&mut self, name: &Name, now: Instant, work: impl FnOnce(&mut KeyReflexes) -> T) -> T {
@@ -139,18 +145,17 @@ impl Reflexes {
 }
 
 impl KeyReflexes {
-    /// Adds the arm if need be. Callers mostly offer arms in one order, so `guess` is mostly its place.
-    fn reflex(&mut self, arm: &str, guess: usize) -> &mut Reflex {
+    /// Where the arm is, once added if need be. Callers mostly offer arms in one order, so `guess` is mostly right.
+    fn place(&mut self, arm: &str, guess: usize) -> usize {
         let is_arm = |(name, _): &(Name, Reflex)| name == arm;
         let found = if self.arms.get(guess).is_some_and(is_arm) {
             Some(guess)
         } else {
             self.arms.iter().position(is_arm)
         };
-        let place = found.unwrap_or_else(|| {
+        found.unwrap_or_else(|| {
             self.arms.push((arm.into(), Reflex::default()));
             self.arms.len() - 1
-        });
-        &mut self.arms[place].1
+        })
     }
 }

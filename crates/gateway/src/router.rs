@@ -1,6 +1,7 @@
 //! Decides, and turns reports into events. It has no clock and does no I/O.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use parking_lot::{Mutex, RwLock};
@@ -105,8 +106,7 @@ impl Router {
         }
         check_arms(&arms)?;
         let subject = Subject {
-            decision_id: callers_id
-                .map_or_else(|| format!("{:032x}", rng.random::<u128>()).into(), Into::into),
+            decision_id: callers_id.map_or_else(|| random_id(rng), Into::into),
             decision_at_ms: now.unix_ms,
             key: learning_key(key, &self.composition),
             composition: self.composition.clone(),
@@ -215,6 +215,14 @@ impl Router {
         let remembered = memo.note(&decision.terms.subject, now.instant);
         Ok(work(&mut Report { decision, rank, now, remembered, experience }))
     }
+}
+
+/// 128 random bits, in hexadecimal.
+fn random_id(rng: &mut impl Rng) -> Arc<str> {
+    let bits: u128 = rng.random();
+    let digits: [u8; 32] =
+        std::array::from_fn(|place| b"0123456789abcdef"[(bits >> (4 * place)) as usize % 16]);
+    str::from_utf8(&digits).expect("digits are text").into()
 }
 
 fn check_attempt(attempt: u8) -> Result<(), Refusal> {

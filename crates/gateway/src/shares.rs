@@ -22,11 +22,13 @@ pub(crate) struct Bounds {
 }
 
 impl Bounds {
+    pub const NONE: Self = Self { least: 0.0, most: 1.0 };
+
     /// A minimum and a maximum that were set on different keys can cross, and then the maximum holds.
-    pub fn of(controls: &ArmControls) -> Option<Self> {
+    pub fn of(controls: &ArmControls) -> Self {
         let most = controls.max_share.unwrap_or(1.0);
         let least = controls.min_share.unwrap_or(0.0).min(most);
-        (least > 0.0 || most < 1.0).then_some(Self { least, most })
+        Self { least, most }
     }
 }
 
@@ -47,8 +49,8 @@ impl Shares {
 
     /// Credits each bounded arm with its part of this decision, and marks those that are capped or owed one.
     pub fn credit(&mut self, key: &Name, arms: &mut [Candidate], rng: &mut impl Rng) {
-        for arm in arms {
-            let Some(bounds) = arm.bounds else { continue };
+        for arm in arms.iter_mut().filter(|arm| arm.bounds != Bounds::NONE) {
+            let bounds = arm.bounds;
             // A random start gives the right share even to keys that make one decision each.
             let phase = rng.random();
             let fresh = || Account { bounds, owed: phase, allowed: phase };
@@ -60,16 +62,16 @@ impl Shares {
             account.owed = MOST_MADE_UP.min(account.owed + bounds.least);
             account.allowed = MOST_SAVED.min(account.allowed + bounds.most);
             arm.is_capped = bounds.most < 1.0 && account.allowed < 1.0;
-            arm.owed = (bounds.least == 1.0 || account.owed >= 1.0).then_some(account.owed);
+            arm.owed = if bounds.least == 1.0 { f64::INFINITY } else { account.owed };
         }
     }
 
     /// Charges the decision to the arm that came first. `is_imposed` if a session or the control group put it there.
     pub fn charge(&mut self, key: &Name, first: &Candidate, is_imposed: bool) {
-        let Some(account) = first.bounds.and_then(|_| self.0.get_mut(&(key.clone(), first.name.into())))
-        else {
+        if first.bounds == Bounds::NONE {
             return;
-        };
+        }
+        let Some(account) = self.0.get_mut(&(key.clone(), first.name.into())) else { return };
         // What an arm wins on merit must not count against its minimum once it stops winning.
         let floor = if is_imposed { -MOST_MADE_UP } else { account.owed.min(0.0) };
         account.owed = floor.max(account.owed - 1.0);
@@ -79,7 +81,7 @@ impl Shares {
 
 /// The place of the arm that should come first: the one that is owed most, or else the best that is not capped.
 pub(crate) fn first(ranked: &[Candidate]) -> usize {
-    let owed = ranked.iter().enumerate().filter_map(|(place, arm)| Some((place, arm.owed?)));
-    let most_owed = owed.max_by(|one, other| one.1.total_cmp(&other.1));
+    let owed = ranked.iter().enumerate().filter(|(_, arm)| arm.owed >= 1.0);
+    let most_owed = owed.max_by(|one, other| one.1.owed.total_cmp(&other.1.owed));
     most_owed.map(|(place, _)| place).or_else(|| ranked.iter().position(|arm| !arm.is_capped)).unwrap_or(0)
 }
