@@ -126,3 +126,17 @@ fn status_says_that_a_key_waits_for_quality_evidence_while_its_decisions_are_gua
     assert_eq!(learner.get("/policy/report").ok()["keys"]["chat"]["guarded_share"], 0.0);
     assert!(!status().contains("Guarded"));
 }
+
+#[test]
+fn set_names_what_stands_in_its_way() {
+    let site = Site::new();
+    let learner = with_arms(&site);
+    let say = |line| succeeds(&mut typed(&learner, line));
+    say("set chat --arm flash --on --pin");
+    assert!(
+        say("set --arm flash --off").contains("arm \"flash\" of key \"chat\" keeps its own off of false")
+    );
+    assert!(!say("set chat/code --arm flash --off").contains("warning"));
+    let (code, output) = run(&mut typed(&learner, "set chat --arm large --pin"));
+    assert!(code != Some(0) && output.contains("\"flash\" has 1"), "{output}");
+}

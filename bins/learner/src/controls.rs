@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use clap::{ArgGroup, Args};
-use pointsman_protocol::{self as protocol, Control, Name, SetDone, describe_key};
+use pointsman_protocol::{self as protocol, Control, Name, SetDone, describe_key, is_in_family};
 
 use crate::known_names::check_controllable;
 use crate::output::print;
@@ -115,8 +115,8 @@ pub struct Unset {
 
 impl Set {
     pub async fn run(self) -> Result<()> {
+        let parameters = self.remote.client()?.parameters(&[]).await.map_err(advise)?;
         if !self.new {
-            let parameters = self.remote.client()?.parameters(&[]).await.map_err(advise)?;
             let advice = "Nothing was set; add --new if it is yet to be seen";
             check_controllable(&parameters, self.key.as_deref(), self.arm.as_deref(), advice)?;
         }
@@ -143,7 +143,19 @@ impl Set {
             let before = before.map_or(String::new(), |before| format!(", in place of {}", before.value));
             format!("{}: set {} to {}{lapse}{before}", place(control), control.field.as_str(), control.value)
         };
-        print(Vec::from_iter(controls.iter().map(line)).join("\n"))
+        let exception = |nearer: &Control| {
+            let Control { field, value, .. } = nearer;
+            format!(
+                "warning: {} keeps its own {} of {value}; `learner unset` removes it",
+                place(nearer),
+                field.as_str()
+            )
+        };
+        let exceptions = parameters
+            .controls
+            .iter()
+            .filter(|nearer| controls.iter().any(|control| overrides(nearer, control)));
+        print(Vec::from_iter(controls.iter().map(line).chain(exceptions.map(exception))).join("\n"))
     }
 }
 
@@ -182,6 +194,14 @@ impl Unset {
         };
         print(Vec::from_iter(replaced.iter().map(line)).join("\n"))
     }
+}
+
+/// Whether `nearer` keeps `control` from taking effect in some key.
+fn overrides(nearer: &Control, control: &Control) -> bool {
+    (&nearer.arm, nearer.field) == (&control.arm, control.field)
+        && nearer.key != control.key
+        && nearer.value != control.value
+        && nearer.key.as_deref().is_some_and(|key| is_in_family(key, control.key.as_deref()))
 }
 
 fn place(control: &Control) -> String {

@@ -173,7 +173,7 @@ impl Overview {
             let (share, evidence) = (percent(key.guarded_share), key.quality_evidence);
             let fact = format!(
                 "{name}: the baseline chose {share} of its latest decisions, as it waits for quality evidence \
-                 (it has {evidence:.0}); send ratings, or use `learner set --quality`"
+                 (it has {evidence:.0}); send ratings, or state every arm's with `learner set --quality`"
             );
             ("Guarded", fact)
         }));

@@ -10,8 +10,8 @@ use rand::{Rng, RngExt, SeedableRng};
 use crate::offer::Candidate;
 use crate::posteriors::Posteriors;
 use crate::ranking::Reflexes;
-use crate::sessions::{Session, Sessions};
-use crate::shares::{self, Bounds, Shares};
+use crate::sessions::{Placement, Session, Sessions};
+use crate::shares::{self, Bounds, Cause, Shares};
 use crate::{Moment, baseline};
 
 /// What the learner last said.
@@ -59,6 +59,10 @@ impl Guidance {
             let detail = "every arm offered is off; `learner status` shows the controls in force";
             return Err(Refusal::new(Reason::NoArms, detail));
         }
+        if ballot.session.is_some() {
+            // Its draws must not depend on the order of the offer, which can differ between gateways.
+            ballot.arms.sort_unstable_by_key(|arm| arm.name);
+        }
         let draws = &mut ballot
             .session
             .map_or_else(|| SmallRng::seed_from_u64(rng.random()), |session| session.rng(callers_key));
@@ -96,21 +100,33 @@ impl Experience {
             self.shares.credit(key, arms, rng);
         }
         self.reflexes.rank(key, arms, *session, now, rng);
-        let imposed = if *choice == Choice::Control {
-            baseline::shuffle(arms, rng);
-            Some(0)
-        } else {
-            let held = session.and_then(|session| self.sessions.arm(session, key, now));
-            held.and_then(|held| arms.iter().position(|arm| arm.name == held && !arm.is_in_trouble))
+        let placement = session.and_then(|session| self.sessions.placement(session, key, now));
+        // Sessions that stayed wherever a failure sent them would all end up on a canary.
+        let holds_session = |arm: &Candidate| {
+            !arm.is_in_trouble
+                && placement.is_some_and(|placement| {
+                    placement.arm == arm.name && !(placement.is_fallback && arm.is_capped)
+                })
         };
-        let first = imposed.unwrap_or_else(|| shares::first(arms));
+        let (first, cause) = if *choice == Choice::Control {
+            baseline::shuffle(arms, rng);
+            (0, Cause::ControlGroup)
+        } else if let Some(place) = arms.iter().position(holds_session) {
+            (place, Cause::Session)
+        } else {
+            (shares::first(arms), Cause::Ranking)
+        };
         arms[..=first].rotate_right(1);
         if has_shares {
-            self.shares.charge(key, &arms[0], imposed.is_some());
+            self.shares.charge(key, &arms[0], cause);
         }
         // Calls that a new session makes at once, before any is answered, should share a cache too.
-        if let Some(session) = session.filter(|&session| self.sessions.arm(session, key, now).is_none()) {
-            self.sessions.note(session, key, arms[0].name, now);
+        if let Some(session) = session.filter(|_| placement.is_none()) {
+            self.sessions.place(
+                session,
+                key,
+                Placement { arm: arms[0].name.into(), is_fallback: false, noted_at: now },
+            );
         }
     }
 }

@@ -21,6 +21,7 @@ pub(crate) struct Posteriors {
 struct KeyPosteriors {
     arms: HashMap<String, Posterior>,
     prior: Posterior,
+    /// Stated qualities aside.
     quality_evidence: f64,
 }
 
@@ -29,6 +30,7 @@ struct Posterior {
     sampler: Sampler,
     hope: f64,
     latency: Option<Duration>,
+    stated_mass: Option<f64>,
     failure_rate: f64,
     /// The failure rate less two standard errors.
     least_failure_rate: f64,
@@ -51,7 +53,7 @@ impl Posteriors {
             prior: Posterior::untried(Sampler::new(key.prior.alpha, key.prior.beta)),
             // Another recipe's rewards are below 1 for their latency and cost alone, and say nothing of quality.
             quality_evidence: if key.composition == DEFAULT_COMPOSITION {
-                key.quality_evidence
+                key.quality_evidence - key.arms.values().filter_map(|arm| arm.stated_mass).sum::<f64>()
             } else {
                 key.arms.values().map(|arm| arm.rating_mass).sum()
             },
@@ -60,32 +62,44 @@ impl Posteriors {
         Self { keys: keys.into_iter().map(|(name, key)| (name, of_key(key))).collect() }
     }
 
-    /// Draws for each arm and marks those that are failing. Returns the key's evidence of quality.
+    /// Draws for each arm and marks those that are failing. Returns the evidence of their quality.
+    ///
+    /// Stated qualities count only if every arm has one. An arm without is assumed to be good, and with no ratings to
+    /// say otherwise, the cheapest of those would win.
     pub fn draw(&self, key: &str, arms: &mut [Candidate], rng: &mut impl Rng) -> f64 {
         let known = self.keys.get(key);
         let prior = known.map_or_else(|| Posterior::untried(Sampler::default()), |key| key.prior);
-        let mut best_failure_rate = 1.0;
+        let (mut best_failure_rate, mut all_stated) = (1.0, Some(0.0));
         for arm in arms.iter_mut() {
-            let &Posterior { sampler, hope, latency, failure_rate, least_failure_rate } =
+            let &Posterior { sampler, hope, latency, stated_mass, failure_rate, least_failure_rate } =
                 known.and_then(|key| key.arms.get(arm.name)).unwrap_or(&prior);
             arm.drawn = Drawn { draw: sampler.sample(rng), hope, latency, least_failure_rate };
             best_failure_rate = failure_rate.min(best_failure_rate);
+            all_stated = all_stated.zip(stated_mass).map(|(sum, mass)| sum + mass);
         }
         for arm in arms {
             arm.is_in_trouble = arm.drawn.least_failure_rate > best_failure_rate + FAILING_MARGIN;
         }
-        known.map_or(0.0, |key| key.quality_evidence)
+        known.map_or(0.0, |key| key.quality_evidence) + all_stated.unwrap_or(0.0)
     }
 }
 
 impl Posterior {
     fn untried(sampler: Sampler) -> Self {
-        Self { sampler, hope: 1.0, latency: None, failure_rate: 0.0, least_failure_rate: 0.0 }
+        Self {
+            sampler,
+            hope: 1.0,
+            latency: None,
+            stated_mass: None,
+            failure_rate: 0.0,
+            least_failure_rate: 0.0,
+        }
     }
 
     fn of(arm: ArmParameters) -> Self {
         let failure_rate = arm.failure_rate.unwrap_or(0.0);
         Self {
+            stated_mass: arm.stated_mass,
             failure_rate,
             // The variance of a rate is at most a quarter.
             least_failure_rate: failure_rate - arm.evidence_mass.sqrt().recip(),

@@ -6,6 +6,7 @@ use crate::chooser::Experience;
 use crate::decision::Terms;
 use crate::memo::{Progress, Remembered};
 use crate::reflex::{Attempt, Reflex};
+use crate::sessions::Placement;
 use crate::{Decision, Fault, Moment};
 
 /// One report about one arm of a decision.
@@ -88,7 +89,9 @@ impl Report<'_> {
         self.reflex(self.rank, |reflex| reflex.note_answer(attempt, took, now));
         self.remembered.progress = Progress::Answering;
         if let Terms { subject, ranking, session: Some(session), .. } = &self.decision.terms {
-            self.experience.sessions.note(*session, &subject.key, &ranking[self.rank], now);
+            let placement =
+                Placement { arm: ranking[self.rank].clone(), is_fallback: self.rank > 0, noted_at: now };
+            self.experience.sessions.place(*session, &subject.key, placement);
         }
     }
 

@@ -43,20 +43,26 @@ impl Session {
     }
 }
 
-/// The arm of each recent session, by [`Session::with`] its key.
-pub(crate) struct Sessions(LruCache<u64, (Name, Instant)>);
+/// The recent sessions, by [`Session::with`] their key.
+pub(crate) struct Sessions(LruCache<u64, Placement>);
+
+pub(crate) struct Placement {
+    pub arm: Name,
+    /// Whether it got there only because another arm failed.
+    pub is_fallback: bool,
+    pub noted_at: Instant,
+}
 
 impl Sessions {
     pub fn new() -> Self {
         Self(LruCache::new(MOST_SESSIONS))
     }
 
-    pub fn arm(&mut self, session: Session, key: &str, now: Instant) -> Option<&Name> {
-        let (arm, noted_at) = self.0.get(&session.with(key))?;
-        (now - *noted_at < IDLE_LIMIT).then_some(arm)
+    pub fn placement(&mut self, session: Session, key: &str, now: Instant) -> Option<&Placement> {
+        self.0.get(&session.with(key)).filter(|placement| now - placement.noted_at < IDLE_LIMIT)
     }
 
-    pub fn note(&mut self, session: Session, key: &str, arm: &str, now: Instant) {
-        self.0.insert(session.with(key), (arm.into(), now));
+    pub fn place(&mut self, session: Session, key: &str, placement: Placement) {
+        self.0.insert(session.with(key), placement);
     }
 }

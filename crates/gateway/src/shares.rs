@@ -12,8 +12,29 @@ use crate::offer::Candidate;
 const MOST_ACCOUNTS: usize = 100_000;
 /// An arm under its maximum may save up for this many decisions in a row.
 const MOST_SAVED: f64 = 3.0;
-/// Sessions and the control group come before shares. Up to this many of their decisions are made up for later.
-const MOST_MADE_UP: f64 = 40.0;
+/// An arm under its minimum is owed at most this many, or all new sessions would go to it for a while.
+const MOST_OWED: f64 = 40.0;
+
+/// What put an arm first.
+#[derive(Clone, Copy)]
+pub(crate) enum Cause {
+    Ranking,
+    ControlGroup,
+    Session,
+}
+
+impl Cause {
+    /// How many decisions beyond its share an arm must make up for later.
+    fn most_debt(self) -> f64 {
+        match self {
+            // What an arm wins on merit must not count against its minimum once it stops winning.
+            Self::Ranking => 0.0,
+            // Little, so that a spell in shadow mode starves no arm afterwards.
+            Self::ControlGroup => 40.0,
+            Self::Session => 2_000.0,
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Bounds {
@@ -59,23 +80,23 @@ impl Shares {
                 self.0.insert(name.clone(), fresh());
             }
             let Some(account) = self.0.get_mut(&name) else { continue };
-            account.owed = MOST_MADE_UP.min(account.owed + bounds.least);
+            account.owed = MOST_OWED.min(account.owed + bounds.least);
             account.allowed = MOST_SAVED.min(account.allowed + bounds.most);
             arm.is_capped = bounds.most < 1.0 && account.allowed < 1.0;
             arm.owed = if bounds.least == 1.0 { f64::INFINITY } else { account.owed };
         }
     }
 
-    /// Charges the decision to the arm that came first. `is_imposed` if a session or the control group put it there.
-    pub fn charge(&mut self, key: &Name, first: &Candidate, is_imposed: bool) {
+    /// Charges the decision to the arm that came first.
+    pub fn charge(&mut self, key: &Name, first: &Candidate, cause: Cause) {
         if first.bounds == Bounds::NONE {
             return;
         }
         let Some(account) = self.0.get_mut(&(key.clone(), first.name.into())) else { return };
-        // What an arm wins on merit must not count against its minimum once it stops winning.
-        let floor = if is_imposed { -MOST_MADE_UP } else { account.owed.min(0.0) };
-        account.owed = floor.max(account.owed - 1.0);
-        account.allowed = (-MOST_MADE_UP).max(account.allowed - 1.0);
+        let charged = |balance: f64, most_debt: f64| (balance - 1.0).max(balance.min(-most_debt));
+        account.owed = charged(account.owed, cause.most_debt());
+        // A decision that its minimum forced counts against its maximum too.
+        account.allowed = charged(account.allowed, cause.most_debt().max(1.0));
     }
 }
 

@@ -68,6 +68,10 @@ pub struct ArmParameters {
     pub rating_mass: f64,
     /// Rises with each detected change and each reset.
     pub epoch: u64,
+    /// How many ratings its stated quality is worth; left out if it has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub stated_mass: Option<f64>,
     /// The share of its attempts that failed; left out if none did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]

@@ -116,11 +116,29 @@ fn check_shares(
             return Err(Refusal::invalid("min_share", &complaint));
         }
         if minimums > old.minimums.max(1.0) + ROUNDING {
-            let complaint = format!("would add up to {minimums:.3} over the arms of {place}; the most is 1");
+            let holders = Vec::from_iter(
+                minimums_of(after, key.unwrap_or(""), now_ms)
+                    .map(|(arm, share)| format!("{arm:?} has {share}")),
+            );
+            let complaint = format!(
+                "would add up to {minimums:.3} over the arms of {place}, and the most is 1 ({}); unset one, even if it is off",
+                holders.join(", ")
+            );
             return Err(Refusal::invalid("min_share", &complaint));
         }
     }
     Ok(())
+}
+
+/// The minimum share of each arm that has one in this key.
+fn minimums_of<'a>(
+    controls: &'a Controls,
+    key: &'a str,
+    now_ms: u64,
+) -> impl Iterator<Item = (&'a str, f64)> {
+    let minimums = controls.reaching(key).filter(|control| control.field == ControlField::MinShare);
+    let arms: BTreeSet<_> = minimums.filter_map(|control| control.arm.as_deref()).collect();
+    arms.into_iter().filter_map(move |arm| Some((arm, controls.of_arm(key, arm, now_ms).min_share?)))
 }
 
 #[derive(Clone, Copy)]
@@ -133,13 +151,11 @@ struct Shares {
 
 impl Shares {
     fn of(controls: &Controls, key: &str, arm: &str, now_ms: u64) -> Self {
-        let minimums = controls.reaching(key).filter(|control| control.field == ControlField::MinShare);
-        let arms: BTreeSet<_> = minimums.filter_map(|control| control.arm.as_deref()).collect();
         let own = controls.of_arm(key, arm, now_ms);
         Self {
             least: own.min_share.unwrap_or(0.0),
             most: own.max_share.unwrap_or(1.0),
-            minimums: arms.into_iter().filter_map(|arm| controls.of_arm(key, arm, now_ms).min_share).sum(),
+            minimums: minimums_of(controls, key, now_ms).map(|(_, share)| share).sum(),
         }
     }
 }

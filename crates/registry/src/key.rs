@@ -65,18 +65,20 @@ impl KeyState {
         let scoring = scoring.into();
         let ((semantics, composition), posteriors) =
             (self.tags(), self.bandit.posteriors_given(self.applicable(scoring.weights), &scoring.stated));
-        let arms =
-            self.by_name(posteriors.arms.into_iter().map(|Posterior { shape, hope, facts }| ArmParameters {
+        let arms = self.by_name(posteriors.arms.into_iter().enumerate().map(
+            |(arm, Posterior { shape, hope, facts })| ArmParameters {
                 alpha: shape.alpha,
                 beta: shape.beta,
                 pulls: facts.pulls,
                 evidence_mass: facts.evidence_mass,
                 rating_mass: facts.rating_mass,
                 epoch: facts.epoch,
+                stated_mass: scoring.stated.get(arm).copied().flatten().map(|stated| stated.count),
                 failure_rate: facts.failure_rate.filter(|&rate| rate > 0.0),
                 latency_ms: facts.latency_ms,
                 hope: Some(hope).filter(|&hope| hope > 1.0),
-            }));
+            },
+        ));
         let (Shape { alpha, beta }, quality_evidence) = (posteriors.prior, posteriors.quality_evidence);
         KeyParameters { semantics, composition, arms, prior: Shapes { alpha, beta }, quality_evidence }
     }

@@ -57,6 +57,22 @@ fn shares_hold_over_keys_that_decide_once_each_and_over_long_sessions() {
 }
 
 #[test]
+fn a_canary_keeps_its_share_among_long_sessions_and_fallbacks() {
+    for (sessions_at_once, turns, failing_one_in) in [(1, 200, usize::MAX), (50, 8_000, 47)] {
+        let mut rig = Rig::new();
+        rig.publish(json!([
+            control(Some("spare"), "min_share", 0.05),
+            control(Some("spare"), "max_share", 0.05)
+        ]));
+        let serve = |number: usize| {
+            let name = format!("{}-{}", number % sessions_at_once, number / turns);
+            rig.serve(json!({"session": name}), if number % failing_one_in == 1 { "best" } else { "" })
+        };
+        assert_shares(&Vec::from_iter((0..8_000).map(serve)), [("spare", 0.05)], 0.02);
+    }
+}
+
+#[test]
 fn a_minimum_does_not_cap_and_a_maximum_yields_when_there_is_no_other_arm() {
     let mut rig = Rig::new();
     rig.publish(json!([control(Some("best"), "min_share", 0.1), control(Some("spare"), "max_share", 0)]));

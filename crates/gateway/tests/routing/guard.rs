@@ -34,6 +34,18 @@ fn the_learner_takes_over_as_evidence_gathers() {
 }
 
 #[test]
+fn stated_qualities_lift_the_guard_only_when_every_arm_has_one() {
+    let mut rig = Rig::new();
+    for (arm, evidence, guarded) in
+        [("worst", 100, 1.0..=1.0), ("best", 200, 1.0..=1.0), ("spare", 300, 0.0..=0.01)]
+    {
+        (rig.chat["arms"][arm]["stated_mass"], rig.chat["quality_evidence"]) = (100.into(), evidence.into());
+        rig.publish(json!([]));
+        assert!(guarded.contains(&share_of_choice(&rig.serve_many(500, two_models(), ""), Choice::Guarded)));
+    }
+}
+
+#[test]
 fn arms_of_one_model_or_of_none_are_not_guarded() {
     for arms in
         [json!(["best", "spare"]), json!([{"name": "best", "model": "m"}, {"name": "spare", "model": "m"}])]

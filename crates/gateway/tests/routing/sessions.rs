@@ -32,11 +32,18 @@ fn a_session_leaves_an_arm_in_trouble_without_trying_it() {
 fn gateways_that_share_nothing_agree_on_a_sessions_arm_and_group() {
     let mut rigs = [1, 2].map(|seed| Rig::with(Recipe::default(), seed));
     for rig in &mut rigs {
-        rig.chat["arms"] = json!({"best": arm(0.9), "spare": arm(0.9), "worst": arm(0.9)});
+        let mut uncertain = arm(0.9);
+        (uncertain["alpha"], uncertain["beta"]) = (90.into(), 10.into());
+        rig.chat["arms"] = json!({"best": uncertain, "spare": uncertain, "worst": uncertain});
         rig.publish(json!([control(None, "control_share", 0.25)]));
     }
-    let [here, there] =
-        rigs.map(|mut rig| (0..2_000).map(|name| rig.serve(session(name), "")).collect::<Vec<_>>());
+    let mut arms = ["best", "spare", "worst"];
+    let [here, there] = rigs.map(|mut rig| {
+        arms.rotate_left(1);
+        Vec::from_iter(
+            (0..2_000).map(|name| rig.serve(json!({"session": name.to_string(), "arms": arms}), "")),
+        )
+    });
     assert_shares(&here, [("best", 0.333), ("spare", 0.333)], 0.03);
     assert!((0.22..0.28).contains(&share_of_choice(&here, Choice::Control)));
     for (one, other) in here.iter().zip(&there) {
