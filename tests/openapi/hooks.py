@@ -10,8 +10,16 @@ import schemathesis
 from schemathesis import Case, CheckContext, HookContext, Response
 
 MAX_NAME_BYTES = 256
-# Refusals that depend on what the learner holds, or on how the fields of a set go together.
-BEYOND_THE_SCHEMA = ("retag", "ts1 key", "is a control of", "name a control", "`min_share` of", "would add up")
+# Refusals that depend on what the learner holds, or on how fields or items go together.
+BEYOND_THE_SCHEMA = (
+    "retag",
+    "ts1 key",
+    "is a control of",
+    "name a control",
+    "`min_share` of",
+    "would add up",
+    "offer each arm once",
+)
 
 
 @schemathesis.hook

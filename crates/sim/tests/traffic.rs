@@ -138,8 +138,8 @@ fn ratings_of_both_kinds_or_of_one_find_an_accurate_cheap_model() {
         let deployment = Deployment { weights: Weights { rating, ..Weights::default() }, ..naming_models() };
         let facts =
             |seed| World { feedback, ..six.clone() }.route(deployment, requests, seed).facts(0..requests);
-        check(&format!("accuracy, {feedback:?}, {requests}"), accuracy.., 3, |seed| facts(seed).accuracy);
-        check(&format!("dollars, {feedback:?}, {requests}"), ..usd, 3, |seed| facts(seed).usd_per_thousand);
+        check(&format!("accuracy, {feedback:?}, {requests}"), accuracy.., 6, |seed| facts(seed).accuracy);
+        check(&format!("dollars, {feedback:?}, {requests}"), ..usd, 6, |seed| facts(seed).usd_per_thousand);
     }
 }
 
