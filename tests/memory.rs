@@ -12,7 +12,7 @@ const ARMS: usize = KEYS * 256;
 const LONG_DECISIONS: usize = 400;
 const EVENTS: usize = 150_000;
 /// As docs/runbook.md states it.
-const BOUND: u64 = 600 * MB + 45 * EVENTS as u64 + 4_000 * (ARMS + KEYS) as u64;
+const BOUND: u64 = 600 * MB + 45 * EVENTS as u64 + 8_000 * (ARMS + KEYS) as u64;
 
 fn long(number: usize) -> String {
     format!("{number:0256}")

@@ -16,6 +16,10 @@ use crate::track::{Arrivals, Evidence, Track};
 const PATIENCE: f64 = 20.0;
 /// With this many ratings on a key, they have half of their configured weight.
 const HALF_TRUSTED_RATINGS: f64 = 2.0;
+/// How hard each rating of another arm weighs against an arm's first few.
+const DOUBT_OF_FIRST_RATINGS: f64 = 300.0;
+/// That doubt fades out once the other arms have about this many, so what it costs is bounded.
+const RATINGS_OF_A_YOUNG_KEY: f64 = 70.0;
 /// Feedback is taken as one-sided when its rarer side has less than this share.
 const ONE_SIDED: f64 = 0.02;
 /// Of the answers judged under one-sided feedback, at least this share is taken to have been judged aloud.
@@ -130,6 +134,7 @@ fn weigh_ratings(
 ) {
     let mut evidence: Vec<Sums> = arms.iter().map(|arm| arm.ratings.sums()).collect();
     count_silence(&mut evidence, arms, stated);
+    doubt_first_ratings(&mut evidence);
     for (ratings, stated) in evidence.iter_mut().zip(stated) {
         *ratings = stated.map_or(*ratings, |stated| *ratings + stated.beside(ratings.count));
     }
@@ -144,6 +149,16 @@ fn weigh_ratings(
         let Belief { mean, variance } = Belief::of(evidence, prior, sharpness);
         let factor = 1.0 - weight + weight * mean;
         score.multiply(factor, variance * (weight / factor).powi(2));
+    }
+}
+
+/// A key's first ratings may be unlucky, or mostly one user's. An arm that they put out of use gets a second hearing.
+fn doubt_first_ratings(evidence: &mut [Sums]) {
+    let all: f64 = evidence.iter().map(|ratings| ratings.count).sum();
+    for ratings in evidence {
+        let others = all - ratings.count;
+        let doubt = DOUBT_OF_FIRST_RATINGS * others / (1.0 + (others / RATINGS_OF_A_YOUNG_KEY).powi(3));
+        *ratings = *ratings * (1.0 + doubt / (1.0 + ratings.count).powi(3)).recip();
     }
 }
 

@@ -79,3 +79,17 @@ fn a_clock_that_jumps_a_year_does_no_lasting_harm() {
     assert_eq!(starts.map(|start| serve(&mut bandit, start..start + 40_000)), [0; 3]);
     assert!(failures_to_notice(&mut bandit, 40_000) <= 7);
 }
+
+#[test]
+fn an_arm_that_a_keys_first_ratings_buried_is_tried_again() {
+    let mut bandit = bandit(2);
+    let mut rate = |arm, ups, downs| {
+        for number in 0..ups + downs {
+            let draw = bandit.observe(arm, 1.0, 0).draw;
+            bandit.rate(arm, draw, Some(f64::from(number < ups)));
+        }
+    };
+    rate(0, 4, 6);
+    rate(1, 30, 10);
+    assert!(bandit.estimates(Default::default())[0].traffic_share > 0.1);
+}
