@@ -1,5 +1,7 @@
 //! One key's arms, and what passes between them.
 
+use std::sync::Arc;
+
 use crate::ageing::AgeingClock;
 use crate::arm::Arm;
 use crate::detector::Disorder;
@@ -28,14 +30,14 @@ pub struct Bandit {
     pub latencies: Arrivals,
     /// Their costs.
     pub costs: Arrivals,
-    /// Oldest first.
-    pub arms: Vec<Arm>,
+    /// Oldest first. A clone shares each arm until one of the two changes it.
+    pub arms: Vec<Arc<Arm>>,
 }
 
 impl Bandit {
     /// Adds an arm with no evidence and returns its index. `seed` fixes its [draws](Draw).
     pub fn add_arm(&mut self, seed: [u8; 32]) -> usize {
-        self.arms.push(self.untried_arm(Draw::first(seed)));
+        self.arms.push(Arc::new(self.untried_arm(Draw::first(seed))));
         self.arms.len() - 1
     }
 
@@ -56,20 +58,20 @@ impl Bandit {
     /// # Ok::<(), pointsman_posterior::InvalidPrior>(())
     /// ```
     pub fn reset_arm(&mut self, arm: usize, prior: Option<Prior>) {
-        let Arm { next_draw, pulls, epoch, last_seen_ms, mut rewards, mut ratings, .. } = self.arms[arm];
+        let Arm { next_draw, pulls, epoch, last_seen_ms, mut rewards, mut ratings, .. } = *self.arms[arm];
         rewards.restart(self.clock, false);
         rewards.last_heard = self.rewards.count;
         ratings.restart(self.clock, false);
         if let Some(prior) = prior {
             rewards.warm(prior);
         }
-        self.arms[arm] =
-            Arm { pulls, epoch: epoch + 1, last_seen_ms, rewards, ratings, ..self.untried_arm(next_draw) };
+        let untried = self.untried_arm(next_draw);
+        self.arms[arm] = Arc::new(Arm { pulls, epoch: epoch + 1, last_seen_ms, rewards, ratings, ..untried });
     }
 
     /// Forgets every arm's rewards, and nothing else. It counts as neither a change nor a reset.
     pub fn forget_rewards(&mut self) {
-        self.arms.iter_mut().for_each(|arm| arm.rewards.restart(self.clock, false));
+        self.arms.iter_mut().for_each(|arm| Arc::make_mut(arm).rewards.restart(self.clock, false));
     }
 
     /// Learns from one pull, and ages the evidence of every arm.
@@ -97,7 +99,7 @@ impl Bandit {
         let observation = observation.into();
         self.clock.advance(observation.reward, self.arms.len());
         self.newest_ms = newer(self.newest_ms, decided_at_ms);
-        let (now, pulled) = (self.clock, &mut self.arms[arm]);
+        let (now, pulled) = (self.clock, Arc::make_mut(&mut self.arms[arm]));
         pulled.pulls += 1;
         pulled.last_seen_ms = Some(newer(pulled.last_seen_ms.unwrap_or(0), decided_at_ms));
         let draw = pulled.next_draw;
@@ -115,7 +117,7 @@ impl Bandit {
     ///
     /// `None` is a withdrawal that came first: it adds nothing, but fixes the share for later revisions.
     pub fn rate(&mut self, arm: usize, draw: Draw, rating: Option<f64>) -> Rated {
-        let track = &mut self.arms[arm].ratings;
+        let track = &mut Arc::make_mut(&mut self.arms[arm]).ratings;
         track.advance(self.clock);
         let shift =
             rating.and_then(|rating| track.watch([draw.wins(rating).into(), rating], Disorder::default()));
@@ -154,7 +156,7 @@ impl Bandit {
         from: Option<f64>,
         to: Option<f64>,
     ) -> Result<(), Stale> {
-        let track = &mut self.arms[arm].ratings;
+        let track = &mut Arc::make_mut(&mut self.arms[arm]).ratings;
         if track.at(self.clock).share().generation.saturating_sub(share.generation) > 1 {
             return Err(Stale);
         }
@@ -180,7 +182,7 @@ impl Bandit {
 
     /// Takes in all of an observation but its reward, and returns the changes in latency and in cost.
     fn observe_answer(&mut self, arm: usize, observation: &Observation, order: u64) -> [Option<Shift>; 2] {
-        let (now, pulled) = (self.clock, &mut self.arms[arm]);
+        let (now, pulled) = (self.clock, Arc::make_mut(&mut self.arms[arm]));
         if observation.reward > 0.0 {
             pulled.ratings.advance(now);
             pulled.ratings.evidence.served += 1.0;
@@ -217,9 +219,9 @@ impl Bandit {
         shift: Option<Shift>,
     ) -> Option<Shift> {
         shift?;
-        self.arms[arm].epoch += 1;
+        Arc::make_mut(&mut self.arms[arm]).epoch += 1;
         for (_, rival) in self.arms.iter_mut().enumerate().filter(|&(index, _)| index != arm) {
-            track(rival).rejuvenate(self.clock);
+            track(Arc::make_mut(rival)).rejuvenate(self.clock);
         }
         shift
     }

@@ -142,7 +142,7 @@ impl Bandit {
             cost: arm.cost.at(self.clock),
             ..*arm
         };
-        self.arms.iter().map(aged).collect()
+        self.arms.iter().map(AsRef::as_ref).map(aged).collect()
     }
 
     /// The shapes of these arms, and of one that has not been tried.

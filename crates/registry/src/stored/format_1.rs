@@ -124,7 +124,7 @@ pub(super) fn key_state(bytes: &[u8]) -> Option<KeyState> {
     };
     for arm in stored.arms {
         let index = bandit.add_arm([0; 32]);
-        arm.fill(&mut bandit.arms[index], stored.clock);
+        arm.fill(Arc::make_mut(&mut bandit.arms[index]), stored.clock);
     }
     Some(KeyState {
         semantics: stored.is_ts2.map(|is_ts2| if is_ts2 { Semantics::Ts2 } else { Semantics::Ts1 }),

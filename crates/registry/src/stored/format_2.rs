@@ -82,7 +82,7 @@ structs! {
         rewards: Arrivals,
         latencies: Arrivals,
         costs: Arrivals,
-        arms: Vec<Arm>,
+        arms: Vec<Arc<Arm>>,
     }
     AgeingClock { 0: f64 }
     Arrivals { count: u64, lateness: Lateness }
