@@ -4,8 +4,14 @@ use serde_json::json;
 
 use crate::support::*;
 
-const READS: [&str; 5] =
-    ["/policy/parameters", "/policy/history", "/policy/report", "/metrics", "/policy/decisions/d"];
+const READS: [&str; 6] = [
+    "/policy/parameters",
+    "/policy/feed",
+    "/policy/history",
+    "/policy/report",
+    "/metrics",
+    "/policy/decisions/d",
+];
 
 fn reset(client: &Client) -> u16 {
     client.post("/policy/admin/reset", &json!({"key": "chat", "arm": "small"})).status

@@ -45,8 +45,14 @@ fn await_commit(learner: &Client, id: &str) {
 
 #[track_caller]
 fn assert_stands_by(learner: &Client) {
-    for path in ["/policy/parameters", "/policy/history", "/policy/report", "/policy/decisions/d", "/readyz"]
-    {
+    for path in [
+        "/policy/parameters",
+        "/policy/feed",
+        "/policy/history",
+        "/policy/report",
+        "/policy/decisions/d",
+        "/readyz",
+    ] {
         learner.get(path).refused(503, "store_unavailable");
     }
     learner.post("/policy/admin/delete", &json!({"key": "chat"})).refused(503, "store_unavailable");

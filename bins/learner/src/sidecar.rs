@@ -82,6 +82,9 @@ pub struct Sidecar {
     /// The most decisions that can be rated by id without asking the learner
     #[arg(long, env = "GATEWAY_MEMO_CAPACITY", default_value_t = Config::DEFAULT_MEMO_CAPACITY, value_name = "DECISIONS")]
     memo_capacity: usize,
+    /// The most keys in use that are kept current; the least recently used make room
+    #[arg(long, env = "GATEWAY_KEY_CAPACITY", default_value_t = Config::DEFAULT_KEY_CAPACITY, value_name = "KEYS")]
+    key_capacity: usize,
     /// The most rewards that wait for the learner
     #[arg(long, env = "GATEWAY_QUEUE_CAPACITY", default_value_t = Config::DEFAULT_QUEUE_CAPACITY, value_name = "REWARDS")]
     queue_capacity: usize,
@@ -158,6 +161,7 @@ impl Sidecar {
             decision_memory_ttl: self.decision_memory_ttl_min.unwrap_or(Config::DEFAULT_DECISION_MEMORY_TTL),
             is_ttl_fixed: self.decision_memory_ttl_min.is_some(),
             memo_capacity: self.memo_capacity,
+            key_capacity: self.key_capacity,
             queue_capacity: self.queue_capacity,
             retry_horizon: self.retry_horizon_s,
             ..Config::new(learner.with_timeout(self.learner_timeout_s), self.secrets()?)

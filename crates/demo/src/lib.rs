@@ -57,8 +57,7 @@ impl<Out: Write> Demo<Out> {
     pub fn start(url: &str, speed: u32, mut out: Out) -> Result<Self, DemoError> {
         let (learner, second) = (Client::new(url, None)?, Duration::from_secs(1) / speed.max(1));
         let config = Config::new(learner.clone(), Secrets::random());
-        let gateway =
-            Gateway::start(Config { decision_memory_ttl: ENVELOPE_TTL, poll_interval: second, ..config })?;
+        let gateway = Gateway::start(Config { decision_memory_ttl: ENVELOPE_TTL, ..config })?;
         let requests_per_s: u64 = TASKS.iter().map(|task| task.requests_per_s).sum();
         writeln!(
             out,

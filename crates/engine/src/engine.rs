@@ -3,8 +3,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use pointsman_protocol::{
-    Ack, AdminDone, Answer, DecisionHistory, Delete, Event, History, Kind, Reason, Refusal, Rejected, Reset,
-    Set, SetDone,
+    Ack, AdminDone, Answer, DecisionHistory, Delete, Event, Follow, FollowDone, History, Kind, Reason,
+    Refusal, Rejected, Reset, Set, SetDone,
 };
 use pointsman_registry::payload_hash;
 use pointsman_store::{Store, StoreError};
@@ -21,6 +21,8 @@ use crate::{Clock, Settings};
 /// A commit this recent answers a readiness check, so that checks cannot make the store work hard.
 const FRESH_COMMIT: Duration = Duration::from_millis(100);
 const READINESS_TIMEOUT: Duration = Duration::from_millis(900);
+/// A larger update of the feed waits for room.
+const LARGE_UPDATE_BYTES: usize = 64 << 10;
 
 /// A handle on the running learner. Dropping a call's future never leaves its event half applied.
 #[derive(Clone)]
@@ -151,11 +153,46 @@ impl Engine {
         keys: Vec<String>,
         room: impl Future<Output = Result<(), Refusal>>,
     ) -> Result<[Bytes; 2], Refusal> {
-        let shared_part = self.render(View::Parameters, keys, room).await?;
-        let mut rest = Vec::with_capacity(1024);
-        append(&mut rest, &self.0.history());
-        rest.push(b'}');
-        Ok([shared_part, rest.into()])
+        Ok(self.end_with_history(self.render(View::Parameters, keys, room).await?))
+    }
+
+    /// The JSON of the [`FeedUpdate`](pointsman_protocol::FeedUpdate) since `cursor`, in two parts. It waits until
+    /// there is news, for [`FEED_HOLD`](pointsman_protocol::FEED_HOLD) at most. `room` is as for
+    /// [`parameters`](Self::parameters).
+    ///
+    /// # Errors
+    /// If this learner is not the writer, or `room` refuses.
+    pub async fn feed(
+        &self,
+        cursor: Option<&str>,
+        room: impl Future<Output = Result<(), Refusal>>,
+    ) -> Result<[Bytes; 2], Refusal> {
+        self.check_is_writer()?;
+        let update = self.0.feed.next(&self.0.published, cursor).await?;
+        if update.bytes() > LARGE_UPDATE_BYTES {
+            room.await?;
+        }
+        // Another learner may have taken over while the call was held.
+        self.check_is_writer()?;
+        Ok(self.end_with_history(update.json()))
+    }
+
+    /// Changes the keys that one follower of the feed gets.
+    ///
+    /// # Errors
+    /// If this learner is not the writer, the cursor is unknown, or too many keys are followed.
+    pub fn follow(&self, follow: &Follow) -> Result<FollowDone, Refusal> {
+        self.check_is_writer().and_then(|()| self.0.feed.follow(follow))
+    }
+
+    /// Answers the feed's calls that are being held, and holds no more, so that a stop need not wait for them.
+    pub fn release_followers(&self) {
+        self.0.feed.release();
+    }
+
+    /// How many have called the feed lately.
+    pub fn followers(&self) -> usize {
+        self.0.feed.followers()
     }
 
     /// The JSON of the [`Report`](pointsman_protocol::Report) on these keys, or on all if none is named.
@@ -220,6 +257,13 @@ impl Engine {
     /// The events waiting for the writer.
     pub fn queue_depth(&self) -> usize {
         self.0.queue.depth()
+    }
+
+    fn end_with_history(&self, start: Bytes) -> [Bytes; 2] {
+        let mut rest = Vec::with_capacity(1024);
+        append(&mut rest, &self.0.history());
+        rest.push(b'}');
+        [start, rest.into()]
     }
 
     async fn render(

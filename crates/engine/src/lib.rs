@@ -6,6 +6,7 @@ mod clock;
 mod control_log;
 mod damage;
 mod engine;
+mod feed;
 mod group;
 mod loaded_store;
 mod maintenance;

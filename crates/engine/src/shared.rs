@@ -4,6 +4,7 @@ use pointsman_store::SizeProbe;
 use tokio::time::Instant;
 
 use crate::clock::WatchedClock;
+use crate::feed::Feed;
 use crate::published::Published;
 use crate::queue::{Queue, unavailable};
 use crate::state::{Transition, WriterState};
@@ -15,6 +16,7 @@ pub(crate) struct Shared {
     pub clock: WatchedClock,
     pub queue: Queue,
     pub published: Published,
+    pub feed: Feed,
     pub status: Mutex<Status>,
     size: SizeProbe,
 }
@@ -46,6 +48,7 @@ impl Shared {
             clock: WatchedClock::new(clock, settings.window),
             queue: Queue::default(),
             published: Published::new(settings.weights),
+            feed: Feed::new(),
             status: Mutex::new(Status { history, ..Status::default() }),
             size,
         }

@@ -13,7 +13,7 @@ use crate::pace::Pace;
 use crate::queue::{Lookup, unavailable};
 use crate::shared::Shared;
 use crate::state::{Transition, WriterState};
-use crate::{damage, group};
+use crate::{damage, feed, group};
 
 /// How often the store gets its housekeeping, a failing one is probed, and a standby asks to take over.
 const TICK: Duration = Duration::from_millis(250);
@@ -44,8 +44,10 @@ impl Writer {
     pub async fn run(mut self) -> Result<(), StoreError> {
         // A task of its own, so that deadlines hold while the writer is stuck in a slow sync.
         let expiry = tokio::spawn(expire_waiters(self.shared.clone()));
+        let rounds = tokio::spawn(feed::make_rounds(self.shared.clone()));
         let ended = self.work().await;
         expiry.abort();
+        rounds.abort();
         self.shared.queue.close();
         self.shared.transition(Transition::Stop);
         self.refuse_waiting_unless_active();

@@ -10,7 +10,8 @@ use hyper::{Method, Request, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pointsman_protocol::{
     AdminDone, Answer, Batch, BatchAnswers, ControlList, DecisionHistory, Delete, EVENT_VERSION,
-    EVENT_VERSION_HEADER, Event, History, Parameters, Reason, Report, Reset, Set, SetDone,
+    EVENT_VERSION_HEADER, Event, FEED_HOLD, FeedUpdate, Follow, FollowDone, History, Parameters, Reason,
+    Report, Reset, Set, SetDone,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -21,6 +22,7 @@ use crate::{ClientError, ConfigError};
 
 /// Room for the parameters of a learner that is full of arms with the longest names.
 const MAX_ANSWER_BYTES: usize = 128 * 1024 * 1024;
+const FEED: &str = "/policy/feed";
 
 /// A typed client for the learner's API, over HTTP or HTTPS. Clones share their connections.
 ///
@@ -53,8 +55,6 @@ pub(crate) struct Answered<'a, T> {
     /// Whether it knows an earlier version of events than this gateway sends.
     pub is_outdated: bool,
     pub body: T,
-    /// The body as it came.
-    pub bytes: Bytes,
 }
 
 impl Client {
@@ -87,6 +87,24 @@ impl Client {
     /// Like every call: a final refusal, or else a denied token, or else the failure of the first learner tried.
     pub async fn parameters(&self, keys: &[&str]) -> Result<Parameters, ClientError> {
         self.get(&narrowed("/policy/parameters", keys)).await
+    }
+
+    /// What has changed since `cursor`, or a full update. The learner holds the call until there is news, for a
+    /// second at most.
+    ///
+    /// # Errors
+    /// As [`parameters`](Self::parameters).
+    pub async fn feed(&self, cursor: Option<&str>) -> Result<FeedUpdate, ClientError> {
+        let path = with_query(FEED, cursor.map(|cursor| ("cursor", cursor)));
+        self.clone().with_timeout(self.timeout.saturating_add(FEED_HOLD)).get(&path).await
+    }
+
+    /// Changes the keys that the [`feed`](Self::feed) carries.
+    ///
+    /// # Errors
+    /// As [`parameters`](Self::parameters); the reason is `conflict` if the cursor is unknown.
+    pub async fn follow(&self, follow: &Follow) -> Result<FollowDone, ClientError> {
+        self.post("/policy/feed/keys", follow).await
     }
 
     /// Estimates for people to read, of `keys` or of every key if that is empty.
@@ -163,10 +181,6 @@ impl Client {
         &self.urls
     }
 
-    pub(crate) async fn poll(&self) -> Result<Answered<'_, Parameters>, ClientError> {
-        self.call("/policy/parameters", None, |_| true).await
-    }
-
     pub(crate) async fn send_batch(
         &self,
         events: &[Event],
@@ -204,9 +218,11 @@ impl Client {
                 }
             }
         }
-        // A standby's 503 must not hide that the writer turns down the token, or its proxy the size.
-        let telling = errors.iter().position(|error| error.is_denial() || error.is_too_large()).unwrap_or(0);
-        Err(errors.swap_remove(telling))
+        // A standby's 503 must not hide that the writer turns down the token, or its proxy the size, or has no feed.
+        let lacks_feed =
+            |error: &_| path.starts_with(FEED) && matches!(error, ClientError::WrongAddress { .. });
+        let telling = errors.iter().position(|error| error.is_denial() || error.is_too_large());
+        Err(errors.swap_remove(telling.or_else(|| errors.iter().position(lacks_feed)).unwrap_or(0)))
     }
 
     async fn call_one<'a, T: DeserializeOwned + Send + 'static>(
@@ -233,12 +249,11 @@ impl Client {
             return Err(serde_json::from_slice(&answer).map_or_else(|_| untyped(), refused));
         }
         // Parameters can run to many megabytes, and the caller's runtime may have one thread.
-        let bytes = answer.clone();
         let parsed = tokio::task::spawn_blocking(move || serde_json::from_slice(&answer).ok()).await;
         let body = parsed.map_err(|cause| unreachable(cause.into()))?.filter(is_sound).ok_or_else(untyped)?;
         let event_version =
             headers.get(EVENT_VERSION_HEADER).and_then(|value| value.to_str().ok()?.parse::<u32>().ok());
-        Ok(Answered { url, is_outdated: event_version < EVENT_VERSION.parse().ok(), body, bytes })
+        Ok(Answered { url, is_outdated: event_version < EVENT_VERSION.parse().ok(), body })
     }
 
     async fn exchange(&self, uri: String, body: Option<Bytes>) -> Result<(Parts, Bytes), Cause> {
@@ -267,9 +282,13 @@ fn bearer(token: &str) -> Result<HeaderValue, ConfigError> {
 }
 
 fn narrowed(path: &str, keys: &[&str]) -> String {
-    keys.iter().enumerate().fold(path.into(), |path, (index, key)| {
+    with_query(path, keys.iter().map(|&key| ("key", key)))
+}
+
+fn with_query<'a>(path: &str, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    pairs.into_iter().enumerate().fold(path.into(), |path, (index, (name, value))| {
         let separator = if index == 0 { '?' } else { '&' };
-        format!("{path}{separator}key={}", utf8_percent_encode(key, NON_ALPHANUMERIC))
+        format!("{path}{separator}{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC))
     })
 }
 

@@ -30,11 +30,14 @@ pub struct Config {
     pub is_ttl_fixed: bool,
     /// The most decisions that can be rated by id without asking the learner; the oldest make room. 200,000 by default.
     pub memo_capacity: usize,
+    /// The most keys in use that are kept current; the least recently used make room. 20,000 by default. Their
+    /// ancestors are held beside them, and so are other keys of up to 10,000 arms in all.
+    pub key_capacity: usize,
     /// The most rewards that wait for the learner. 250,000 by default.
     pub queue_capacity: usize,
     /// How long a reward is retried, unless the learner publishes a shorter horizon. 30 minutes by default.
     pub retry_horizon: Duration,
-    /// The time between fetches of the parameters, unless a control changes. 1 second by default.
+    /// The time between polls while no learner answers, or one that is too old to have a feed. 1 second by default.
     pub poll_interval: Duration,
     /// The folder that keeps waiting rewards and the last parameters across a kill or a restart. It is created, for
     /// its owner only, if it is missing. Gateways may share it. With `None`, the default, they are kept in memory.
@@ -44,6 +47,8 @@ pub struct Config {
 impl Config {
     /// The default of `memo_capacity`.
     pub const DEFAULT_MEMO_CAPACITY: usize = 200_000;
+    /// The default of `key_capacity`.
+    pub const DEFAULT_KEY_CAPACITY: usize = 20_000;
     /// The default of `queue_capacity`: a whole retry horizon, at the rate that a learner's default budget carries.
     pub const DEFAULT_QUEUE_CAPACITY: usize = 250_000;
     /// The default of `decision_memory_ttl`.
@@ -62,6 +67,7 @@ impl Config {
             decision_memory_ttl: Self::DEFAULT_DECISION_MEMORY_TTL,
             is_ttl_fixed: false,
             memo_capacity: Self::DEFAULT_MEMO_CAPACITY,
+            key_capacity: Self::DEFAULT_KEY_CAPACITY,
             queue_capacity: Self::DEFAULT_QUEUE_CAPACITY,
             retry_horizon: Duration::from_secs(30 * 60),
             poll_interval: Self::DEFAULT_POLL_INTERVAL,
@@ -79,6 +85,7 @@ impl Config {
         let is_span = |span| Self::SPANS.contains(&span);
         let (count, span) = ("from 1 to 100,000,000", "from a millisecond to a year");
         require(is_count(self.memo_capacity), "memo_capacity", count)?;
+        require(is_count(self.key_capacity), "key_capacity", count)?;
         require(is_count(self.queue_capacity), "queue_capacity", count)?;
         require(is_span(self.decision_memory_ttl), "decision_memory_ttl", span)?;
         require(is_span(self.retry_horizon), "retry_horizon", span)?;

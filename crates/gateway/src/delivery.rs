@@ -12,7 +12,7 @@ use crate::breaker::Breaker;
 use crate::client::Answered;
 use crate::client_error::is_retryable;
 use crate::failure_log::{FailureLog, LogThrottle};
-use crate::polling::LearnerState;
+use crate::learner_state::LearnerState;
 use crate::queue::Intake;
 use crate::reward::Reward;
 use crate::{Client, ClientError, Config, Dropped};

@@ -8,12 +8,15 @@ use parking_lot::Mutex;
 use pointsman_protocol::{Event, Reason, Refusal};
 use tokio::task::JoinSet;
 
+use crate::following::Following;
 use crate::instruments::described_counter;
+use crate::learner_state::LearnerState;
 use crate::lookup::Lookup;
-use crate::polling::{self, LearnerState};
+use crate::polling;
 use crate::queue::Queue;
 use crate::raters::Raters;
 use crate::state;
+use crate::used_keys::UsedKeys;
 use crate::{
     Config, ConfigError, Decide, Decision, Fault, Moment, Router, Secrets, Served, Totals, envelope,
 };
@@ -47,10 +50,11 @@ impl Gateway {
     /// Outside a tokio runtime. The other calls may come from any thread.
     pub fn start(config: Config) -> Result<Self, ConfigError> {
         config.check()?;
-        let (journal, parameters_file) = state::open(&config)?.unzip();
+        let following = Arc::new(Following::new(UsedKeys::new(config.key_capacity, config.recipe.name())));
+        let (journal, parameters_file) = state::open(&config, &following)?.unzip();
         let ttl = config.decision_memory_ttl;
         let router = Arc::new(Router::new(config.recipe, config.memo_capacity, ttl));
-        let learner_state = Arc::new(LearnerState::new(&config, router.clone(), parameters_file));
+        let learner_state = Arc::new(LearnerState::new(&config, router.clone(), following, parameters_file));
         let queue = Queue::start(&config, journal, learner_state.clone())?;
         let polling = polling::start(&learner_state, config.learner.clone(), config.poll_interval);
         Ok(Self(Arc::new(Shared {
@@ -74,7 +78,10 @@ impl Gateway {
     /// `invalid`, if a name breaks the learner's rules, or `arms` is empty, repeats one or holds over 256;
     /// `no_arms`, if every arm is off.
     pub fn decide(&self, key: &str, arms: &[impl AsRef<str>]) -> Result<Decision, Refusal> {
-        self.0.router.decide(key, arms, Moment::now(), &mut rand::rng())
+        self.0
+            .router
+            .decide(key, arms, Moment::now(), &mut rand::rng())
+            .inspect(|decision| self.note_use(decision))
     }
 
     /// The same as [`decide`](Self::decide), for a request that has a session or its own id, or whose arms name models.
@@ -98,7 +105,10 @@ impl Gateway {
     /// # Errors
     /// As `decide`; `conflict`, if this gateway still remembers the `decision_id`.
     pub fn decide_on(&self, request: &Decide) -> Result<Decision, Refusal> {
-        self.0.router.decide_on(request, Moment::now(), &mut rand::rng())
+        self.0
+            .router
+            .decide_on(request, Moment::now(), &mut rand::rng())
+            .inspect(|decision| self.note_use(decision))
     }
 
     /// Tells of a failed attempt, numbered from 1 within the request. `fault` settles whether and when it counts.
@@ -213,6 +223,10 @@ impl Gateway {
         self.0.polling.lock().abort_all();
         tokio::join!(self.0.learner_state.save(), self.0.queue.drain(deadline));
         self.totals()
+    }
+
+    fn note_use(&self, decision: &Decision) {
+        self.0.learner_state.following.note(&decision.terms.subject.key);
     }
 
     /// Offers each to the queue, so that every one is delivered or counted, and answers for the last.

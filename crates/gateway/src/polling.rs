@@ -1,224 +1,24 @@
-//! Keeps what the learner last published.
+//! Reads the learner's change feed. Each poll is held until something changes, for a second at most.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use metrics::{Counter, Gauge};
-use parking_lot::Mutex;
-use pointsman_protocol::{ClockStatus, Controls, History, Parameters};
-use tokio::sync::Notify;
+use pointsman_protocol::{FeedUpdate, MAX_COMMON_ARMS, Parameters};
 use tokio::task::JoinSet;
-use tokio::time::MissedTickBehavior;
+use tokio::time::sleep_until;
 
-use crate::client::Answered;
-use crate::control_watch::watch_controls;
 use crate::failure_log::FailureLog;
-use crate::instruments::{described_counter, described_gauge};
-use crate::state::ParametersFile;
-use crate::{Client, Config, Moment, Router};
+use crate::learner_state::LearnerState;
+use crate::{Client, ClientError};
 
 const AGE_REFRESH: Duration = Duration::from_millis(250);
-
-pub(crate) struct LearnerState {
-    router: Arc<Router>,
-    /// Wakes deliveries out of a pause.
-    pub learner_is_back: Notify,
-    pub poll_ended: Notify,
-    /// Brings the next poll forward.
-    pub poll_now: Notify,
-    /// Those of the latest poll that was answered.
-    controls: Mutex<Controls>,
-    fetched: Mutex<Option<Fetched>>,
-    last_poll: Mutex<Option<LastPoll>>,
-    file: Option<Arc<ParametersFile>>,
-    own_ttl: Duration,
-    follows_learners_ttl: bool,
-    is_window_short: AtomicBool,
-    is_beyond_window: AtomicBool,
-    utilization: Gauge,
-    events: Gauge,
-    window_short: Gauge,
-    beyond_window: Counter,
-    age: Gauge,
-}
-
-#[derive(Clone, Copy)]
-struct Fetched {
-    at: Instant,
-    /// How old the parameters were by then, if they came from the state folder.
-    age_then: Duration,
-    window: Duration,
-    envelope_ttl: Duration,
-    retry_horizon: Duration,
-}
-
-/// What the latest poll showed of the learner itself.
-#[derive(Clone, Copy)]
-pub(crate) struct LastPoll {
-    pub asked_at: Instant,
-    pub answered_at: Moment,
-    pub clock: ClockStatus,
-    pub skew_ms: u64,
-}
-
-impl LastPoll {
-    /// The latest decision time that the learner takes by its wall clock. It errs on the early side.
-    pub fn latest_decision_ms(&self, now: Instant) -> u64 {
-        // A learner that publishes no clock holds nothing back.
-        if self.clock.now_ms == 0 {
-            return u64::MAX;
-        }
-        let since_ms = now.saturating_duration_since(self.answered_at.instant).as_millis() as u64;
-        self.clock.now_ms.saturating_add(self.skew_ms).saturating_add(since_ms)
-    }
-
-    /// How far this gateway's clock is ahead of the learner's, if that is more than the learner allows.
-    pub fn lead_beyond_skew(&self) -> Option<Duration> {
-        let Moment { instant, unix_ms } = self.answered_at;
-        (unix_ms > self.latest_decision_ms(instant))
-            .then(|| Duration::from_millis(unix_ms - self.clock.now_ms))
-    }
-}
-
-impl LearnerState {
-    /// Starts from the parameters in `file`, if it holds any.
-    pub fn new(config: &Config, router: Arc<Router>, file: Option<ParametersFile>) -> Self {
-        let saved = file.as_ref().and_then(ParametersFile::load);
-        let state = Self {
-            file: file.map(Arc::new),
-            poll_ended: Notify::new(),
-            poll_now: Notify::new(),
-            controls: Mutex::default(),
-            last_poll: Mutex::default(),
-            router,
-            learner_is_back: Notify::new(),
-            fetched: Mutex::default(),
-            own_ttl: config.decision_memory_ttl,
-            follows_learners_ttl: config.follows_learners_ttl(),
-            is_window_short: AtomicBool::default(),
-            is_beyond_window: AtomicBool::default(),
-            utilization: described_gauge(
-                "gateway.bandit.learner.history.utilization",
-                "Share of the learner's budget in use; -1 until it has said",
-                -1.0,
-            ),
-            events: described_gauge(
-                "gateway.bandit.learner.history.events",
-                "The learner's retained ts2 events",
-                0.0,
-            ),
-            window_short: described_gauge(
-                "gateway.bandit.learner.history.window_short",
-                "1 while this gateway honours envelopes for longer than the learner allows for",
-                0.0,
-            ),
-            beyond_window: described_counter(
-                "gateway.bandit.feedback.horizon_beyond_window",
-                "Completed decisions that can be rated after they have left the learner's window",
-            ),
-            age: described_gauge(
-                "gateway.bandit.params.age.seconds",
-                "Time since the parameters were fetched, or since the start if they never were",
-                0.0,
-            ),
-        };
-        if let Some((parameters, age)) = saved {
-            tracing::info!(?age, "routing by the saved parameters until a learner answers");
-            state.adopt(parameters, age);
-        }
-        state
-    }
-
-    /// `None` unless it was answered.
-    pub fn last_poll(&self) -> Option<LastPoll> {
-        *self.last_poll.lock()
-    }
-
-    pub fn controls(&self) -> Controls {
-        self.controls.lock().clone()
-    }
-
-    /// Writes out parameters that were still waiting for their turn.
-    pub async fn save(&self) {
-        if let Some(file) = self.file.clone() {
-            file.save().await;
-        }
-    }
-
-    pub fn age(&self) -> Option<Duration> {
-        self.fetched.lock().map(|fetched| fetched.age_then + fetched.at.elapsed())
-    }
-
-    /// How long an answer can be rated.
-    pub fn ttl(&self) -> Duration {
-        let followed = self.fetched.lock().filter(|_| self.follows_learners_ttl);
-        followed.map_or(self.own_ttl, |fetched| fetched.envelope_ttl.max(self.own_ttl))
-    }
-
-    pub fn retry_horizon(&self) -> Option<Duration> {
-        self.fetched.lock().map(|fetched| fetched.retry_horizon)
-    }
-
-    /// Notes whether a call that took this long can still be rated once the learner has forgotten it.
-    pub fn completed_after(&self, duration: Duration) {
-        let Some(Fetched { window, .. }) = *self.fetched.lock() else { return };
-        let ttl = self.ttl();
-        let is_beyond = duration + ttl > window;
-        self.beyond_window.increment(is_beyond.into());
-        match (self.is_beyond_window.swap(is_beyond, Relaxed), is_beyond) {
-            (false, true) => tracing::warn!(
-                ?duration,
-                ?ttl,
-                ?window,
-                "a call's duration and feedback time reach beyond the learner's window, so late ratings will be \
-                 refused; raise BANDIT_HISTORY_WINDOW_S"
-            ),
-            (true, false) => {
-                tracing::warn!(?window, "calls and their feedback fit the learner's window again")
-            }
-            _ => {}
-        }
-    }
-
-    /// Takes any sequence: after a restore, the lower one is the truth.
-    fn adopt(&self, Parameters { keys, controls, history, .. }: Parameters, age: Duration) {
-        self.router.adopt(keys, controls);
-        *self.fetched.lock() = Some(Fetched {
-            at: Instant::now(),
-            age_then: age,
-            window: Duration::from_millis(history.window_ms),
-            envelope_ttl: Duration::from_millis(history.envelope_ttl_ms),
-            retry_horizon: Duration::from_millis(history.retry_horizon_ms),
-        });
-        self.age.set(age);
-    }
-
-    fn watch(&self, history: &History) {
-        self.utilization.set(history.utilization);
-        self.events.set(history.ts2_events as f64);
-        let (ttl, allowed) = (self.ttl(), Duration::from_millis(history.envelope_ttl_ms));
-        let is_short = ttl > allowed;
-        match (self.is_window_short.swap(is_short, Relaxed), is_short) {
-            (false, true) => tracing::warn!(
-                ?ttl,
-                ?allowed,
-                "this gateway honours envelopes for longer than the learner allows for; raise \
-                 BANDIT_HISTORY_ENVELOPE_TTL_S or lower GATEWAY_DECISION_MEMORY_TTL_MIN"
-            ),
-            (true, false) => {
-                tracing::info!(?ttl, ?allowed, "the learner allows for this gateway's envelopes again")
-            }
-            _ => {}
-        }
-        self.window_short.set(u8::from(is_short));
-    }
-}
+/// The learner sets the pace. This only keeps something that answers in its place from being called without pause.
+const LEAST_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Starts the tasks that keep `state` fresh. They end when the set is dropped.
 pub(crate) fn start(state: &Arc<LearnerState>, learner: Client, interval: Duration) -> JoinSet<()> {
     let mut tasks = JoinSet::new();
-    tasks.spawn(watch_controls(state.clone(), learner.clone()));
+    tasks.spawn(state.following.clone().keep_learner_told(learner.clone()));
     tasks.spawn(poll(state.clone(), learner, interval));
     tasks.spawn(publish_age(state.clone()));
     if let Some(file) = state.file.clone() {
@@ -227,41 +27,78 @@ pub(crate) fn start(state: &Arc<LearnerState>, learner: Client, interval: Durati
     tasks
 }
 
+enum Polled {
+    Update(FeedUpdate),
+    /// From a learner of a release that has no feed.
+    Whole(Parameters),
+}
+
 async fn poll(state: Arc<LearnerState>, learner: Client, interval: Duration) {
-    let mut failure_log = FailureLog::new("parameters");
-    let mut ticks = tokio::time::interval(interval);
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let (mut failure_log, mut cursor) = (FailureLog::new("parameters"), None);
     loop {
-        tokio::select! {
-            _ = ticks.tick() => {}
-            () = state.poll_now.notified() => ticks.reset(),
-        }
         let asked_at = Instant::now();
-        let answer = learner.poll().await;
-        *state.last_poll.lock() = answer.as_ref().ok().map(|Answered { body, .. }| {
-            let History { clock, skew_ms, .. } = body.history;
-            LastPoll { asked_at, answered_at: Moment::now(), clock, skew_ms }
+        let polled = ask(&learner, cursor.as_deref()).await;
+        let history = polled.as_ref().ok().map(|polled| match polled {
+            Polled::Update(FeedUpdate { history, .. }) | Polled::Whole(Parameters { history, .. }) => history,
         });
-        state.poll_ended.notify_one();
-        match answer {
-            Ok(Answered { body: parameters, bytes, .. }) => {
+        state.note_poll(asked_at, history);
+        let pause = if matches!(polled, Ok(Polled::Update(_))) { LEAST_INTERVAL } else { interval };
+        match polled {
+            Ok(polled) => {
                 if failure_log.succeeded() {
                     state.learner_is_back.notify_one();
                 }
-                *state.controls.lock() = parameters.controls.clone();
-                if let Some(file) = &state.file {
-                    file.offer(bytes);
-                }
                 let state = state.clone();
-                let adopt = move || {
-                    let history = parameters.history.clone();
-                    state.adopt(parameters, Duration::ZERO);
-                    state.watch(&history);
-                };
                 // It fails only when the runtime is shutting down.
-                let _ = tokio::task::spawn_blocking(adopt).await;
+                cursor = tokio::task::spawn_blocking(move || adopt(&state, polled)).await.unwrap_or(None);
             }
             Err(error) => failure_log.failed(&error),
+        }
+        sleep_until((asked_at + pause).into()).await;
+    }
+}
+
+async fn ask(learner: &Client, cursor: Option<&str>) -> Result<Polled, ClientError> {
+    match learner.feed(cursor).await {
+        Err(ClientError::WrongAddress { .. }) => learner.parameters(&[]).await.map(Polled::Whole),
+        answer => answer.map(Polled::Update),
+    }
+}
+
+/// Returns the next poll's cursor.
+fn adopt(state: &LearnerState, polled: Polled) -> Option<String> {
+    let is_wanted = |name: &str| state.following.used().is_wanted(name);
+    match polled {
+        Polled::Update(mut update) => {
+            let (cursor, is_full) = (update.cursor.clone(), update.full);
+            if is_full {
+                // The keys in use stay until they have been followed anew, so that no decision goes without.
+                update.removed = state.keys_held();
+                update.removed.retain(|name| !update.keys.contains_key(name) && !is_wanted(name));
+            }
+            state.adopt(update);
+            if is_full {
+                state.following.start_over(Some(cursor.clone()));
+            }
+            Some(cursor)
+        }
+        Polled::Whole(Parameters { mut keys, controls, history, .. }) => {
+            let mut arms = 0;
+            keys.retain(|name, key| {
+                arms += key.arms.len();
+                arms <= MAX_COMMON_ARMS || is_wanted(name)
+            });
+            let mut removed = state.keys_held();
+            removed.retain(|name| !keys.contains_key(name));
+            state.adopt(FeedUpdate {
+                keys,
+                removed,
+                controls: Some(controls),
+                history,
+                ..FeedUpdate::default()
+            });
+            state.following.start_over(None);
+            None
         }
     }
 }

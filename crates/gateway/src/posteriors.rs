@@ -62,6 +62,17 @@ impl Posteriors {
         Self { keys: keys.into_iter().map(|(name, key)| (name, of_key(key))).collect() }
     }
 
+    /// Puts the `changed` keys in and takes those `removed` out. Returns the old ones, to be freed outside any lock.
+    pub fn amend(&mut self, changed: Self, removed: &[String]) -> impl Sized + use<> {
+        let mut old: Vec<_> = removed.iter().filter_map(|name| self.keys.remove(name)).collect();
+        old.extend(changed.keys.into_iter().filter_map(|(name, key)| self.keys.insert(name, key)));
+        old
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.keys.keys()
+    }
+
     /// Draws for each arm and marks those that are failing. Returns the evidence of their quality.
     ///
     /// Stated qualities count only if every arm has one. An arm without is assumed to be good, and with no ratings to

@@ -11,7 +11,7 @@ use tokio::task::AbortHandle;
 use crate::counts::RewardCounts;
 use crate::delivery::Delivery;
 use crate::instruments::durable_gauge;
-use crate::polling::LearnerState;
+use crate::learner_state::LearnerState;
 use crate::reward::Reward;
 use crate::state::{self, Journal};
 use crate::{Config, ConfigError, Dropped, Moment, Totals};

@@ -68,6 +68,26 @@ impl Router {
         let _old = std::mem::replace(&mut *self.guidance.write(), guidance);
     }
 
+    /// Puts these keys in and takes those `removed` out, and replaces the controls if there are any.
+    pub(crate) fn amend(
+        &self,
+        keys: BTreeMap<String, KeyParameters>,
+        removed: &[String],
+        controls: Option<Controls>,
+    ) {
+        let changed = Posteriors::new(keys);
+        let mut guidance = self.guidance.write();
+        let _old = guidance.posteriors.amend(changed, removed);
+        if let Some(controls) = controls {
+            guidance.controls = controls;
+        }
+        drop(guidance);
+    }
+
+    pub(crate) fn keys_held(&self) -> Vec<String> {
+        self.guidance.read().posteriors.names().cloned().collect()
+    }
+
     /// See [`Gateway::decide`](crate::Gateway::decide).
     ///
     /// # Errors

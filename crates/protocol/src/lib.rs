@@ -16,6 +16,7 @@ mod controls;
 mod event;
 mod event_fields;
 mod family;
+mod feed;
 pub mod fields;
 mod history;
 mod reading;
@@ -32,6 +33,7 @@ pub use controls::{ArmControls, Control, ControlField, ControlList, ControlValue
 pub use event::{Choice, DEFAULT_COMPOSITION, Event, Kind, Measures, Name, Semantics, Signal};
 pub use event_fields::Rejected;
 pub use family::{callers_key, describe_key, is_in_family, lineage};
+pub use feed::{FEED_HOLD, FeedUpdate, Follow, FollowDone, MAX_COMMON_ARMS, MAX_FOLLOW_NAMES};
 pub use history::{ClockStatus, History, Maintenance, StorageBytes};
 pub use reading::{
     ArmParameters, ArmReport, Change, DecisionEvent, DecisionHistory, KeyParameters, KeyReport, Parameters,

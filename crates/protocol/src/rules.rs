@@ -8,8 +8,8 @@ use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
 
 use crate::sidecar::OfferedArm;
 use crate::{
-    Choice, Kind, MAX_ATTEMPT, MAX_COST_USD, MAX_INTEGER, MAX_LATENCY_MS, MAX_NAME_BYTES, Name, Refusal,
-    Semantics, fields,
+    Choice, Kind, MAX_ATTEMPT, MAX_COST_USD, MAX_FOLLOW_NAMES, MAX_INTEGER, MAX_LATENCY_MS, MAX_NAME_BYTES,
+    Name, Refusal, Semantics, fields,
 };
 
 /// What [`is_name`] asks for, in words.
@@ -91,6 +91,9 @@ rules! {
     Text -> String, "a string", |text: String| Some(text);
     OfferedArms -> Vec<OfferedArm>, OFFERED_ARMS_RULE, |arms: Vec<NameOrArm>| {
         Some(arms.into_iter().map(OfferedArm::from).collect())
+    };
+    Names -> Vec<Name>, format!("an array of up to {MAX_FOLLOW_NAMES} names, each {NAME_RULE}"), |names: Vec<Name>| {
+        (names.len() <= MAX_FOLLOW_NAMES && names.iter().all(|name| is_name(name))).then_some(names)
     };
     Fraction -> f64, "a number from 0 to 1", |number: f64| between(number, 0.0, 1.0);
     Rating -> Option<f64>, Fraction::words(), |rating: Option<f64>| between_or_null(rating, 0.0, 1.0);

@@ -3,6 +3,7 @@
 mod bounds;
 mod clock;
 mod damage;
+mod feed;
 mod history;
 mod standby;
 mod store_faults;

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use hashbrown::HashMap;
 use pointsman_protocol::Signal;
 
-use crate::polling::LastPoll;
+use crate::learner_state::LastPoll;
 use crate::reward::Reward;
 
 const SUSPECT_PAUSES: std::ops::RangeInclusive<Duration> =

@@ -17,19 +17,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use journal::Journal;
-pub(crate) use parameters::ParametersFile;
+pub(crate) use parameters::{ParametersFile, SavedParameters};
 
+use crate::following::Following;
 use crate::{Config, ConfigError};
 use folder::Folder;
 
 /// Opens the folder that `config` names, if it names one.
-pub(crate) fn open(config: &Config) -> Result<Option<(Arc<Journal>, ParametersFile)>, ConfigError> {
+pub(crate) fn open(
+    config: &Config,
+    following: &Arc<Following>,
+) -> Result<Option<(Arc<Journal>, ParametersFile)>, ConfigError> {
     let Some(path) = &config.state_dir else { return Ok(None) };
     let open = || {
         let folder = Arc::new(Folder::open(path, config.learner.urls())?);
         let journal = Arc::new(Journal::open(folder.clone(), config.queue_capacity)?);
         repeat("gateway-sync", journal::SYNC_INTERVAL, &journal, Journal::maintain)?;
-        Ok((journal, ParametersFile::new(folder)))
+        Ok((journal, ParametersFile::new(folder, following.clone())))
     };
     open().map(Some).map_err(ConfigError::StateDir)
 }

@@ -1,69 +1,101 @@
-//! The learner's last answer to a poll, byte for byte.
+//! The keys and controls that the gateway holds, kept for its next start.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use bytes::Bytes;
 use parking_lot::Mutex;
-use pointsman_protocol::{History, Parameters};
-use serde_json::value::RawValue;
+use pointsman_protocol::{Controls, FeedUpdate, History, KeyParameters, Name};
+use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
 
 use super::folder::{self, FileKind, Folder};
 use super::record::{self, HEADER_LINES};
 use crate::Moment;
 use crate::failure_log::LogThrottle;
+use crate::following::Following;
 
-/// Large parameters are saved less often than they are polled, to spare the disk.
+/// Large parameters are saved less often, to spare the disk.
 const SAVED_BYTES_PER_SECOND: f64 = 4e6;
+/// The least time between saves, unless a control has changed.
+const SAVE_INTERVAL: Duration = Duration::from_secs(1);
+
+/// What the file holds.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct SavedParameters {
+    pub keys: BTreeMap<String, Arc<KeyParameters>>,
+    pub controls: Controls,
+    pub history: History,
+    /// The keys in use, least recently used first.
+    #[serde(default)]
+    pub used: Vec<Name>,
+}
 
 pub(crate) struct ParametersFile {
     folder: Arc<Folder>,
     /// The same for all instances with the same learners.
     path: PathBuf,
-    unsaved: Mutex<Option<Bytes>>,
+    following: Arc<Following>,
+    held: Mutex<Held>,
     was_offered: Notify,
-    saved: Mutex<Saved>,
+    has_new_controls: Notify,
+    /// Locked for the whole of a save.
+    failure_log: Mutex<LogThrottle>,
 }
 
 #[derive(Default)]
-struct Saved {
-    fingerprint: Option<u64>,
-    failure_log: LogThrottle,
+struct Held {
+    parameters: SavedParameters,
+    /// Whether a learner has answered since the last save.
+    is_fresher: bool,
+    /// Whether the file has all but the history's clock and counters, which change even while nothing is learned.
+    is_written: bool,
 }
 
 impl ParametersFile {
-    pub(super) fn new(folder: Arc<Folder>) -> Self {
+    pub(super) fn new(folder: Arc<Folder>, following: Arc<Following>) -> Self {
         let mut learners = folder.header.learners.clone();
         learners.sort();
         let digest = ring::digest::digest(&ring::digest::SHA256, learners.join(",").as_bytes());
         let id = u128::from_be_bytes(*digest.as_ref().first_chunk().expect("the digest has 32 bytes"));
         let path = folder.file_path(id, FileKind::Parameters);
-        Self { folder, path, unsaved: Mutex::default(), was_offered: Notify::new(), saved: Mutex::default() }
+        let (held, was_offered, has_new_controls, failure_log) = Default::default();
+        Self { folder, path, following, held, was_offered, has_new_controls, failure_log }
     }
 
-    /// The newest parameters from any of this gateway's learners, and their age.
-    pub fn load(&self) -> Option<(Parameters, Duration)> {
+    /// The newest parameters from any of this gateway's learners, and their age. Updates then build on them.
+    pub fn load(&self) -> Option<(SavedParameters, Duration)> {
         let mut paths = self.folder.list(FileKind::Parameters);
         paths.retain(|path| self.folder.can_use(path));
         paths.sort_by_cached_key(|path| folder::age(path));
-        paths.iter().find_map(|path| {
+        let (parameters, age) = paths.iter().find_map(|path| {
             let parameters = read(path);
             if parameters.is_none() {
                 tracing::warn!(?path, "the saved parameters cannot be read, and are ignored");
             }
             Some((parameters?, folder::age(path)))
-        })
+        })?;
+        self.held.lock().parameters = SavedParameters { used: Vec::new(), ..parameters.clone() };
+        Some((parameters, age))
     }
 
-    /// Notes the newest answer, for [`keep_saved`](Self::keep_saved) to write.
-    pub fn offer(&self, answer: Bytes) {
-        *self.unsaved.lock() = Some(answer);
+    /// Notes an update, for [`keep_saved`](Self::keep_saved) to write.
+    pub fn offer(&self, FeedUpdate { keys, removed, controls, history, .. }: &FeedUpdate) {
+        let Held { parameters: held, is_fresher, is_written } = &mut *self.held.lock();
+        for name in removed {
+            *is_written &= held.keys.remove(name).is_none();
+        }
+        held.keys.extend(keys.iter().map(|(name, key)| (name.clone(), Arc::new(key.clone()))));
+        *is_written &= keys.is_empty() && settings(history) == settings(&held.history);
+        if let Some(controls) = controls.as_ref().filter(|controls| **controls != held.controls) {
+            (held.controls, *is_written) = (controls.clone(), false);
+            self.has_new_controls.notify_one();
+        }
+        (held.history, *is_fresher) = (history.clone(), true);
         self.was_offered.notify_one();
     }
 
@@ -72,34 +104,45 @@ impl ParametersFile {
         loop {
             self.was_offered.notified().await;
             let bytes = self.clone().save().await;
-            tokio::time::sleep(Duration::from_secs_f64(bytes as f64 / SAVED_BYTES_PER_SECOND)).await;
+            let for_the_disk = sleep(Duration::from_secs_f64(bytes as f64 / SAVED_BYTES_PER_SECOND));
+            let _ = timeout(SAVE_INTERVAL, self.has_new_controls.notified()).await;
+            for_the_disk.await;
         }
     }
 
-    /// Saves the answer last offered, and returns how many bytes that wrote.
+    /// Saves what has been offered, and returns how many bytes that wrote.
     pub async fn save(self: Arc<Self>) -> usize {
         tokio::task::spawn_blocking(move || self.save_blocking()).await.unwrap_or(0)
     }
 
     pub(super) fn save_blocking(&self) -> usize {
-        let mut saved = self.saved.lock();
-        let Some(answer) = self.unsaved.lock().take() else { return 0 };
-        let fingerprint = fingerprint(&answer);
-        if fingerprint.is_some() && fingerprint == saved.fingerprint && self.mark_as_fresh().is_ok() {
+        let mut failure_log = self.failure_log.lock();
+        let (is_fresher, is_written) = {
+            let mut held = self.held.lock();
+            (std::mem::take(&mut held.is_fresher), held.is_written)
+        };
+        if !is_fresher || is_written && self.mark_as_fresh().is_ok() {
             return 0;
         }
+        let mut parameters = {
+            let mut held = self.held.lock();
+            held.is_written = true;
+            held.parameters.clone()
+        };
+        parameters.used = self.following.used().list();
+        let line = record::frame(|line| {
+            serde_json::to_writer(line, &parameters).expect("parameters have only string keys");
+        });
         let draft = self.folder.file_path(rand::random(), FileKind::Draft);
-        match self.replace(&draft, &answer) {
-            Ok(()) => saved.fingerprint = fingerprint,
-            Err(error) => {
-                let _ = fs::remove_file(draft);
-                if saved.failure_log.is_due() {
-                    tracing::warn!(%error, "cannot save the parameters, so a restart would route by older ones");
-                }
-                self.unsaved.lock().get_or_insert_with(|| answer.clone());
+        if let Err(error) = self.replace(&draft, &line) {
+            let _ = fs::remove_file(draft);
+            if failure_log.is_due() {
+                tracing::warn!(%error, "cannot save the parameters, so a restart would route by older ones");
             }
+            let mut held = self.held.lock();
+            (held.is_fresher, held.is_written) = (true, false);
         }
-        answer.len()
+        line.len()
     }
 
     fn mark_as_fresh(&self) -> io::Result<()> {
@@ -107,28 +150,22 @@ impl ParametersFile {
         File::options().write(true).open(&self.path)?.set_modified(now)
     }
 
-    fn replace(&self, draft: &Path, answer: &[u8]) -> io::Result<()> {
+    fn replace(&self, draft: &Path, line: &[u8]) -> io::Result<()> {
         let mut file = folder::create_private(draft)?;
         file.write_all(&self.folder.header.encode())?;
-        file.write_all(&record::frame(|line| line.extend_from_slice(answer)))?;
+        file.write_all(line)?;
         file.sync_data()?;
         fs::rename(draft, &self.path)?;
         self.folder.sync()
     }
 }
 
-fn read(path: &Path) -> Option<Parameters> {
+fn read(path: &Path) -> Option<SavedParameters> {
     let text = fs::read(path).ok()?;
-    let answer = text.splitn(HEADER_LINES + 1, |byte| *byte == b'\n').last()?;
-    serde_json::from_slice(record::unframe(answer)?).ok()
+    let line = text.splitn(HEADER_LINES + 1, |byte| *byte == b'\n').last()?;
+    serde_json::from_slice(record::unframe(line)?).ok()
 }
 
-/// Covers all of an answer but the history's clock and counters, which change even while nothing is learned.
-fn fingerprint(answer: &[u8]) -> Option<u64> {
-    let mut fields: BTreeMap<&str, &RawValue> = serde_json::from_slice(answer).ok()?;
-    let history: History = serde_json::from_str(fields.remove("history")?.get()).ok()?;
-    let mut hasher = DefaultHasher::new();
-    (history.window_ms, history.skew_ms, history.envelope_ttl_ms, history.retry_horizon_ms).hash(&mut hasher);
-    fields.into_iter().for_each(|(name, value)| (name, value.get()).hash(&mut hasher));
-    Some(hasher.finish())
+fn settings(history: &History) -> [u64; 4] {
+    [history.window_ms, history.skew_ms, history.envelope_ttl_ms, history.retry_horizon_ms]
 }

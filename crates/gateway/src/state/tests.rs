@@ -2,13 +2,15 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Instant, UNIX_EPOCH};
 
-use pointsman_protocol::{Event, Parameters, Signal};
+use pointsman_protocol::{Event, Signal};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::folder::FileKind;
 use super::*;
 use crate::Moment;
 use crate::reward::Reward;
+use crate::used_keys::UsedKeys;
 
 fn folder(path: &Path, learners: &[&str]) -> Arc<Folder> {
     let learners: Vec<_> = learners.iter().map(ToString::to_string).collect();
@@ -195,26 +197,32 @@ fn a_recovered_reward_keeps_its_age_but_gets_a_few_minutes() {
 }
 
 #[test]
-fn parameters_are_saved_as_they_came_whenever_more_than_the_clock_changes() {
+fn updates_add_up_and_are_saved_whenever_more_than_the_clock_changes() {
     let scratch = TempDir::new().unwrap();
-    let file = |learners| ParametersFile::new(folder(scratch.path(), learners));
-    let answer = |now_ms, later| {
-        format!(
-            "{{\"sequence\":7,\n\"keys\":{{}},\"later\":{later},\"history\":{{\"clock\":{{\"now_ms\":{now_ms}}}}}}}"
-        )
+    let following = Arc::new(Following::new(UsedKeys::new(10, "default".into())));
+    let file = |learners| ParametersFile::new(folder(scratch.path(), learners), following.clone());
+    let key = json!({"semantics": "ts2", "composition": "default", "arms": {}});
+    let save = |file: &ParametersFile, now_ms: u64, keys: Value, removed: &[&str], controls: Value| {
+        let history = json!({"clock": {"now_ms": now_ms}});
+        let update = json!({"cursor": "", "full": false, "keys": keys, "removed": removed, "controls": controls, "history": history});
+        file.offer(&serde_json::from_value(update).unwrap());
+        file.save_blocking() > 0
     };
     let writer = file(&["a", "b"]);
-    let is_written = [answer(1, 1), answer(2, 1), answer(3, 2)].map(|answer| {
-        writer.offer(answer.into());
-        writer.save_blocking() > 0
-    });
-    assert_eq!(is_written, [true, false, true]);
-    let [path] = files(&scratch).try_into().unwrap();
-    let text = fs::read_to_string(&path).unwrap();
-    assert!(text.contains(&answer(3, 2)));
-    assert!(matches!(file(&["b"]).load(), Some((Parameters { sequence: 7, .. }, _))));
+    following.note(&"chat".into());
+    assert!(save(&writer, 1, json!({"chat": key, "code": key}), &[], json!([])));
+    assert!(!save(&writer, 2, json!({}), &["never-held"], Value::Null));
+    assert!(save(&writer, 3, json!({}), &[], json!([{"arm": "large", "field": "off", "value": true}])));
+    assert!(save(&writer, 4, json!({}), &["code"], Value::Null));
+
+    let restarted = file(&["a", "b"]);
+    restarted.load().unwrap();
+    assert!(save(&restarted, 5, json!({"draw": key}), &[], Value::Null));
+    let (saved, _) = file(&["b"]).load().unwrap();
+    assert!(saved.keys.keys().eq(["chat", "draw"]) && saved.used == ["chat"] && !saved.controls.is_empty());
     assert!(file(&["c"]).load().is_none());
 
-    fs::write(path, text.replace("\"sequence\":7", "\"sequence\":8")).unwrap();
+    let [path] = files(&scratch).try_into().unwrap();
+    fs::write(&path, fs::read_to_string(&path).unwrap().replace("draw", "drew")).unwrap();
     assert!(writer.load().is_none());
 }

@@ -2,8 +2,8 @@
 
 use pointsman_protocol::Reason::{self, *};
 use pointsman_protocol::{
-    Ack, AdminDone, Batch, BatchAnswers, ControlList, DecisionHistory, Delete, Event, History, Parameters,
-    Report, Reset, Set, SetDone,
+    Ack, AdminDone, Batch, BatchAnswers, ControlList, DecisionHistory, Delete, Event, FeedUpdate, Follow,
+    FollowDone, History, Parameters, Report, Reset, Set, SetDone,
 };
 use serde_json::json;
 
@@ -36,6 +36,12 @@ pub fn describe() -> Description {
         "description": "Only these keys. Unknown ones are left out.",
         "schema": {"type": "array", "items": {"type": "string"}},
     });
+    let cursor = json!({
+        "name": "cursor",
+        "in": "query",
+        "description": "That of the last update. If it is left out or unknown, the update is full.",
+        "schema": {"type": "string"},
+    });
     let decision_id = json!({"name": "decision_id", "in": "path", "required": true, "schema": {"type": "string", "minLength": 1}});
     let operations = [
         Operation::post::<Event>("/policy/rewards", "send_event", "Record one event, exactly once")
@@ -52,6 +58,21 @@ pub fn describe() -> Description {
             .takes(keys.clone())
             .answers::<Parameters>(200)
             .refuses(&[Invalid, StoreUnavailable]),
+        Operation::get(
+            "/policy/feed",
+            "feed",
+            "What has changed; held until something does, for a second at most",
+        )
+        .takes(cursor)
+        .answers::<FeedUpdate>(200)
+        .refuses(&[Invalid, StoreUnavailable]),
+        Operation::post::<Follow>(
+            "/policy/feed/keys",
+            "follow",
+            "Change the keys that a follower of the feed gets",
+        )
+        .answers::<FollowDone>(200)
+        .refuses(&[Conflict, StoreUnavailable]),
         Operation::get("/policy/report", "report", "Estimates and detected changes, for people")
             .takes(keys)
             .answers::<Report>(200)

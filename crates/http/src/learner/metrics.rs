@@ -62,6 +62,7 @@ pub fn describe() {
     describe_gauge!(full("writer"), "1 if this learner is its store's writer, 0 if it stands by.");
     describe_gauge!(full("store.failing"), "1 while commits fail.");
     describe_gauge!(full("queue.depth"), "Events waiting for the writer.");
+    describe_gauge!(full("feed.followers"), "Gateways that have called the feed in the last half minute.");
     describe_counter!(full("refused.total"), "Refused events, by kind and reason.");
     describe_counter!(full("changes.total"), "Detected changes of an arm, by track.");
     describe_histogram!(full("commit.seconds"), "The time to commit and sync one group.");
@@ -82,6 +83,7 @@ pub fn update(engine: &Engine) {
     gauge!(full("writer")).set(u8::from(engine.check_is_writer().is_ok()));
     gauge!(full("store.failing")).set(u8::from(engine.failing().is_some()));
     gauge!(full("queue.depth")).set(engine.queue_depth() as f64);
+    gauge!(full("feed.followers")).set(engine.followers() as f64);
     for (kind, reasons) in history.refused {
         reasons.into_iter().for_each(|(reason, count)| refused(kind, reason).absolute(count));
     }

@@ -22,6 +22,8 @@ use crate::{Access, Call, Prometheus, Reply, Routes};
 const ANSWER_BYTES: usize = 512;
 /// The same for a reply that lists a decision's events or a key's arms.
 const LIST_BYTES: usize = 64 << 10;
+/// Room for both lists of a `Follow`, with every name at its longest and escaped.
+const FOLLOW_BYTES: usize = 2 << 20;
 
 const REWARDS: &str = "/policy/rewards";
 const BATCH: &str = "/policy/rewards/batch";
@@ -44,6 +46,12 @@ impl LearnerRoutes {
     async fn parameters(&self, mut call: Call) -> Result<Reply, Refusal> {
         let keys = keys_asked_for(&mut call)?;
         Ok(Reply::rendered_json(self.engine.parameters(keys, call.wait_for_large_reply()).await?))
+    }
+
+    async fn feed(&self, mut call: Call) -> Result<Reply, Refusal> {
+        call.expect(Method::GET)?;
+        let cursor = call.query("cursor")?.pop();
+        Ok(Reply::rendered_json(self.engine.feed(cursor.as_deref(), call.wait_for_large_reply()).await?))
     }
 
     async fn report(&self, mut call: Call) -> Result<Reply, Refusal> {
@@ -140,11 +148,20 @@ impl Routes for LearnerRoutes {
                 let set = fields::parse(&admin_body(&mut call).await?)?;
                 Ok(Reply::json(&engine.set(set).await?))
             }
+            "/policy/feed" => self.feed(call).await,
+            "/policy/feed/keys" => {
+                let follow = fields::parse(&call.post_body(FOLLOW_BYTES).await?)?;
+                Ok(Reply::json(&engine.follow(&follow)?))
+            }
             "/policy/parameters" => self.parameters(call).await,
             "/policy/report" => self.report(call).await,
             path if path.starts_with(DECISIONS) => self.decision(call).await,
             _ => self.read(&call).await,
         }
+    }
+
+    fn stopping(&self) {
+        self.engine.release_followers();
     }
 
     fn turned_away(&self, path: &str, reason: Reason) {

@@ -48,6 +48,9 @@ pub trait Routes: Send + Sync + 'static {
 
     /// Hears of a request that the guard turned away.
     fn turned_away(&self, _path: &str, _reason: Reason) {}
+
+    /// Hears that the server is stopping, and waits only for the calls that it has taken in.
+    fn stopping(&self) {}
 }
 
 /// A bound socket that does not accept yet.
@@ -124,6 +127,7 @@ async fn accept_until<R: Routes>(
         }
     }
     drop(listener);
+    handler.routes.stopping();
     let _ = timeout(drain, peers.drain()).await;
 }
 

@@ -1,14 +1,21 @@
-//! The committed keys, and their JSON. A key is rendered when first asked for after a change, never by the writer.
+//! What readers see: the committed snapshot, and the bodies of the parameters and the report.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+mod entry;
+mod snapshot;
+
+use std::sync::Arc;
 
 use bytes::Bytes;
-use parking_lot::RwLock;
-use pointsman_protocol::{Control, ControlList, Controls, Name, Refusal};
+use parking_lot::{RwLock, RwLockReadGuard};
+use pointsman_protocol::{Controls, Name, Refusal};
 use pointsman_registry::{KeyState, Weights};
 use serde::Serialize;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Notify};
+
+use self::entry::Entry;
+pub(crate) use self::entry::{Member, append_object, object_bytes};
+use self::snapshot::Snapshot;
+pub(crate) use self::snapshot::{KeyVersion, RenderedControls};
 
 const CHANGES_REPORTED: usize = 200;
 /// A body of up to this many arms and controls is small. Such parameters render sooner than another thread could be woken.
@@ -16,38 +23,14 @@ const SMALL_ITEMS: usize = 512;
 
 #[derive(Debug)]
 pub(crate) struct Published {
-    weights: Weights,
     snapshot: RwLock<Snapshot>,
+    changed: Notify,
     /// The last rendering of every key, for each view, with its version. Held while rendering, so that many
     /// pollers share one rendering and one buffer.
     whole: [Mutex<Option<(u64, Bytes)>>; 2],
     /// For each view, the turn to render a small body on another thread, and a large one. Taking turns bounds the
     /// threads, and the bodies that no caller has counted yet.
     turns: [[Arc<Mutex<()>>; 2]; 2],
-}
-
-#[derive(Debug, Default)]
-struct Snapshot {
-    version: u64,
-    sequence: u64,
-    keys: BTreeMap<Name, Arc<Key>>,
-    controls: Arc<RenderedControls>,
-}
-
-#[derive(Debug, Default)]
-struct RenderedControls {
-    controls: Controls,
-    /// The array, as parameters hold it.
-    array: OnceLock<Bytes>,
-    list: OnceLock<Bytes>,
-}
-
-#[derive(Debug)]
-struct Key {
-    name: Name,
-    state: Arc<KeyState>,
-    /// `"name":{…}` for each view.
-    rendered: [OnceLock<Box<[u8]>>; 2],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +42,8 @@ pub(crate) enum View {
 
 impl Published {
     pub fn new(weights: Weights) -> Self {
-        Self { weights, snapshot: RwLock::default(), whole: Default::default(), turns: Default::default() }
+        let (changed, whole, turns) = Default::default();
+        Self { snapshot: RwLock::new(Snapshot::new(weights)), changed, whole, turns }
     }
 
     /// Publishes the controls and these keys, in place of all other keys if `whole`.
@@ -70,26 +54,24 @@ impl Published {
         controls: &Controls,
         whole: bool,
     ) {
-        let mut snapshot = self.snapshot.write();
-        snapshot.version += 1;
-        snapshot.sequence = sequence;
-        if whole {
-            snapshot.keys.clear();
-        }
-        snapshot.adopt_controls(controls);
-        for (name, state) in keys {
-            if state.arms().is_empty() {
-                snapshot.keys.remove(name);
-            } else {
-                snapshot.keys.insert(name.clone(), Key::unrendered(name, state));
-            }
-        }
+        self.snapshot.write().update(sequence, keys, controls, whole);
+        self.changed.notify_one();
+    }
+
+    /// The writer waits while this is held, so take what is needed and render it afterwards.
+    pub fn snapshot(&self) -> RwLockReadGuard<'_, Snapshot> {
+        self.snapshot.read()
+    }
+
+    /// Returns once there may have been an update since the last call. It serves one task.
+    pub async fn changed(&self) {
+        self.changed.notified().await;
     }
 
     /// The body of `GET /policy/controls`.
     pub fn control_list(&self) -> Bytes {
         let current = self.snapshot.read().controls.clone();
-        current.list.get_or_init(|| json(&ControlList { controls: current.controls.clone() })).clone()
+        current.list().clone()
     }
 
     /// The view of the keys named, or of all if none is. It shows every commit acknowledged before the call.
@@ -123,7 +105,7 @@ impl Published {
 
     fn is_large(&self, names: &[String]) -> bool {
         let (snapshot, mut items) = (self.snapshot.read(), 0);
-        let arms = snapshot.select(names).map(|key| key.state.arms().len());
+        let arms = select(&snapshot, names).map(|name| snapshot.arms_of(name));
         arms.chain([snapshot.controls.controls.iter().len()]).any(|more| {
             items += more;
             items > SMALL_ITEMS
@@ -154,85 +136,39 @@ impl Published {
     fn prepare(&self, view: View, names: &[String]) -> impl FnOnce() -> (u64, Bytes) + use<> {
         let snapshot = self.snapshot.read();
         let (version, sequence) = (snapshot.version, snapshot.sequence);
-        let keys: Vec<_> = snapshot.select(names).cloned().collect();
-        let (weights, controls) = (self.weights, snapshot.controls.clone());
-        move || (version, body(view, sequence, &keys, weights, &controls))
+        let keys: Vec<_> = select(&snapshot, names).filter_map(|name| snapshot.entry(name)).collect();
+        let controls = snapshot.controls.clone();
+        move || (version, body(view, sequence, &keys, &controls))
     }
 }
 
-impl Snapshot {
-    fn adopt_controls(&mut self, controls: &Controls) {
-        let old = &self.controls.controls;
-        if old.is_same_list(controls) {
-            return;
-        }
-        let affects_scores = |control: &&Control| control.field.affects_scores();
-        if !old.iter().filter(affects_scores).eq(controls.iter().filter(affects_scores)) {
-            self.keys.values_mut().for_each(|key| *key = Key::unrendered(&key.name, &key.state));
-        }
-        self.controls = Arc::new(RenderedControls { controls: controls.clone(), ..Default::default() });
-    }
-
-    /// The keys named, or all if none is.
-    fn select(&self, names: &[String]) -> impl Iterator<Item = &Arc<Key>> {
-        let all = names.is_empty().then(|| self.keys.values()).into_iter().flatten();
-        all.chain(names.iter().filter_map(|name| self.keys.get(name.as_str())))
-    }
+/// The names given, or every key's if none is.
+fn select<'a>(snapshot: &'a Snapshot, names: &'a [String]) -> impl Iterator<Item = &'a str> {
+    let all = names.is_empty().then(|| snapshot.names()).into_iter().flatten();
+    all.chain(names.iter().map(String::as_str))
 }
 
-fn body(
-    view: View,
-    sequence: u64,
-    keys: &[Arc<Key>],
-    weights: Weights,
-    controls: &RenderedControls,
-) -> Bytes {
-    let members: Vec<_> = keys.iter().map(|key| key.member(view, weights, &controls.controls)).collect();
-    let controls = controls.array.get_or_init(|| json(&controls.controls));
-    let mut body = Vec::with_capacity(
-        80 + controls.len() + members.iter().map(|member| member.len() + 1).sum::<usize>(),
-    );
-    body.extend(format!(r#"{{"sequence":{sequence},"keys":{{"#).as_bytes());
-    for (place, member) in members.into_iter().enumerate() {
-        body.extend((place > 0).then_some(b','));
-        body.extend(member);
-    }
+fn body(view: View, sequence: u64, keys: &[Entry], controls: &RenderedControls) -> Bytes {
+    let members: Vec<_> = keys.iter().map(|key| key.member(view)).collect();
+    let mut body = Vec::with_capacity(80 + controls.array().len() + object_bytes(&members));
+    body.extend(format!(r#"{{"sequence":{sequence},"keys":"#).as_bytes());
+    append_object(&mut body, &members);
     match view {
         View::Parameters => {
-            body.extend(br#"},"controls":"#);
-            body.extend_from_slice(controls);
+            body.extend(br#","controls":"#);
+            body.extend_from_slice(controls.array());
             body.extend(br#","history":"#);
         }
         View::Report => {
             let mut changes: Vec<_> = keys.iter().flat_map(|key| key.state.changes(&key.name)).collect();
             changes.sort_unstable_by_key(|change| std::cmp::Reverse(change.sequence));
             changes.truncate(CHANGES_REPORTED);
-            body.extend(br#"},"changes":"#);
+            body.extend(br#","changes":"#);
             append(&mut body, &changes);
             body.push(b'}');
         }
     }
     body.into_boxed_slice().into()
-}
-
-impl Key {
-    fn unrendered(name: &Name, state: &Arc<KeyState>) -> Arc<Self> {
-        Arc::new(Self { name: name.clone(), state: state.clone(), rendered: Default::default() })
-    }
-
-    fn member(&self, view: View, weights: Weights, controls: &Controls) -> &[u8] {
-        self.rendered[view as usize].get_or_init(|| {
-            let mut json = Vec::with_capacity(128 + 160 * self.state.arms().len());
-            append(&mut json, &self.name);
-            json.push(b':');
-            let scoring = self.state.scoring(&self.name, weights, controls);
-            match view {
-                View::Parameters => append(&mut json, &self.state.parameters(scoring)),
-                View::Report => append(&mut json, &self.state.report(scoring)),
-            }
-            json.into()
-        })
-    }
 }
 
 fn json(value: &impl Serialize) -> Bytes {
