@@ -2,6 +2,7 @@
 //! it too when `LEARNER_TEST_POSTGRES` is set; `.ci/steps/30-postgres` does both.
 
 mod connecting;
+mod journal;
 mod pooling;
 mod replication;
 mod roles;

@@ -1,6 +1,7 @@
 //! Damage stays small: what a learner, `check`, `backup` and `repair` do with a store that is not as it was written.
 
 mod bit_flips;
+mod journal;
 mod repair;
 mod upgrade;
 

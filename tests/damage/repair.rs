@@ -7,7 +7,7 @@ use crate::support::cluster::Cluster;
 use crate::support::*;
 
 #[track_caller]
-fn repair(site: &Site) -> String {
+pub fn repair(site: &Site) -> String {
     failed_check(site);
     let output = site.succeeds(&["repair"]);
     site.succeeds(&["check"]);

@@ -58,7 +58,7 @@ impl LoadedStore {
     /// Commits and publishes `changes`. If there are none, it confirms that they were judged on current data.
     pub async fn commit(&mut self, changes: &Changes, now: Now) -> Result<(), StoreError> {
         let started = Instant::now();
-        self.store.commit(changes).await?;
+        self.store.commit(&self.registry, changes).await?;
         if changes.is_empty() {
             return Ok(());
         }

@@ -48,9 +48,16 @@ impl Writer {
         let ended = self.work().await;
         expiry.abort();
         rounds.abort();
+        let is_ready = ended.is_ok() && matches!(self.shared.state(), WriterState::Ready);
         self.shared.queue.close();
         self.shared.transition(Transition::Stop);
         self.refuse_waiting_unless_active();
+        if is_ready && let Err(error) = self.loaded.store.fold_all(&self.loaded.registry).await {
+            tracing::warn!(
+                error = chain(&error),
+                "could not fold the journal; the next start reads it instead"
+            );
+        }
         ended.and(self.loaded.store.close().await)
     }
 
@@ -102,7 +109,8 @@ impl Writer {
         let (events, started) = (group.iter().map(|job| job.weight).sum(), Instant::now());
         let committed = group::commit(&mut self.loaded, &mut self.maintenance, group).await;
         self.pace.note_commit(events, started, &self.shared.queue);
-        committed
+        committed?;
+        self.loaded.store.fold_if_due(&self.loaded.registry).await
     }
 
     async fn look_up(&mut self, Lookup { decision_id, reply }: Lookup) {

@@ -25,5 +25,5 @@ pub use pointsman_posterior::Weights;
 pub use record::{Pull, RatingPlace, Record, payload_hash};
 pub use scoring::Scoring;
 pub use state::{Changes, Counters, Limits, Registry};
-pub use stored::Damaged;
+pub use stored::{ChangedState, Damaged, StoredState};
 pub use view::decision_history;

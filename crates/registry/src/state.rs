@@ -79,13 +79,16 @@ impl Registry {
         if let Some(controls) = &changes.controls {
             self.controls = controls.clone();
         }
-        for (name, key) in &changes.keys {
-            let before = match key.arms() {
-                [] => self.keys.remove(name),
-                _ => self.keys.insert(name.clone(), key.clone()),
-            };
-            self.arms = self.arms + key.arms().len() as u64 - before.map_or(0, |key| key.arms().len() as u64);
-        }
+        changes.keys.iter().for_each(|(name, key)| self.put_key(name, key));
+    }
+
+    /// A key with no arms is removed.
+    pub(crate) fn put_key(&mut self, name: &Name, key: &Arc<KeyState>) {
+        let before = match key.arms() {
+            [] => self.keys.remove(name),
+            _ => self.keys.insert(name.clone(), key.clone()),
+        };
+        self.arms = self.arms + key.arms().len() as u64 - before.map_or(0, |key| key.arms().len() as u64);
     }
 
     /// The committed totals.

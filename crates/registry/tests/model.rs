@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use pointsman_fence::{Floor, Gate, Now, Watermark, Window};
 use pointsman_posterior::{Bandit, Draw, Observation, Weights};
-use pointsman_protocol::{Ack, Delete, Event, Outcome, Reason, Reset, Signal};
-use pointsman_registry::{Counters, KeyState, Limits, Record, Registry, payload_hash};
+use pointsman_protocol::{Ack, Delete, Event, Name, Outcome, Reason, Reset, Signal};
+use pointsman_registry::{Counters, Limits, Record, Registry, payload_hash};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -191,6 +191,8 @@ impl Model {
 struct World {
     registry: Registry,
     stored: Vec<Record>,
+    /// Each key's head and arms, rewritten only where a commit says that they changed.
+    parts: HashMap<Name, (Vec<u8>, Vec<Vec<u8>>)>,
     watermark: Watermark,
     newest_deleted_ms: Option<u64>,
     now_ms: u64,
@@ -211,11 +213,10 @@ impl World {
             Step::Jump { by_ms } => self.now_ms = self.now_ms.saturating_add_signed(by_ms),
             Step::Compact { most } => self.compact(most),
             Step::Restart => {
-                let keys = self
-                    .registry
-                    .keys()
-                    .map(|(name, key)| (name.clone(), KeyState::decode(name, &key.encode(name)).unwrap()));
-                let reloaded = Registry::new([7; 32], self.registry.counters(), keys);
+                let mut reloaded = Registry::new([7; 32], self.registry.counters(), []);
+                for (name, (head, arms)) in self.parts.iter().filter(|(_, (_, arms))| !arms.is_empty()) {
+                    reloaded.restore(name.clone(), head, arms).unwrap();
+                }
                 assert_eq!(reloaded, self.registry);
                 self.registry = reloaded;
             }
@@ -298,6 +299,18 @@ impl World {
         }
         let changes = draft.finish();
         if commits {
+            self.registry.visit_changed_states(&changes, |changed| {
+                let (head, arms) = self.parts.entry(changed.name.clone()).or_default();
+                head.clear();
+                changed.state.write_head(head);
+                arms.resize(changed.state.arm_count(), Vec::new());
+                for (place, arm) in
+                    arms.iter_mut().enumerate().filter(|(arm, _)| (changed.is_arm_changed)(*arm))
+                {
+                    arm.clear();
+                    changed.state.write_arm(place, arm);
+                }
+            });
             self.registry.adopt(&changes);
             self.detected_a_change |= !changes.detected.is_empty();
             let reread = |record: &Record| {
@@ -319,29 +332,30 @@ fn the_registry_agrees_with_a_model_that_never_forgets() {
     };
     let seen = std::cell::RefCell::new(HashMap::new());
     proptest!(config, |(steps in prop::collection::vec(step(), 1..150))| {
-        let now_ms = 1_800_000_000_000;
-        let mut world = World {
-            registry: Registry::new([7; 32], Counters::default(), []),
-            stored: Vec::new(),
-            watermark: Watermark::default(),
-            newest_deleted_ms: None,
-            now_ms,
-            decisions_ms: vec![now_ms],
-            model: Model::default(),
-            detected_a_change: false,
-            seen: seen.take(),
-        };
-        steps.into_iter().for_each(|step| world.run(step));
-        let key = world.registry.keys().find(|(name, _)| *name == "ts2");
-        let arms = key.map(|(_, key)| key.parameters(Weights::default()).arms).unwrap_or_default();
-        prop_assert!(arms.values().all(|arm| arm.alpha.is_finite() && arm.beta.is_finite() && arm.alpha.min(arm.beta) > 0.0));
-        // The detector sees first ratings, where the model has only the last.
-        prop_assume!(!world.detected_a_change);
-        let published: BTreeMap<_, _> = arms.into_iter().map(|(name, arm)| (name, (arm.alpha, arm.beta, arm.pulls))).collect();
-        prop_assert_eq!(published, world.model.published());
-        prop_assert_eq!(world.registry.counters().sequence, world.model.accepted.len() as u64);
-        seen.replace(world.seen);
-    });
+           let now_ms = 1_800_000_000_000;
+           let mut world = World {
+               registry: Registry::new([7; 32], Counters::default(), []),
+               stored: Vec::new(),
+    parts: HashMap::new(),
+               watermark: Watermark::default(),
+               newest_deleted_ms: None,
+               now_ms,
+               decisions_ms: vec![now_ms],
+               model: Model::default(),
+               detected_a_change: false,
+               seen: seen.take(),
+           };
+           steps.into_iter().for_each(|step| world.run(step));
+           let key = world.registry.keys().find(|(name, _)| *name == "ts2");
+           let arms = key.map(|(_, key)| key.parameters(Weights::default()).arms).unwrap_or_default();
+           prop_assert!(arms.values().all(|arm| arm.alpha.is_finite() && arm.beta.is_finite() && arm.alpha.min(arm.beta) > 0.0));
+           // The detector sees first ratings, where the model has only the last.
+           prop_assume!(!world.detected_a_change);
+           let published: BTreeMap<_, _> = arms.into_iter().map(|(name, arm)| (name, (arm.alpha, arm.beta, arm.pulls))).collect();
+           prop_assert_eq!(published, world.model.published());
+           prop_assert_eq!(world.registry.counters().sequence, world.model.accepted.len() as u64);
+           seen.replace(world.seen);
+       });
     // Four outcomes, each new and repeated, and five refusals: the run must have met them all.
     assert_eq!(seen.borrow().len(), 13, "{seen:?}");
 }

@@ -3,11 +3,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
-use pointsman_protocol::StorageBytes;
+use pointsman_protocol::{Name, StorageBytes};
 use pointsman_registry::Record;
 
 use crate::error::Result;
 use crate::head::Seals;
+use crate::journal::JournalRow;
 use crate::row::{Row, RowId};
 use crate::tally::Tally;
 
@@ -36,6 +37,9 @@ pub(crate) trait Backend: Send {
     async fn meta(&mut self) -> Result<Vec<(String, String)>>;
 
     async fn keys(&mut self) -> Result<Vec<(String, Vec<u8>)>>;
+
+    /// The next `limit` rows of the journal at or after `from`, in order. Format 1 has no journal.
+    async fn journal(&mut self, from: i64, limit: i64) -> Result<Vec<JournalRow>>;
 
     /// The ids and marks of the first row at or after `from`, and of those near it.
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>>;
@@ -77,16 +81,20 @@ pub(crate) struct Write<'a> {
     /// Whether `rows` take the place of rows that exist. Such a write deletes nothing.
     pub replaces_rows: bool,
     pub deleted_rows: &'a [RangeInclusive<RowId>],
-    pub keys: Vec<(&'a str, Vec<u8>)>,
-    pub deleted_keys: Vec<&'a str>,
+    pub journal_row: Option<JournalRow>,
+    pub freed_journal_rows: Option<RangeInclusive<i64>>,
+    pub keys: Vec<(Name, Vec<u8>)>,
+    pub deleted_keys: Vec<Name>,
     pub meta: Vec<(String, String)>,
 }
 
 impl Write<'_> {
-    /// Whether it only adds rows and sets keys, as nearly all do.
+    /// Whether it only adds events and a journal row, as nearly all do.
     pub fn is_usual(&self) -> bool {
         !self.replaces_rows
             && self.deleted_rows.is_empty()
+            && self.freed_journal_rows.is_none()
+            && self.keys.is_empty()
             && self.deleted_keys.is_empty()
             && self.meta.is_empty()
     }

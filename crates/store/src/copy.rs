@@ -5,6 +5,7 @@ use crate::check::judge;
 use crate::error::Result;
 use crate::meta::FORMAT;
 use crate::pages::Pages;
+use crate::row::Row;
 use crate::survey::Survey;
 use crate::tally::Tally;
 use crate::target::Target;
@@ -67,14 +68,14 @@ async fn transfer(
     judge(&copy, Tolerance::Nothing)
 }
 
-/// Writes all of `source`, which `survey` has found sound, byte for byte.
+/// Writes all of `source`, which `survey` has found sound: its events byte for byte, and its keys with the journal folded.
 pub(crate) async fn fill(
     target: &mut Target<'_>,
     source: &mut dyn Backend,
     Survey { head, newest_ms, .. }: &Survey,
     advance: &mut impl FnMut(usize),
 ) -> Result<()> {
-    let (mut pages, mut findings) = (Pages::default(), Findings::default());
+    let (mut pages, mut findings) = (Pages::<Row>::default(), Findings::default());
     while let Some(rows) = pages.next(source, &mut findings).await? {
         advance(rows.len());
         target.add_rows(rows).await?;
@@ -82,9 +83,7 @@ pub(crate) async fn fill(
     if findings.count > 0 {
         return Err(StoreError::Unsound(findings));
     }
-    target
-        .finish(&source.keys().await?, &head.entries, head.tally, head.inventory(*newest_ms).newest_ms)
-        .await
+    target.finish(&head.registry, &head.entries, head.tally, head.inventory(*newest_ms).newest_ms).await
 }
 
 /// Verifies a store, and digests its rows.

@@ -1,14 +1,14 @@
 //! All of a store but its events.
 
-use pointsman_protocol::Name;
-use pointsman_registry::{Counters, KeyState, Registry};
+use pointsman_registry::{Counters, Registry};
 
 use crate::backend::Backend;
 use crate::entries::Entries;
 use crate::error::Result;
+use crate::journal::{Journal, replay};
 use crate::meta::{COPY_UNFINISHED, FORMAT, Meta, SCHEMA_VERSION, SEALED_FORMAT};
 use crate::row::{self, RowId};
-use crate::tally::{Inventory, KeyChecksums, Tally};
+use crate::tally::{Inventory, Tally};
 use crate::{Findings, StoreError};
 
 #[derive(Debug)]
@@ -20,10 +20,9 @@ pub(crate) struct Head {
     pub entries: Entries,
     /// With the keys that are sound.
     pub registry: Registry,
-    /// Of every row of `key_states`.
-    pub key_checksums: KeyChecksums,
-    /// The keys that are still in format 1.
-    pub unsealed_keys: Vec<Name>,
+    pub journal: Journal,
+    /// Whether some row of `key_states` is missing or damaged.
+    pub is_state_lost: bool,
 }
 
 /// What is written in one transaction with the migrations.
@@ -65,43 +64,21 @@ impl Head {
         let (tally, sealed_inventory) = read_tally(backend, format, findings).await?;
         let entries = read_entries(&meta, format, sealed_inventory, findings);
 
-        let rows = backend.keys().await?;
-        let key_checksums = KeyChecksums::of(&rows);
-        let (mut keys, mut unsealed_keys, stored) = (Vec::with_capacity(rows.len()), Vec::new(), rows.len());
-        for (name, bytes) in rows {
-            match KeyState::decode(&name, &bytes) {
-                Ok(key) => {
-                    if entries.unsealed_from.is_some() && key.encode(&name) != bytes {
-                        unsealed_keys.push(Name::from(&name));
-                    }
-                    keys.push((name.into(), key));
-                }
-                Err(cause) => findings.add(format_args!("key {name:?}: {cause}")),
-            }
-        }
-        match sealed_inventory {
-            Some(Inventory { keys: expected, .. }) if expected != stored as u64 => {
-                findings.add(format_args!("it should hold {expected} keys, but holds {stored}"));
-            }
-            Some(sealed) if keys.len() == stored && sealed.keys_checksum != key_checksums.sum() => {
-                findings.add("some key is not the one that was last written");
-            }
-            _ => {}
-        }
         let counters = Counters {
             sequence: tally.sequence as u64,
             ts1_events: tally.ts1_events as u64,
             last_arm_id: tally.last_arm_id as u64,
         };
-        let registry = Registry::new(entries.seed, counters, keys).with_controls(entries.controls.clone());
-        Ok(Self { format, tally, sealed_inventory, entries, registry, key_checksums, unsealed_keys })
+        let mut registry = Registry::new(entries.seed, counters, []).with_controls(entries.controls.clone());
+        let sealed = sealed_inventory.map(|sealed| sealed.states);
+        let (journal, is_state_lost) = replay(backend, (format, sealed), &mut registry, findings).await?;
+        Ok(Self { format, tally, sealed_inventory, entries, registry, journal, is_state_lost })
     }
 
     /// The inventory of a sound store, whose newest event is at `newest_stored_ms`.
     pub fn inventory(&self, newest_stored_ms: Option<u64>) -> Inventory {
         self.sealed_inventory.unwrap_or_else(|| Inventory {
-            keys: self.key_checksums.count(),
-            keys_checksum: self.key_checksums.sum(),
+            states: self.journal.sums(),
             entries_checksum: self.entries.checksum(),
             newest_ms: newest_stored_ms.unwrap_or(0).max(self.entries.watermark.ms()),
         })

@@ -1,4 +1,4 @@
-//! The pointsman learner's durable store: one row for each event, one for each key, and an index in memory.
+//! The pointsman learner's durable store: one row for each event, one for each key, a journal of the keys' changes, and an index in memory.
 //!
 //! [`Store`] is written once, over a small interface that each database implements.
 
@@ -12,6 +12,7 @@ mod examine;
 mod findings;
 mod head;
 mod index;
+mod journal;
 mod load;
 mod location;
 mod marks;

@@ -15,6 +15,7 @@ use tokio::time::{Instant, sleep};
 use crate::backend::{Backend, Scan, Write, text};
 use crate::error::Result;
 use crate::head::Seals;
+use crate::journal::JournalRow;
 use crate::marks::Marks;
 use crate::row::{self, Row, RowId};
 use crate::tally::Tally;
@@ -62,7 +63,9 @@ struct Contents {
     seal: String,
     meta: BTreeMap<String, String>,
     keys: BTreeMap<String, Vec<u8>>,
+    journal: BTreeMap<i64, JournalRow>,
     rows: BTreeMap<RowId, Row>,
+    state_bytes_written: usize,
     largest_fetch: usize,
 }
 
@@ -101,6 +104,17 @@ impl MemoryDatabase {
         self.contents.lock().rows.len()
     }
 
+    /// The bytes that it holds in `key_states`, and in the journal.
+    pub fn state_bytes(&self) -> (usize, usize) {
+        let Contents { keys, journal, .. } = &*self.contents.lock();
+        (keys.values().map(Vec::len).sum(), journal.values().map(|row| row.patches.len()).sum())
+    }
+
+    /// The bytes that were ever written to either.
+    pub fn state_bytes_written(&self) -> usize {
+        self.contents.lock().state_bytes_written
+    }
+
     /// The most events that were ever fetched at once.
     pub fn largest_fetch(&self) -> usize {
         self.contents.lock().largest_fetch
@@ -130,18 +144,26 @@ impl Connection {
 
 impl Contents {
     fn write(&mut self, write: Write<'_>) -> Result<()> {
+        let states =
+            write.keys.iter().map(|(_, state)| state).chain(write.journal_row.iter().map(|row| &row.patches));
+        let state_bytes = states.map(Vec::len).sum::<usize>();
         if self.faults.locked {
             return Err(StoreError::Locked);
         } else if (write.after.token, write.after.commits) != (self.tally.token, self.tally.commits) {
             return Err(StoreError::Moved);
         } else if self.faults.writes_fail {
             return Err(StoreError::Database("disk I/O error".into()));
-        } else if self.faults.full && write.rows.len() + write.keys.len() + write.meta.len() > 0 {
+        } else if self.faults.full && write.rows.len() + state_bytes + write.meta.len() > 0 {
             return Err(StoreError::Database("the disk is full".into()));
         }
         (self.tally, self.seal) = (write.tally, write.seal);
         self.keys.extend(write.keys.into_iter().map(|(name, state)| (name.into(), state)));
-        self.keys.retain(|name, _| !write.deleted_keys.contains(&name.as_str()));
+        write.deleted_keys.iter().for_each(|name| _ = self.keys.remove(name.as_str()));
+        self.journal.extend(write.journal_row.map(|row| (row.row_id, row)));
+        if let Some(freed) = write.freed_journal_rows {
+            self.journal.extract_if(freed, |_, _| true).for_each(drop);
+        }
+        self.state_bytes_written += state_bytes;
         for run in write.deleted_rows {
             self.rows.extract_if(run.clone(), |_, _| true).for_each(drop);
         }
@@ -209,15 +231,16 @@ impl Backend for Connection {
         self.call(|contents| Ok(contents.keys.clone().into_iter().collect())).await
     }
 
+    async fn journal(&mut self, from: i64, limit: i64) -> Result<Vec<JournalRow>> {
+        self.call(|contents| Ok(page(&contents.journal, from, limit))).await
+    }
+
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {
         self.call(|contents| Ok(contents.scan(from))).await
     }
 
     async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>> {
-        self.call(|contents| {
-            Ok(contents.rows.range(from..).take(limit as usize).map(|(_, row)| row.clone()).collect())
-        })
-        .await
+        self.call(|contents| Ok(page(&contents.rows, from, limit))).await
     }
 
     async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>> {
@@ -255,6 +278,10 @@ impl Backend for Connection {
     async fn close(self: Box<Self>) -> Result<()> {
         Ok(())
     }
+}
+
+fn page<R: Clone>(table: &BTreeMap<i64, R>, from: i64, limit: i64) -> Vec<R> {
+    table.range(from..).take(limit as usize).map(|(_, row)| row.clone()).collect()
 }
 
 fn decode(row: &Row) -> Option<Record> {

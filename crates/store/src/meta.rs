@@ -5,7 +5,7 @@ use crate::error::Result;
 
 /// The store format that this learner writes: the number of migrations that it has.
 pub(crate) const FORMAT: u64 = 2;
-/// The first format with seals.
+/// The first format with seals and a journal.
 pub(crate) const SEALED_FORMAT: u64 = 2;
 
 pub(crate) const SCHEMA_VERSION: &str = "schema_version";

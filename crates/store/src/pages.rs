@@ -1,41 +1,84 @@
-//! Walks all the event rows in order, and steps over what the database cannot read.
+//! Walks all the rows of a table in order, and steps over what the database cannot read.
+
+use std::marker::PhantomData;
 
 use crate::backend::Backend;
 use crate::error::Result;
+use crate::journal::JournalRow;
 use crate::row::{Row, RowId};
 use crate::{Findings, StoreError};
 
-/// Rows read at a time.
-const PAGE: i64 = 10_000;
+/// A row of a table that is read in pages.
+pub(crate) trait Paged: Sized {
+    const KIND: &str;
+    /// Rows read at a time.
+    const PAGE: i64;
 
-pub(crate) struct Pages {
-    from: Option<RowId>,
+    fn row_id(&self) -> RowId;
+
+    fn read(
+        backend: &mut dyn Backend,
+        from: RowId,
+        limit: i64,
+    ) -> impl Future<Output = Result<Vec<Self>>> + Send;
 }
 
-impl Default for Pages {
-    fn default() -> Self {
-        Self { from: Some(RowId::MIN) }
+impl Paged for Row {
+    const KIND: &str = "event";
+    const PAGE: i64 = 10_000;
+
+    fn row_id(&self) -> RowId {
+        self.row_id
+    }
+
+    async fn read(backend: &mut dyn Backend, from: RowId, limit: i64) -> Result<Vec<Self>> {
+        backend.rows(from, limit).await
     }
 }
 
-impl Pages {
+impl Paged for JournalRow {
+    const KIND: &str = "journal";
+    /// One row can hold megabytes.
+    const PAGE: i64 = 32;
+
+    fn row_id(&self) -> RowId {
+        self.row_id
+    }
+
+    async fn read(backend: &mut dyn Backend, from: RowId, limit: i64) -> Result<Vec<Self>> {
+        backend.journal(from, limit).await
+    }
+}
+
+pub(crate) struct Pages<R> {
+    from: Option<RowId>,
+    rows: PhantomData<R>,
+}
+
+impl<R> Default for Pages<R> {
+    fn default() -> Self {
+        Self { from: Some(RowId::MIN), rows: PhantomData }
+    }
+}
+
+impl<R: Paged> Pages<R> {
     pub async fn next(
         &mut self,
         backend: &mut dyn Backend,
         findings: &mut Findings,
-    ) -> Result<Option<Vec<Row>>> {
-        let mut limit = PAGE;
+    ) -> Result<Option<Vec<R>>> {
+        let mut limit = R::PAGE;
         while let Some(from) = self.from {
-            if let Some(rows) = read(backend, from, limit).await? {
+            if let Some(rows) = read::<R>(backend, from, limit).await? {
                 // A damaged row id can be out of order, so the last row need not have the highest.
-                let reached = rows.iter().rev().take(2).map(|row| row.row_id).max();
+                let reached = rows.iter().rev().take(2).map(R::row_id).max();
                 self.from = reached.filter(|_| rows.len() as i64 == limit).and_then(|row| row.checked_add(1));
                 return Ok(Some(rows).filter(|rows| !rows.is_empty()));
             } else if limit > 1 {
                 limit /= 2;
             } else {
-                findings.add(format_args!("the database cannot read some event rows from {from} on"));
-                (self.from, limit) = (next_readable(backend, from).await?, PAGE);
+                findings.add(format_args!("the database cannot read some {} rows from {from} on", R::KIND));
+                (self.from, limit) = (next_readable::<R>(backend, from).await?, R::PAGE);
             }
         }
         Ok(None)
@@ -43,20 +86,20 @@ impl Pages {
 }
 
 /// `None` if the database's own structure is damaged there, which may also lead a search backwards.
-async fn read(backend: &mut dyn Backend, from: RowId, limit: i64) -> Result<Option<Vec<Row>>> {
-    match backend.rows(from, limit).await {
+async fn read<R: Paged>(backend: &mut dyn Backend, from: RowId, limit: i64) -> Result<Option<Vec<R>>> {
+    match R::read(backend, from, limit).await {
         Err(StoreError::Damaged(_)) => Ok(None),
-        Ok(rows) if !rows.is_empty() && rows.iter().rev().take(2).all(|row| row.row_id < from) => Ok(None),
+        Ok(rows) if !rows.is_empty() && rows.iter().rev().take(2).all(|row| row.row_id() < from) => Ok(None),
         rows => rows.map(Some),
     }
 }
 
 /// Takes ever longer strides until a read works, and then halves its way back to where the damage ends.
-async fn next_readable(backend: &mut dyn Backend, mut unreadable: RowId) -> Result<Option<RowId>> {
+async fn next_readable<R: Paged>(backend: &mut dyn Backend, mut unreadable: RowId) -> Result<Option<RowId>> {
     let mut stride: u64 = 1;
     let mut readable = loop {
         let probe = unreadable.saturating_add_unsigned(stride);
-        if read(backend, probe, 1).await?.is_some() {
+        if read::<R>(backend, probe, 1).await?.is_some() {
             break probe;
         } else if probe == RowId::MAX {
             return Ok(None);
@@ -65,7 +108,7 @@ async fn next_readable(backend: &mut dyn Backend, mut unreadable: RowId) -> Resu
     };
     while readable.abs_diff(unreadable) > 1 {
         let middle = unreadable.midpoint(readable);
-        if read(backend, middle, 1).await?.is_some() { readable = middle } else { unreadable = middle }
+        if read::<R>(backend, middle, 1).await?.is_some() { readable = middle } else { unreadable = middle }
     }
     Ok(Some(readable))
 }

@@ -127,8 +127,7 @@ async fn salvage(source: &mut dyn Backend, target: &mut dyn Backend, latest_ms: 
         ts2_events: numbering.counters.values().sum::<usize>() as i64,
         ..Tally::default()
     };
-    let keys: Vec<_> = head.registry.keys().map(|(name, key)| (name.to_string(), key.encode(name))).collect();
-    target.finish(&keys, &head.entries, tally, newest_ms).await?;
+    target.finish(&head.registry, &head.entries, tally, newest_ms).await?;
     Ok(survey)
 }
 

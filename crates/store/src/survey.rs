@@ -31,7 +31,7 @@ pub(crate) struct Survey {
     keys_without_state: BTreeSet<Name>,
     /// If not, a damaged row may be no event at all, and must not make up for a missing one.
     is_structure_sound: bool,
-    pages: Pages,
+    pages: Pages<Row>,
 }
 
 /// Some rows as they are stored, and the events in them that can be kept.
@@ -87,13 +87,13 @@ impl Survey {
         if let Some(fault) = self.head.miscount(self.ts1_events, self.ts2_events) {
             self.findings.add(fault);
         }
-        let Head { tally, entries, sealed_inventory, registry, .. } = &mut self.head;
+        let Head { tally, entries, is_state_lost, .. } = &mut self.head;
         entries.losses.ts1 |= self.ts1_events < tally.ts1_events;
         if self.ts2_events < tally.ts2_events {
             entries.losses.ts2_until_ms = Some(u64::MAX);
         }
         // A key that was deleted on purpose looks the same, so these are named only if some key is missing.
-        if sealed_inventory.is_some_and(|sealed| sealed.keys > registry.keys().count() as u64) {
+        if *is_state_lost {
             for name in &self.keys_without_state {
                 self.findings
                     .add(format_args!("key {name:?} has events but no state: it is lost, or was deleted"));
@@ -137,7 +137,7 @@ impl Survey {
         self.last_sequence = self.last_sequence.max(record.sequence);
         if let Some(pull) = record.pull {
             self.last_arm_id = self.last_arm_id.max(pull.arm_id);
-            if !self.head.key_checksums.contains(&record.event.key) {
+            if self.head.registry.stored_state(&record.event.key).is_none() {
                 self.keys_without_state.insert(record.event.key.clone());
             }
         }

@@ -1,13 +1,16 @@
 //! Fills an empty store. Until it is finished it is marked, and no learner will serve it.
 
+use pointsman_registry::Registry;
+
 use crate::StoreError;
 use crate::backend::{Backend, Write};
 use crate::entries::Entries;
 use crate::error::Result;
 use crate::head::Head;
+use crate::journal::Sums;
 use crate::meta::COPY_UNFINISHED;
 use crate::row::Row;
-use crate::tally::{Inventory, KeyChecksums, Tally};
+use crate::tally::{Inventory, Tally};
 
 /// Keys written at a time.
 const KEY_PAGE: usize = 1_000;
@@ -36,25 +39,23 @@ impl<'a> Target<'a> {
         self.write(Write { rows, ..Write::default() }).await
     }
 
-    /// Writes all that is not an event.
+    /// Writes all that is not an event. The journal stays empty.
     pub async fn finish(
         &mut self,
-        keys: &[(String, Vec<u8>)],
+        registry: &Registry,
         entries: &Entries,
         tally: Tally,
         newest_ms: u64,
     ) -> Result<()> {
-        for page in keys.chunks(KEY_PAGE) {
-            let keys = page.iter().map(|(name, state)| (name.as_str(), state.clone())).collect();
+        let mut states = Sums::default();
+        let rows =
+            registry.stored_states().map(|(name, state)| (name.clone(), states.add_state(name, state)));
+        let mut rows: Vec<_> = rows.collect();
+        while !rows.is_empty() {
+            let keys = rows.split_off(rows.len().saturating_sub(KEY_PAGE));
             self.write(Write { keys, ..Write::default() }).await?;
         }
-        let (checksums, entries_checksum) = (KeyChecksums::of(keys), entries.checksum());
-        let inventory = Inventory {
-            keys: checksums.count(),
-            keys_checksum: checksums.sum(),
-            entries_checksum,
-            newest_ms,
-        };
+        let inventory = Inventory { states, entries_checksum: entries.checksum(), newest_ms };
         let mut meta = entries.rows();
         meta.push((COPY_UNFINISHED.into(), "0".into()));
         self.write(Write { tally, seal: tally.seal(inventory), meta, ..Write::default() }).await

@@ -12,7 +12,8 @@ use pointsman_protocol::{
     self as protocol, Choice, DEFAULT_COMPOSITION, Event, Measures, Name, Outcome, Semantics, Signal,
 };
 
-use super::layout::{Stored, enums, structs};
+use super::StoredState;
+use super::layout::{Stored, enums, heads, structs};
 use crate::first_attempts::{FirstAttempts, GuardedDecisions};
 use crate::key::{Measuring, Noticed};
 use crate::{ArmLabel, KeyState, Pull, RatingPlace, Record, payload_hash};
@@ -60,30 +61,31 @@ enums! {
     Choice { 0 => Learned, 1 => Sole, 2 => Control, 3 => Guarded, 255 => Unknown }
 }
 
-// A key.
-structs! {
+// A key. Its head is the key less its arms, and each of its arms is a label and then an `Arm`.
+heads! {
     KeyState {
         semantics: Option<Semantics>,
         composition: Option<Name>,
         measuring: Measuring,
-        arms: Arc<Vec<ArmLabel>>,
         first_attempts: FirstAttempts,
         guarded: GuardedDecisions,
         bandit: Bandit,
-    }
-    ArmLabel { name: Name, id: u64, changes: Vec<Noticed> }
-    Noticed { track: protocol::Track, shift: Option<Shift>, at_ms: u64, sequence: u64 }
-    Shift { from: f64, to: f64 }
-    FirstAttempts { 0: VecDeque<u8> }
-    GuardedDecisions { bits: u64, count: u32 }
+    } without arms
     Bandit {
         clock: AgeingClock,
         newest_ms: u64,
         rewards: Arrivals,
         latencies: Arrivals,
         costs: Arrivals,
-        arms: Vec<Arc<Arm>>,
-    }
+    } without arms
+}
+
+structs! {
+    ArmLabel { name: Name, id: u64, changes: Vec<Noticed> }
+    Noticed { track: protocol::Track, shift: Option<Shift>, at_ms: u64, sequence: u64 }
+    Shift { from: f64, to: f64 }
+    FirstAttempts { 0: VecDeque<u8> }
+    GuardedDecisions { bits: u64, count: u32 }
     AgeingClock { 0: f64 }
     Arrivals { count: u64, lateness: Lateness }
     Lateness { overtaken: u32, mark: u64, newest: u64, arrived: [u32; 2], late: [u32; 2] }
@@ -119,6 +121,30 @@ enums! {
     Semantics { 0 => Ts1, 1 => Ts2, 255 => Unknown }
     Measuring { 0 => NoCompletion, 1 => Unmeasured, 2 => Measured }
     protocol::Track { 0 => Reward, 1 => Rating, 2 => Latency, 3 => Cost, 255 => Unknown }
+}
+
+impl StoredState for KeyState {
+    fn arm_count(&self) -> usize {
+        self.arms.len()
+    }
+
+    fn write_head(&self, bytes: &mut Vec<u8>) {
+        self.write(bytes);
+    }
+
+    fn write_arm(&self, arm: usize, bytes: &mut Vec<u8>) {
+        self.arms[arm].write(bytes);
+        self.bandit.arms[arm].write(bytes);
+    }
+}
+
+pub(super) fn key_state(mut head: &[u8], arms: &[Vec<u8>]) -> Option<KeyState> {
+    let (mut key, mut labels) = (KeyState::read(&mut head)?, Vec::with_capacity(arms.len()));
+    for mut arm in arms.iter().map(Vec::as_slice) {
+        labels.push(ArmLabel::read(&mut arm)?);
+        key.bandit.arms.push(Stored::read(&mut arm)?);
+    }
+    Some(KeyState { arms: Arc::new(labels), ..key })
 }
 
 impl RecordBody {

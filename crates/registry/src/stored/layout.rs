@@ -28,6 +28,21 @@ macro_rules! structs {
     )*};
 }
 
+/// The same for a struct with one field that is stored apart, and is empty when the rest has been read.
+macro_rules! heads {
+    ($($name:ty { $($field:tt: $type:ty),* $(,)? } without $apart:ident)*) => {$(
+        impl Stored for $name {
+            fn write(&self, bytes: &mut Vec<u8>) {
+                $(<$type>::write(&self.$field, bytes);)*
+            }
+
+            fn read(bytes: &mut &[u8]) -> Option<Self> {
+                Some(Self { $($field: <$type>::read(bytes)?,)* $apart: Default::default() })
+            }
+        }
+    )*};
+}
+
 /// Lays an enum out as one byte for its variant, and then that variant's fields.
 macro_rules! enums {
     ($($name:ty { $($tag:literal => $variant:ident $({ $($field:ident: $type:ty),* })?),* $(,)? })*) => {$(
@@ -51,7 +66,7 @@ macro_rules! enums {
     )*};
 }
 
-pub(super) use {enums, structs};
+pub(super) use {enums, heads, structs};
 
 macro_rules! primitives {
     ($($type:ty),*) => {$(
@@ -69,7 +84,19 @@ macro_rules! primitives {
     )*};
 }
 
-primitives!(bool, i8, u8, u32, u64, u128, usize, f32, f64, Name, VecDeque<u8>);
+primitives!(bool, i8, u8, u32, u64, u128, usize, f32, f64, Name);
+
+impl Stored for VecDeque<u8> {
+    fn write(&self, bytes: &mut Vec<u8>) {
+        self.len().write(bytes);
+        <[_; 2]>::from(self.as_slices()).into_iter().for_each(|slice| bytes.extend(slice));
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        let length = usize::read(bytes)?;
+        Some(bytes.split_off(..length)?.to_vec().into())
+    }
+}
 
 impl<T: Stored> Stored for Option<T> {
     fn write(&self, bytes: &mut Vec<u8>) {

@@ -1,7 +1,7 @@
 //! The bytes that a store holds for an event and for a key, in each format.
 //!
-//! Format 2 frames both alike. The checksum also covers the columns that identify the row, so that neither an
-//! altered name nor another row's bytes can pass.
+//! A key is stored in [`parts`], which the store frames. An event is framed here. Its checksum also covers the
+//! columns that identify the row, so that neither an altered id nor another row's bytes can pass.
 //!
 //! ```text
 //! ┌────────────┬──────────────────────────────────┬──────────────────────┐
@@ -15,12 +15,14 @@
 mod format_1;
 mod format_2;
 mod layout;
+mod parts;
 
 use std::sync::Arc;
 
 use self::format_2::RecordBody;
 use self::layout::Stored;
-use crate::{KeyState, Record};
+pub use self::parts::{ChangedState, StoredState};
+use crate::Record;
 
 const FORMAT: u8 = 2;
 const FRAME_BYTES: usize = 5;
@@ -49,29 +51,9 @@ impl Record {
     }
 }
 
-impl KeyState {
-    /// The stored form of the key called `name`.
-    pub fn encode(&self, name: &str) -> Vec<u8> {
-        frame(key_identity(name), self, 384 + 640 * self.arms.len())
-    }
-
-    /// Reads a key's state of any format.
-    ///
-    /// # Errors
-    /// If the bytes or the name were altered.
-    pub fn decode(name: &str, bytes: &[u8]) -> Result<Self, Damaged> {
-        unframe(key_identity(name), bytes).or_else(|| format_1::key_state(bytes)).ok_or(Damaged)
-    }
-}
-
-fn key_identity(name: &str) -> crc32fast::Hasher {
-    let mut checksum = crc32fast::Hasher::new();
-    checksum.update(name.as_bytes());
-    checksum
-}
-
 fn record_identity(id: &str, decision_at_ms: Option<u64>) -> crc32fast::Hasher {
-    let mut checksum = key_identity(id);
+    let mut checksum = crc32fast::Hasher::new();
+    checksum.update(id.as_bytes());
     checksum.update(&decision_at_ms.unwrap_or(u64::MAX).to_le_bytes());
     checksum
 }

@@ -6,3 +6,13 @@ ALTER TABLE writer ADD COLUMN seal text NOT NULL DEFAULT '';
 
 -- Events and keys are packed in a new way, which a reader of format 1 cannot follow.
 UPDATE schema_meta SET value = '2' WHERE key = 'min_reader_version';
+
+-- One row for each commit, with the parts of the keys that it changed, until they are folded into key_states.
+CREATE TABLE key_journal (
+    row_id bigint PRIMARY KEY,
+    patches bytea NOT NULL
+) WITH (toast_tuple_target = 8160, vacuum_truncate = false, toast.vacuum_truncate = false);
+ALTER TABLE key_journal ALTER patches SET STORAGE EXTERNAL;
+
+-- Its rows are no longer rewritten at every commit.
+ALTER TABLE key_states RESET (fillfactor);

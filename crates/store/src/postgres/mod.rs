@@ -28,6 +28,7 @@ use self::write::column;
 use crate::backend::{Backend, Scan, Write, text};
 use crate::error::Result;
 use crate::head::Seals;
+use crate::journal::JournalRow;
 use crate::marks::Marks;
 use crate::meta::{FORMAT, Meta};
 use crate::row::{self, Row, RowColumns, RowId};
@@ -36,6 +37,9 @@ use crate::{SizeProbe, StoreError};
 
 const MIGRATIONS: [&str; FORMAT as usize] =
     [include_str!("001_initial.sql"), include_str!("002_measures.sql")];
+
+/// Format 1 lacks the last.
+const TABLES: [&str; 5] = ["schema_meta", "writer", "key_states", "reward_events", "key_journal"];
 
 /// A writer serves reads for this long after it last heard from the database, and its successor lets as long
 /// pass before a first commit. So a replaced writer never publishes what is out of date.
@@ -82,6 +86,14 @@ impl Postgres {
                 "another program's tables have the names that the learner needs".into(),
             )),
         }
+    }
+
+    /// Lets a check go on past a damaged page, and still see the same moment.
+    async fn step_over_damage<T>(&mut self, read: Result<T>) -> Result<T> {
+        if self.is_checking && matches!(read, Err(StoreError::Damaged(_))) {
+            self.session.script("ROLLBACK TO readable").await?;
+        }
+        read
     }
 }
 
@@ -154,6 +166,13 @@ impl Backend for Postgres {
         Ok(keys.into_iter().map(|(name, state)| (text(name), state)).collect())
     }
 
+    async fn journal(&mut self, from: i64, limit: i64) -> Result<Vec<JournalRow>> {
+        let sql = "SELECT row_id, patches FROM key_journal WHERE row_id >= $1 ORDER BY row_id LIMIT $2";
+        let rows = self.session.all(sql, &[&from, &limit]).await;
+        let rows = self.step_over_damage(rows).await?.into_iter();
+        Ok(rows.map(|(row_id, patches)| JournalRow { row_id, patches }).collect())
+    }
+
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {
         let sql = "SELECT first, last, textsend(ids), textsend(marks)
             FROM (SELECT min(row_id) AS first FROM reward_events WHERE row_id >= $1) AS start,
@@ -169,11 +188,7 @@ impl Backend for Postgres {
         let sql = "SELECT row_id, textsend(id), decision_at_ms, marks, record FROM reward_events
             WHERE row_id >= $1 ORDER BY row_id LIMIT $2";
         let rows = self.session.all::<RowColumns>(sql, &[&from, &limit]).await;
-        if self.is_checking && matches!(rows, Err(StoreError::Damaged(_))) {
-            // The check goes on past a damaged page, and still sees the same moment.
-            self.session.script("ROLLBACK TO readable").await?;
-        }
-        Ok(rows?.into_iter().map(Row::from).collect())
+        Ok(self.step_over_damage(rows).await?.into_iter().map(Row::from).collect())
     }
 
     async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>> {
@@ -202,9 +217,9 @@ impl Backend for Postgres {
 
     /// Doubles as the writer's sign of life.
     async fn housekeep(&mut self) -> Result<()> {
-        let sql = "SELECT sum(pg_total_relation_size(name::regclass))::bigint, pg_backend_pid()::text
-            FROM unnest(ARRAY['schema_meta', 'writer', 'key_states', 'reward_events']) AS name";
-        let (bytes, backend): (i64, String) = self.session.one(sql, &[]).await?;
+        let sql = "SELECT sum(pg_total_relation_size(to_regclass(name)))::bigint, pg_backend_pid()::text
+            FROM unnest($1::text[]) AS name";
+        let (bytes, backend): (i64, String) = self.session.one(sql, &[&TABLES.as_slice()]).await?;
         self.session.require_backend(&backend)?;
         self.bytes.store(bytes as u64, Relaxed);
         Ok(())

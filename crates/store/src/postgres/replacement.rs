@@ -1,14 +1,12 @@
 //! Puts new tables in a store's place in one transaction, and keeps the old ones aside.
 
-use super::Postgres;
+use super::{Postgres, TABLES};
 use crate::backend::Backend;
 use crate::error::Result;
 use crate::head::Seals;
 use crate::survey::Survey;
 use crate::target::Target;
 use crate::{Location, copy};
-
-const TABLES: [&str; 4] = ["schema_meta", "writer", "key_states", "reward_events"];
 
 impl Postgres {
     /// Replaces the store with a copy of the sound one at `from`, and says where the old one is. After an error,
@@ -28,7 +26,8 @@ impl Postgres {
         let sql = "SELECT min(number) FROM generate_series(1, 10000) AS number
             WHERE to_regclass('before_repair_' || number || '_writer') IS NULL";
         let prefix = format!("before_repair_{}_", self.session.one::<(i32,)>(sql, &[]).await?.0);
-        let renames = TABLES.map(|table| format!("ALTER TABLE {table} RENAME TO {prefix}{table};")).concat();
+        let renames =
+            TABLES.map(|table| format!("ALTER TABLE IF EXISTS {table} RENAME TO {prefix}{table};")).concat();
         // The new tables belong in the schema of the old, which need not be the first on the search path.
         let same_schema = "SELECT set_config('search_path', relnamespace::regnamespace::text, true)
             FROM pg_class WHERE oid = 'writer'::regclass;";

@@ -17,9 +17,8 @@ macro_rules! fenced {
                 INSERT INTO reward_events (row_id, id, decision_at_ms, marks, record)
                 SELECT unnest($10::bigint[]), unnest($11::text[]), unnest($12::bigint[]), unnest($13::bigint[]), unnest($14::bytea[]) FROM fence ",
             $on_conflict,
-            "), new_keys AS (
-                INSERT INTO key_states (key, state) SELECT unnest($15::text[]), unnest($16::bytea[]) FROM fence
-                ON CONFLICT (key) DO UPDATE SET state = excluded.state
+            "), new_journal_row AS (
+                INSERT INTO key_journal (row_id, patches) SELECT $15::bigint, $16::bytea FROM fence WHERE $15 IS NOT NULL
             )",
             $more,
             " SELECT count(*) FROM fence"
@@ -35,6 +34,11 @@ macro_rules! general {
                 DELETE FROM reward_events USING fence, unnest($17::bigint[], $18::bigint[]) AS run (first, last) WHERE row_id BETWEEN first AND last
             ), old_keys AS (
                 DELETE FROM key_states USING fence WHERE key = ANY($19)
+            ), new_keys AS (
+                INSERT INTO key_states (key, state) SELECT unnest($22::text[]), unnest($23::bytea[]) FROM fence
+                ON CONFLICT (key) DO UPDATE SET state = excluded.state
+            ), old_journal_rows AS (
+                DELETE FROM key_journal USING fence WHERE row_id BETWEEN $24 AND $25
             ), new_meta AS (
                 INSERT INTO schema_meta (key, value) SELECT unnest($20::text[]), unnest($21::text[]) FROM fence
                 ON CONFLICT (key) DO UPDATE SET value = excluded.value
@@ -58,15 +62,19 @@ pub async fn write(session: &mut Session, write: Write<'_>) -> Result<()> {
         &column(rows, |row| row.decision_at_ms),
         &column(rows, |row| row.marks),
         &column(rows, |row| row.record.as_slice()),
-        &column(&write.keys, |(key, _)| *key),
-        &column(&write.keys, |(_, state)| state.as_slice()),
+        &write.journal_row.as_ref().map(|row| row.row_id),
+        &write.journal_row.as_ref().map(|row| row.patches.as_slice()),
     ];
     let unusual: &Values = &[
         &column(runs, |run| *run.start()),
         &column(runs, |run| *run.end()),
-        &write.deleted_keys,
+        &column(&write.deleted_keys, |key| key.as_str()),
         &column(&write.meta, |(key, _)| key.as_str()),
         &column(&write.meta, |(_, value)| value.as_str()),
+        &column(&write.keys, |(key, _)| key.as_str()),
+        &column(&write.keys, |(_, state)| state.as_slice()),
+        &write.freed_journal_rows.as_ref().map(|rows| *rows.start()),
+        &write.freed_journal_rows.as_ref().map(|rows| *rows.end()),
     ];
     let guard = guard.each_ref().map(|value| value as _);
     let general = if write.replaces_rows { REPLACING } else { GENERAL };

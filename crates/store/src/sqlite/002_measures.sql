@@ -3,3 +3,9 @@ ALTER TABLE writer ADD COLUMN seal TEXT NOT NULL DEFAULT '';
 
 -- Events and keys are packed in a new way, which a reader of format 1 cannot follow.
 UPDATE schema_meta SET value = 2 WHERE key = 'min_reader_version';
+
+-- One row for each commit, with the parts of the keys that it changed, until they are folded into key_states.
+CREATE TABLE key_journal (
+    row_id INTEGER PRIMARY KEY,
+    patches BLOB NOT NULL
+);

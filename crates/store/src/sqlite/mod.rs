@@ -25,6 +25,7 @@ pub(crate) use self::replacement::Replacement;
 use crate::backend::{Backend, Scan, Write, text};
 use crate::error::Result;
 use crate::head::Seals;
+use crate::journal::JournalRow;
 use crate::meta::FORMAT;
 use crate::row::{Row, RowId};
 use crate::tally::{SELECT_TALLY, Tally, TallyColumns};
@@ -52,7 +53,7 @@ impl Sqlite {
             Self::connect(path.canonicalize().map_err(StoreError::file("open", path))?, None).await?;
         let checked = match schema::format(&mut store.connection).await {
             Ok(0) => Err(StoreError::Foreign("it is empty".into())),
-            Ok(_) => schema::check_columns(&mut store.connection).await,
+            Ok(format) => schema::check_columns(&mut store.connection, format).await,
             Err(error) => Err(error),
         };
         match checked {
@@ -100,7 +101,7 @@ impl Sqlite {
             }
             format => format?,
         };
-        // Loading reads every page of the events and the keys. This covers the rest, and the free list.
+        // Loading reads every page of the events, the keys and the journal. This covers the rest, and the free list.
         if format > 0 {
             let pragmas = "PRAGMA quick_check(sqlite_schema); PRAGMA quick_check(key_states)";
             connect::check_structure(&mut self.connection, &self.path, pragmas).await?;
@@ -203,6 +204,10 @@ impl Backend for Sqlite {
 
     async fn keys(&mut self) -> Result<Vec<(String, Vec<u8>)>> {
         read::keys(&mut self.connection).await
+    }
+
+    async fn journal(&mut self, from: i64, limit: i64) -> Result<Vec<JournalRow>> {
+        read::journal(&mut self.connection, from, limit).await
     }
 
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {

@@ -7,6 +7,7 @@ use super::connect::classify;
 use crate::StoreError;
 use crate::backend::{Scan, text};
 use crate::error::Result;
+use crate::journal::JournalRow;
 use crate::row::{self, Row, RowColumns, RowId};
 
 pub async fn keys(connection: &mut SqliteConnection) -> Result<Vec<(String, Vec<u8>)>> {
@@ -31,6 +32,12 @@ async fn keys_one_by_one(connection: &mut SqliteConnection) -> Result<Vec<(Strin
         keys.push((name, state));
     }
     Ok(keys)
+}
+
+pub async fn journal(connection: &mut SqliteConnection, from: i64, limit: i64) -> Result<Vec<JournalRow>> {
+    let sql = "SELECT +rowid, CAST(patches AS BLOB) FROM key_journal WHERE rowid >= ? ORDER BY rowid LIMIT ?";
+    let rows = sqlx::query_as(sql).bind(from).bind(limit).fetch_all(connection).await.map_err(classify)?;
+    Ok(rows.into_iter().map(|(row_id, patches)| JournalRow { row_id, patches }).collect())
 }
 
 pub async fn scan(connection: &mut SqliteConnection, from: RowId) -> Result<Option<Scan>> {

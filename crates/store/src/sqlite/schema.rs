@@ -7,7 +7,7 @@ use crate::StoreError;
 use crate::backend::text;
 use crate::error::Result;
 use crate::head::Seals;
-use crate::meta::{FORMAT, Meta};
+use crate::meta::{FORMAT, Meta, SEALED_FORMAT};
 
 /// "PtsL", in the file's header.
 const APPLICATION_ID: i64 = 0x5074_734c;
@@ -33,10 +33,10 @@ pub async fn format(connection: &mut SqliteConnection) -> Result<u64> {
 }
 
 /// With its columns shifted, every row of a table would seem damaged, and a repair would drop them all.
-pub async fn check_columns(connection: &mut SqliteConnection) -> Result<()> {
-    for (table, columns) in
-        [("reward_events", "row_id,id,decision_at_ms,marks,record"), ("key_states", "key,state")]
-    {
+pub async fn check_columns(connection: &mut SqliteConnection, format: u64) -> Result<()> {
+    let tables = [("reward_events", "row_id,id,decision_at_ms,marks,record"), ("key_states", "key,state")];
+    let journal = (format >= SEALED_FORMAT).then_some(("key_journal", "row_id,patches"));
+    for (table, columns) in tables.into_iter().chain(journal) {
         // A newer format may have added more.
         let sql = "SELECT ifnull(group_concat(name), '') || ',' LIKE ? || ',%' FROM pragma_table_info(?)";
         let query = sqlx::query_scalar::<_, bool>(sql).bind(columns).bind(table);

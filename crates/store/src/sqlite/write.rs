@@ -5,6 +5,7 @@ use std::mem::take;
 use std::ops::RangeInclusive;
 use std::vec::IntoIter;
 
+use pointsman_protocol::Name;
 use sqlx::sqlite::{Sqlite, SqliteArguments, SqliteConnection};
 use sqlx::{Arguments, AssertSqlSafe, Encode, Type};
 
@@ -18,7 +19,7 @@ const BEGIN: &str = "BEGIN IMMEDIATE; UPDATE OR FAIL writer SET token = ?, commi
 
 /// Statements come in these few sizes, so that they stay cached. Their spare tuples are NULL, and left out.
 const ROW_SIZES: [usize; 5] = [1, 16, 64, 256, 1024];
-const KEY_SIZES: [usize; 2] = [1, 32];
+const KEY_SIZES: [usize; 2] = [16, 256];
 
 pub async fn write(connection: &mut SqliteConnection, write: Write<'_>) -> sqlx::Result<()> {
     let mut script =
@@ -64,18 +65,21 @@ impl Script<'_> {
         let is_usual = write.is_usual();
         self.bind(write.seal)?;
         let mut keys = write.keys.into_iter();
-        loop {
+        while keys.len() > 0 {
             self.set_keys(&mut keys)?;
-            if keys.len() == 0 {
-                break;
-            }
             self.run().await?;
         }
         self.cache = is_usual;
         for key in write.deleted_keys {
             self.sql += "DELETE FROM key_states WHERE key = ?;";
-            self.bind(key)?;
+            self.bind(key.as_str())?;
         }
+        if let Some(row) = write.journal_row {
+            self.sql += "INSERT OR FAIL INTO key_journal (row_id, patches) VALUES (?, ?);";
+            self.bind(row.row_id)?;
+            self.bind(row.patches)?;
+        }
+        self.sql += &for_runs("DELETE FROM key_journal", write.freed_journal_rows.as_slice());
         self.sql += &for_runs("DELETE FROM reward_events", write.deleted_rows);
         for (key, value) in write.meta {
             self.sql += SET_META;
@@ -116,11 +120,12 @@ impl Script<'_> {
         Ok(())
     }
 
-    fn set_keys(&mut self, keys: &mut IntoIter<(&str, Vec<u8>)>) -> sqlx::Result<()> {
+    /// The same for keys.
+    fn set_keys(&mut self, keys: &mut IntoIter<(Name, Vec<u8>)>) -> sqlx::Result<()> {
         let upsert = " ON CONFLICT (key) DO UPDATE SET state = excluded.state;";
-        for _ in 0..self.insert("key_states (key, state)", "(?,?)", keys.len(), &KEY_SIZES, upsert) {
-            let (key, state) = keys.next().unzip();
-            self.bind(key)?;
+        let size = self.insert("key_states (key, state)", "(?,?)", keys.len(), &KEY_SIZES, upsert);
+        for (key, state) in keys.take(size) {
+            self.bind(key.as_str())?;
             self.bind(state)?;
         }
         Ok(())

@@ -1,4 +1,5 @@
 mod fetch;
+mod fold;
 mod reseal;
 
 use std::ops::Range;
@@ -14,10 +15,11 @@ use crate::entries::Entries;
 use crate::error::Result;
 use crate::head::Head;
 use crate::index::Index;
+use crate::journal::{Journal, Plan};
 use crate::meta::FORMAT;
 use crate::pass::Pass;
 use crate::row::{self, BUCKET_MS, Row, RowId};
-use crate::tally::{Inventory, KeyChecksums, Tally};
+use crate::tally::{Inventory, Tally};
 use crate::timeline::Timeline;
 use crate::{Damage, Extent, Location, SizeProbe, StoreError, load};
 
@@ -35,7 +37,7 @@ pub struct Store {
     /// by its absence.
     in_doubt: bool,
     inventory: Inventory,
-    key_checksums: KeyChecksums,
+    journal: Journal,
     entries: Entries,
     index: Index,
     timeline: Timeline,
@@ -83,7 +85,7 @@ impl Store {
             tally: Tally::default(),
             in_doubt: false,
             inventory: Inventory::default(),
-            key_checksums: KeyChecksums::default(),
+            journal: Journal::default(),
             entries: Entries::default(),
             damage: Damage::default(),
             resealing: None,
@@ -118,11 +120,12 @@ impl Store {
         }
     }
 
-    /// Commits and syncs `changes`. If there are none, it still confirms that they were judged on current data.
+    /// Commits and syncs `changes` to `registry`, which has yet to adopt them. If there are none, it still confirms
+    /// that they were judged on current data.
     ///
     /// # Errors
     /// If nothing was committed, or that is not known.
-    pub async fn commit(&mut self, changes: &Changes) -> Result<()> {
+    pub async fn commit(&mut self, registry: &Registry, changes: &Changes) -> Result<()> {
         if changes.is_empty() && !self.in_doubt {
             return self.confirm().await;
         }
@@ -140,12 +143,7 @@ impl Store {
             rows: placed.iter().map(|&(row, record)| Row::new(row, record)).collect(),
             ..Write::default()
         };
-        for (name, key) in &changes.keys {
-            match key.arms() {
-                [] => write.deleted_keys.push(name),
-                _ => write.keys.push((name, key.encode(name))),
-            }
-        }
+        let plan = self.journal.plan_append(registry, changes, &mut write);
         let newest_ms = changes.records.iter().filter_map(|record| record.event.decision_at_ms).max();
         let inventory =
             Inventory { newest_ms: self.inventory.newest_ms.max(newest_ms.unwrap_or(0)), ..self.inventory };
@@ -153,8 +151,7 @@ impl Store {
         // The index is filled while the database works.
         let mut index = std::mem::take(&mut self.index);
         let ids = || placed.iter().map(|(row, record)| (&*record.event.id, *row));
-        let (written, ()) =
-            tokio::join!(biased; self.write_with(write, inventory, entries), async { index.insert(ids()) });
+        let (written, ()) = tokio::join!(biased; self.write_with(write, inventory, entries, plan), async { index.insert(ids()) });
         self.index = index;
         written.inspect_err(|_| self.index.remove(ids()))?;
         for (row, record) in placed {
@@ -286,37 +283,38 @@ impl Store {
         }
         self.resealing = Resealing::of(&head, inventory.newest_ms);
         (self.tally, self.inventory) = (head.tally, inventory);
-        (self.key_checksums, self.entries) = (head.key_checksums, head.entries);
+        (self.journal, self.entries) = (head.journal, head.entries);
         Ok(head.registry)
     }
 
     async fn write(&mut self, write: Write<'_>) -> Result<()> {
-        self.write_with(write, self.inventory, None).await
+        self.write_with(write, self.inventory, None, self.journal.plan_nothing()).await
     }
 
     async fn write_entries(&mut self, write: Write<'_>, entries: Entries) -> Result<()> {
-        self.write_with(write, self.inventory, Some(entries)).await
+        self.write_with(write, self.inventory, Some(entries), self.journal.plan_nothing()).await
     }
 
-    /// `inventory` is as it will be afterwards, but for the keys and any new `entries`, which are accounted for here.
+    /// `inventory` is as it will be afterwards, but for the `plan` and any new `entries`, which are accounted for here.
     async fn write_with(
         &mut self,
         mut write: Write<'_>,
         mut inventory: Inventory,
         entries: Option<Entries>,
+        plan: Plan,
     ) -> Result<()> {
         if let Some(entries) = &entries {
             inventory.entries_checksum = entries.checksum();
             write.meta = entries.rows_changed_from(&self.entries);
         }
-        let key_changes = self.key_checksums.account_for(&write, &mut inventory);
+        inventory.states = plan.sums;
         let tally = Tally { token: self.token, commits: self.tally.commits + 1, ..write.tally };
         (write.after, write.tally, write.seal) = (self.tally, tally, tally.seal(inventory));
         let result = self.backend.write(write).await;
         match result {
             Ok(()) => {
                 (self.tally, self.inventory, self.in_doubt) = (tally, inventory, false);
-                self.key_checksums.adopt(key_changes);
+                self.journal.adopt(plan);
                 if let Some(entries) = entries {
                     self.entries = entries;
                 }

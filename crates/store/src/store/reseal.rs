@@ -1,8 +1,6 @@
 //! Rewrites what an upgraded store still holds in format 1, whose checksums leave out a key's name and an event's
 //! acknowledgement. Each step is one commit that also records how far it got.
 
-use hashbrown::HashSet;
-use pointsman_protocol::Name;
 use pointsman_registry::Registry;
 
 use super::Store;
@@ -11,24 +9,23 @@ use crate::entries::Entries;
 use crate::error::Result;
 use crate::examine::{Verdict, examine};
 use crate::head::Head;
+use crate::journal::FOLD_BYTES;
 use crate::meta::FORMAT;
 use crate::row::{self, BUCKET_MS, Row, RowId};
 
 /// A step takes about as long as a compaction pass.
 const STEP_ROWS: i64 = 2_000;
-const STEP_ARMS: usize = 1_000;
 
+#[derive(Clone, Copy)]
 pub(super) struct Resealing {
-    keys: HashSet<Name>,
     /// Later buckets hold only new rows, and may grow faster than the steps advance.
     last_bucket: u64,
 }
 
 impl Resealing {
     pub fn of(head: &Head, newest_ms: u64) -> Option<Self> {
-        let keys = || head.unsealed_keys.iter().cloned().collect();
         (head.entries.unsealed_from.is_some() && head.format <= FORMAT)
-            .then(|| Self { keys: keys(), last_bucket: newest_ms / BUCKET_MS })
+            .then_some(Self { last_bucket: newest_ms / BUCKET_MS })
     }
 }
 
@@ -39,31 +36,15 @@ impl Store {
     /// # Errors
     /// If the step did not commit, or that is not known.
     pub async fn reseal(&mut self, registry: &Registry) -> Result<bool> {
-        let Some((mut resealing, from)) = self.resealing.take().zip(self.entries.unsealed_from) else {
+        let Some((resealing, from)) = self.resealing.zip(self.entries.unsealed_from) else {
             return Ok(false);
         };
-        let stepped = if resealing.keys.is_empty() {
-            self.reseal_rows(from, resealing.last_bucket).await
+        if self.journal.has_format_1() {
+            self.fold(registry, FOLD_BYTES).await?;
         } else {
-            self.reseal_keys(&mut resealing.keys, registry).await
-        };
-        self.resealing = Some(resealing);
-        stepped.map(|()| true)
-    }
-
-    async fn reseal_keys(&mut self, names: &mut HashSet<Name>, registry: &Registry) -> Result<()> {
-        let (mut keys, mut arms) = (Vec::new(), 0);
-        let mut waiting = registry.keys().filter(|(name, _)| names.contains(*name));
-        while arms < STEP_ARMS
-            && let Some((name, key)) = waiting.next()
-        {
-            arms += key.arms().len();
-            keys.push((name.as_str(), key.encode(name)));
+            self.reseal_rows(from, resealing.last_bucket).await?;
         }
-        let left = waiting.map(|(name, _)| name.clone()).collect();
-        self.write(Write { tally: self.tally, keys, ..Write::default() }).await?;
-        *names = left;
-        Ok(())
+        Ok(true)
     }
 
     async fn reseal_rows(&mut self, from: RowId, last_bucket: u64) -> Result<()> {

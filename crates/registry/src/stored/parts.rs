@@ -1,0 +1,79 @@
+//! The registry as a store sees it: states with names, each a head and a list of arms, all of them opaque bytes.
+//! A store can so write only the arms that a commit has changed.
+
+use std::sync::Arc;
+
+use pointsman_protocol::Name;
+
+use super::{Damaged, format_1, format_2};
+use crate::{Changes, KeyState, Registry};
+
+/// A state that is stored in parts. One with no arms is deleted.
+pub trait StoredState {
+    /// How many arms it has.
+    fn arm_count(&self) -> usize;
+
+    /// Appends all that belongs to no arm.
+    fn write_head(&self, bytes: &mut Vec<u8>);
+
+    /// Appends one arm.
+    fn write_arm(&self, arm: usize, bytes: &mut Vec<u8>);
+}
+
+/// A state as a commit leaves it.
+#[derive(Clone, Copy)]
+pub struct ChangedState<'a> {
+    /// What it is stored under.
+    pub name: &'a Name,
+    /// All of it.
+    pub state: &'a dyn StoredState,
+    /// Whether the arm at this place may differ from the one that was there before.
+    pub is_arm_changed: &'a dyn Fn(usize) -> bool,
+}
+
+impl Registry {
+    /// Every state, in no order.
+    pub fn stored_states(&self) -> impl Iterator<Item = (&Name, &dyn StoredState)> {
+        self.keys.iter().map(|(name, key)| (name, &**key as &dyn StoredState))
+    }
+
+    /// The state with this name.
+    pub fn stored_state(&self, name: &str) -> Option<&dyn StoredState> {
+        self.keys.get(name).map(|key| &**key as &dyn StoredState)
+    }
+
+    /// Shows `visit` each state in `changes`, which must not have been adopted yet.
+    pub fn visit_changed_states(&self, changes: &Changes, mut visit: impl FnMut(ChangedState)) {
+        for (name, key) in &changes.keys {
+            let before = self.keys.get(name);
+            let is_arm_changed = &|arm| before.is_none_or(|before| !key.shares_arm(before, arm));
+            visit(ChangedState { name, state: &**key, is_arm_changed });
+        }
+    }
+
+    /// Adds a state from its stored parts.
+    ///
+    /// # Errors
+    /// If they are not what a [`StoredState`] wrote.
+    pub fn restore(&mut self, name: Name, head: &[u8], arms: &[Vec<u8>]) -> Result<(), Damaged> {
+        self.put_key(&name, &Arc::new(format_2::key_state(head, arms).ok_or(Damaged)?));
+        Ok(())
+    }
+
+    /// Adds a key as store format 1 held it, in one piece.
+    ///
+    /// # Errors
+    /// If the bytes were altered.
+    pub fn restore_format_1(&mut self, name: Name, bytes: &[u8]) -> Result<(), Damaged> {
+        self.put_key(&name, &Arc::new(format_1::key_state(bytes).ok_or(Damaged)?));
+        Ok(())
+    }
+}
+
+impl KeyState {
+    /// Arms are copied when they are written to, so one that two states share is the same in both.
+    fn shares_arm(&self, other: &Self, arm: usize) -> bool {
+        other.bandit.arms.get(arm).is_some_and(|evidence| Arc::ptr_eq(evidence, &self.bandit.arms[arm]))
+            && (Arc::ptr_eq(&self.arms, &other.arms) || self.arms[arm] == other.arms[arm])
+    }
+}

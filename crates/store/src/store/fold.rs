@@ -1,0 +1,41 @@
+//! Keeps the journal short. `registry` must always be as committed.
+
+use pointsman_registry::Registry;
+
+use super::Store;
+use crate::backend::Write;
+use crate::error::Result;
+use crate::journal::FOLD_BYTES;
+
+impl Store {
+    /// Folds a part of the journal, if commits have made that due. Call it after each.
+    ///
+    /// # Errors
+    /// If the fold did not commit, or that is not known. Nothing is lost.
+    pub async fn fold_if_due(&mut self, registry: &Registry) -> Result<()> {
+        if !self.journal.is_fold_due() {
+            return Ok(());
+        }
+        // The commit's answers leave first.
+        tokio::task::yield_now().await;
+        let budget_bytes = self.journal.take_owed_bytes();
+        self.fold(registry, budget_bytes).await
+    }
+
+    /// Folds the whole journal, which spares the next start from reading it.
+    ///
+    /// # Errors
+    /// If a step did not commit, or that is not known. Nothing is lost.
+    pub async fn fold_all(&mut self, registry: &Registry) -> Result<()> {
+        while !self.journal.is_empty() {
+            self.fold(registry, 4 * FOLD_BYTES).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn fold(&mut self, registry: &Registry, budget_bytes: u64) -> Result<()> {
+        let mut write = Write { tally: self.tally, ..Write::default() };
+        let plan = self.journal.plan_fold(registry, budget_bytes, &mut write);
+        self.write_with(write, self.inventory, None, plan).await
+    }
+}
