@@ -8,5 +8,5 @@ mod sidecar;
 
 pub use learner::LearnerRoutes;
 pub use prometheus::Prometheus;
-pub use server::{Access, Call, Guard, Reply, Routes, Server, Token};
+pub use server::{Access, Call, Guard, Relay, Reply, Routes, Server, Token};
 pub use sidecar::SidecarRoutes;

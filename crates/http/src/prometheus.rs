@@ -1,3 +1,4 @@
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use metrics_exporter_prometheus::{BuildError, Matcher, PrometheusBuilder, PrometheusHandle};
@@ -10,14 +11,21 @@ const COUNTS: [f64; 8] = [1.0, 4.0, 16.0, 64.0, 256.0, 1024.0, 4096.0, 16384.0];
 
 /// The process's metrics.
 #[derive(Clone, Debug)]
-pub struct Prometheus(PrometheusHandle);
+pub struct Prometheus {
+    handle: PrometheusHandle,
+    prefix: Option<&'static str>,
+}
 
 impl Prometheus {
-    /// Installs the global recorder. Call it once, inside the runtime, before anything records.
+    /// Installs the global recorder, unless an earlier call has. Call it inside the runtime, before anything records.
     ///
     /// # Errors
-    /// If a recorder is already installed.
+    /// If another recorder is already installed.
     pub fn install() -> Result<Self, BuildError> {
+        static INSTALLED: OnceLock<Prometheus> = OnceLock::new();
+        if let Some(installed) = INSTALLED.get() {
+            return Ok(installed.clone());
+        }
         let handle = PrometheusBuilder::new()
             .set_buckets(&COUNTS)?
             .set_buckets_for_metric(Matcher::Suffix("seconds".into()), &SECONDS)?
@@ -30,11 +38,23 @@ impl Prometheus {
                 upkeep.run_upkeep();
             }
         });
-        Ok(Self(handle))
+        Ok(INSTALLED.get_or_init(|| Self { handle, prefix: None }).clone())
+    }
+
+    /// The same, showing only the metrics whose names start with `prefix`.
+    pub fn narrowed_to(self, prefix: &'static str) -> Self {
+        Self { prefix: Some(prefix), ..self }
     }
 
     /// The answer to `GET /metrics`.
     pub fn reply(&self) -> Reply {
-        Reply::new("text/plain; version=0.0.4; charset=utf-8", self.0.render())
+        let mut text = self.handle.render();
+        if let Some(prefix) = self.prefix {
+            let is_wanted = |line: &&str| {
+                line.trim_start_matches("# HELP ").trim_start_matches("# TYPE ").starts_with(prefix)
+            };
+            text = text.split_inclusive('\n').filter(is_wanted).collect();
+        }
+        Reply::new("text/plain; version=0.0.4; charset=utf-8", text)
     }
 }

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use hyper::http::request::Parts;
-use hyper::{Method, Request, header};
+use hyper::{HeaderMap, Method, Request, header};
 use pointsman_protocol::{Reason, Refusal};
 use tokio::time::Instant;
 
@@ -52,6 +52,11 @@ impl Call {
     /// The path, still percent-encoded.
     pub fn path(&self) -> &str {
         self.head.uri.path()
+    }
+
+    /// The request's headers.
+    pub fn headers(&self) -> &HeaderMap {
+        &self.head.headers
     }
 
     /// The decoded values of the query parameter `name`, the only one that the path takes.

@@ -2,11 +2,13 @@
 
 mod budget;
 mod call;
+mod cross_origin;
 mod guard;
 mod limits;
 mod peers;
 mod reply;
 mod socket;
+mod stream;
 #[cfg(test)]
 mod tests;
 
@@ -19,7 +21,7 @@ use std::time::Duration;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Request, Response};
+use hyper::{Method, Request, Response};
 use hyper_util::rt::TokioIo;
 use pointsman_protocol::{Reason, Refusal};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -32,14 +34,25 @@ pub use self::guard::{Access, Guard, Token};
 use self::limits::{Limits, MAX_CONNECTIONS};
 use self::peers::{Peer, Peers};
 pub use self::reply::Reply;
-use self::reply::ReplyBody;
+use self::reply::SentBody;
 use self::socket::Socket;
 
 /// Bounds a request's head, and what hyper buffers in each direction.
 const BUFFER_BYTES: usize = 64 * 1024;
 
+/// Marks routes that pass their calls on to other servers. A client's hang-up then cancels its call, more and larger
+/// calls may wait, and web pages of any site may call if there is an API token.
+#[derive(Clone, Copy, Debug)]
+pub struct Relay {
+    /// The headers of an answer that a web page may read, with commas between.
+    pub exposed_headers: &'static str,
+}
+
 /// What a server serves.
 pub trait Routes: Send + Sync + 'static {
+    /// Whether these routes are a relay's.
+    const RELAY: Option<Relay> = None;
+
     /// Who may ask for this path.
     fn access(&self, path: &str) -> Access;
 
@@ -51,6 +64,11 @@ pub trait Routes: Send + Sync + 'static {
 
     /// Hears that the server is stopping, and waits only for the calls that it has taken in.
     fn stopping(&self) {}
+
+    /// The answer to a request that the guard turned away.
+    fn word_refusal(&self, _path: &str, refusal: Refusal) -> Reply {
+        refusal.into()
+    }
 }
 
 /// A bound socket that does not accept yet.
@@ -80,10 +98,11 @@ impl Server {
         self.listener.local_addr()
     }
 
-    /// Serves until `stop`, then gives requests already taken in up to `drain` to be answered.
-    pub async fn serve(self, routes: impl Routes, stop: impl Future<Output = ()>, drain: Duration) {
+    /// Serves until `stop`, then gives requests already taken in up to `drain` to be answered, and closes the rest.
+    pub async fn serve<R: Routes>(self, routes: R, stop: impl Future<Output = ()>, drain: Duration) {
         let handler = Handler { routes, guard: self.guard };
-        accept_until(self.listener, handler, Limits::for_this_process(), stop, drain).await;
+        let limits = if R::RELAY.is_some() { Limits::for_a_relay() } else { Limits::for_this_process() };
+        accept_until(self.listener, handler, limits, stop, drain).await;
     }
 }
 
@@ -129,6 +148,10 @@ async fn accept_until<R: Routes>(
     drop(listener);
     handler.routes.stopping();
     let _ = timeout(drain, peers.drain()).await;
+
+    if timeout(drain, peers.drain()).await.is_err() {
+        peers.close_all().await;
+    }
 }
 
 struct Handler<R> {
@@ -143,10 +166,11 @@ async fn serve_connection<R: Routes>(
 ) {
     let (socket, service) =
         (Socket { stream, peer: peer.clone() }, service_fn(|request| respond(request, &handler, &peer)));
-    // A client may close its sending half and still wait for the answer, as `nc` does.
+    // A client may close its sending half and still wait for the answer, as `nc` does. That looks just like a
+    // hang-up, which a relay must notice.
     let mut connection = pin!(
         http1::Builder::new()
-            .half_close(true)
+            .half_close(R::RELAY.is_none())
             .max_buf_size(BUFFER_BYTES)
             .serve_connection(TokioIo::new(socket), service)
     );
@@ -162,20 +186,32 @@ async fn respond<R: Routes>(
     request: Request<Incoming>,
     handler: &Handler<R>,
     peer: &Arc<Peer>,
-) -> Result<Response<ReplyBody>, std::convert::Infallible> {
+) -> Result<Response<SentBody>, std::convert::Infallible> {
     peer.start_work();
     let purpose = Purpose::of(request.method());
+    // A token is never sent by the browser itself, so a page that has one was given it.
+    let page_may_call = R::RELAY.filter(|_| {
+        handler.guard.api_token.is_some() && request.headers().contains_key(hyper::header::ORIGIN)
+    });
+    if page_may_call.is_some() && request.method() == Method::OPTIONS {
+        return Ok(cross_origin::preflight(request.headers()).send(peer.clone(), purpose));
+    }
     let admitted = handler.guard.check(handler.routes.access(request.uri().path()), request.headers());
     let answer = match admitted {
         Ok(()) => handler.routes.answer(Call::new(request, peer.clone())).await,
         Err(refusal) => {
             handler.routes.turned_away(request.uri().path(), refusal.reason);
+            let reply = handler.routes.word_refusal(request.uri().path(), refusal);
             drop(Call::new(request, peer.clone()));
-            Err(refusal)
+            Ok(reply)
         }
     };
     // The answer to a write may tell of a commit, so only a read can still be turned into a refusal.
     let answer =
         answer.and_then(|reply| if purpose == Purpose::Read { reply.check_room(peer) } else { Ok(reply) });
-    Ok(answer.unwrap_or_else(Reply::from).send(peer.clone(), purpose))
+    let mut reply = answer.unwrap_or_else(Reply::from);
+    if let Some(relay) = page_may_call {
+        reply = cross_origin::readable(reply, relay.exposed_headers);
+    }
+    Ok(reply.send(peer.clone(), purpose))
 }

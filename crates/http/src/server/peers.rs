@@ -126,6 +126,12 @@ impl Peers {
         }
     }
 
+    /// Closes every connection, and returns when their handlers have been dropped.
+    pub async fn close_all(&self) {
+        self.evict(|_| true);
+        self.drain().await;
+    }
+
     /// Refuses for want of memory, and closes the connections that hold some and do nothing with it.
     fn overloaded(&self) -> Refusal {
         let now_ms = self.now_ms();

@@ -4,27 +4,31 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use http_body_util::Either;
 use hyper::body::{Body, Frame, SizeHint};
 use hyper::header::{self, HeaderName, HeaderValue};
-use hyper::{Response, StatusCode};
+use hyper::{HeaderMap, Response, StatusCode};
 use pointsman_protocol::{Reason, Refusal};
 use serde::Serialize;
 
 use super::budget::{Hold, Purpose};
 use super::peers::Peer;
+use super::stream::{Pieces, StreamBody};
 
 const JSON: &str = "application/json";
 /// A large reply is handed over in pieces, so that a client which stops reading is noticed.
 const PIECE_BYTES: usize = 256 << 10;
 
-/// An answer, whole and in memory.
+pub type SentBody = Either<ReplyBody, StreamBody>;
+
+/// An answer: whole and in memory, or else a stream.
 #[derive(Debug)]
-pub struct Reply(Response<[Bytes; 2]>);
+pub struct Reply(Response<[Bytes; 2]>, Option<Pieces>);
 
 impl Reply {
     /// A 200 with this body.
     pub fn new(content_type: &'static str, body: impl Into<Bytes>) -> Self {
-        Self(Response::new([body.into(), Bytes::new()])).with_header(header::CONTENT_TYPE, content_type)
+        Self(Response::new([body.into(), Bytes::new()]), None).with_header(header::CONTENT_TYPE, content_type)
     }
 
     /// A 200 with `value` as JSON.
@@ -36,7 +40,20 @@ impl Reply {
     /// A 200 with JSON that is already rendered. The first part may be shared with other replies, and the
     /// second must be small.
     pub fn rendered_json(parts: [Bytes; 2]) -> Self {
-        Self(Response::new(parts)).with_header(header::CONTENT_TYPE, JSON)
+        Self(Response::new(parts), None).with_header(header::CONTENT_TYPE, JSON)
+    }
+
+    /// A 200 whose body is sent as it comes, for as long as the client keeps reading. Its memory is not counted.
+    pub fn stream(
+        content_type: &'static str,
+        body: impl Body<Data = Bytes, Error = Infallible> + Send + 'static,
+    ) -> Self {
+        Self(Self::new(content_type, Bytes::new()).0, Some(Pieces::new(body)))
+    }
+
+    /// Its headers.
+    pub fn headers_mut(&mut self) -> &mut HeaderMap {
+        self.0.headers_mut()
     }
 
     /// The same with another status.
@@ -55,14 +72,17 @@ impl Reply {
         peer.check_room_for_buffer(Purpose::Read, &self.0.body()[0]).map(|()| self)
     }
 
-    pub(super) fn send(self, peer: Arc<Peer>, purpose: Purpose) -> Response<ReplyBody> {
+    pub(super) fn send(self, peer: Arc<Peer>, purpose: Purpose) -> Response<SentBody> {
+        if let Some(pieces) = self.1 {
+            return self.0.map(|_| Either::Right(StreamBody { pieces, peer }));
+        }
         let hold = peer.hold_buffer(purpose, &self.0.body()[0]);
         if hold.is_some() {
             peer.start_transfer();
         } else {
             peer.start_idling();
         }
-        self.0.map(|parts| ReplyBody { parts, peer, hold })
+        self.0.map(|parts| Either::Left(ReplyBody { parts, peer, hold }))
     }
 }
 
