@@ -17,6 +17,7 @@ mod learning;
 mod measures;
 mod output;
 mod postgres;
+mod proxy;
 mod releases;
 mod settings;
 mod window;

@@ -16,7 +16,7 @@ mod sql;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-pub use client::{Client, ack, repeated};
+pub use client::{Client, Reply, ack, repeated};
 pub use events::*;
 pub use load::{StopOnDrop, under_load};
 pub use process::{Process, command, run};

@@ -7,11 +7,13 @@ mod bench;
 mod compare;
 mod controls;
 mod demo;
+mod gateway_settings;
 mod known_names;
 mod log_queue;
 mod logs;
 mod output;
 mod progress;
+mod proxy;
 mod remote;
 mod replay;
 mod secret_file;
@@ -36,6 +38,7 @@ use tracing::level_filters::LevelFilter;
     after_help = "Examples:
   learner demo           watch it learn, with nothing to set up
   learner serve          run it on learner.db, with a dashboard at http://127.0.0.1:8090
+  learner proxy FILE     route an OpenAI client among the upstreams in FILE
   learner status         see what it has learned
   learner help COMMAND   a command's settings and examples"
 )]
@@ -55,6 +58,7 @@ enum Command {
     Unset(controls::Unset),
     Reset(remote::Reset),
     Delete(remote::Delete),
+    Proxy(proxy::Proxy),
     Sidecar(sidecar::Sidecar),
     Backup(storage::Backup),
     Restore(storage::Restore),
@@ -69,7 +73,7 @@ enum Command {
 // On two cores, one thread beside the database's own takes more requests than a pool does.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let cli: Cli = settings::parse();
+    let cli: Cli = settings::parse(std::env::args_os().collect());
     // The demo tells its own story, which routine log lines would break up.
     let log = cli.logs.install(if matches!(cli.command, Command::Demo(_)) {
         LevelFilter::WARN
@@ -84,6 +88,7 @@ async fn main() -> ExitCode {
         Command::Unset(command) => command.run().await,
         Command::Reset(command) => command.run().await,
         Command::Delete(command) => command.run().await,
+        Command::Proxy(command) => command.run().await,
         Command::Sidecar(command) => command.run().await,
         Command::Backup(command) => command.run().await,
         Command::Restore(command) => command.run().await,

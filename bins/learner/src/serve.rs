@@ -79,14 +79,23 @@ pub struct Serve {
 
 impl Serve {
     pub async fn run(self) -> Result<()> {
-        let (settings, guard, location) = (self.settings()?, self.guard()?, self.db.location()?);
         let stop = signals::stop_requested()?;
-        learner(&location, settings, (self.listen, "BANDIT_LISTEN"), guard, async |address| {
+        self.run_during("BANDIT_LISTEN", async |address| {
             let _ = writeln!(stdout(), "listening on http://{address}");
             stop.await;
             Ok(())
         })
         .await
+    }
+
+    /// Runs the learner for as long as `work` does. `listen_setting` is named if the address cannot be bound.
+    pub async fn run_during(
+        self,
+        listen_setting: &str,
+        work: impl AsyncFnOnce(SocketAddr) -> Result<()>,
+    ) -> Result<()> {
+        let (settings, guard, location) = (self.settings()?, self.guard()?, self.db.location()?);
+        learner(&location, settings, (self.listen, listen_setting), guard, work).await
     }
 
     fn settings(&self) -> Result<Settings, BadSetting> {

@@ -1,5 +1,6 @@
 //! What all commands' settings have in common: a bad one is named, and the exit code is 2.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::net::{SocketAddr, ToSocketAddrs};
 
@@ -20,9 +21,9 @@ impl fmt::Display for BadSetting {
 
 impl std::error::Error for BadSetting {}
 
-/// Parses the command line. clap names only the flag of a bad value, so this adds its variable.
-pub fn parse<Cli: Parser>() -> Cli {
-    Cli::try_parse().unwrap_or_else(|mut error| {
+/// Parses a command line. clap names only the flag of a bad value, so this adds its variable.
+pub fn parse<Cli: Parser>(words: Vec<OsString>) -> Cli {
+    Cli::try_parse_from(&words).unwrap_or_else(|mut error| {
         let Some(flag) = error.get(ContextKind::InvalidArg).map(ToString::to_string) else { error.exit() };
         if flag.contains("://") || flag.contains("password=") {
             error.insert(ContextKind::InvalidArg, ContextValue::String("(a URL, not shown)".into()));
@@ -30,7 +31,7 @@ pub fn parse<Cli: Parser>() -> Cli {
         }
         let mut cli = Cli::command();
         cli.build();
-        let invoked = std::env::args_os().skip(1).find_map(|word| cli.find_subcommand(word));
+        let invoked = words.iter().skip(1).find_map(|word| cli.find_subcommand(word));
         let argument = invoked.unwrap_or(&cli).get_arguments().find(|argument| argument.to_string() == flag);
         if let Some(variable) = argument.and_then(|argument| argument.get_env()) {
             error.insert(
