@@ -22,7 +22,8 @@ fn bytes_pass_unchanged_but_for_the_model_and_the_answer_is_learned_from() {
     assert!(reply.headers["x-request-id"] == "r-1" && !reply.headers.contains_key("openai-organization"));
     let received = &rig.first.received()[0];
     assert_eq!(received.body, body.replace("chat/coding", "first-model"));
-    assert!(received.head.starts_with("POST /v1/chat/completions "));
+    let host = rig.first.url.split('/').nth(2).unwrap();
+    assert!(received.head.starts_with(&format!("POST /v1/chat/completions HTTP/1.1\r\nhost: {host}\r\n")));
     let completion = &rig.events(label(&reply, "decision-id"))[0];
     assert_eq!((&completion["reward"], &completion["cost_usd"]), (&json!(1.0), &json!(COST_USD)));
     assert!(completion["latency_ms"].as_f64() > Some(0.0));
@@ -109,6 +110,30 @@ fn connections_to_an_upstream_are_used_again() {
     let rig = Rig::start(&[]);
     (0..40).for_each(|number| assert_eq!(rig.proxy.post(CHAT, &question(number % 2 == 0)).status, 200));
     assert!(rig.first.connections() < 10, "{}", rig.first.connections());
+}
+
+#[test]
+fn an_upstream_that_has_closed_an_idle_connection_is_not_blamed() {
+    let rig = Rig::start(&[]);
+    rig.first.will(|call| {
+        call.say("hello");
+        call.break_off();
+    });
+    (0..20).for_each(|number| {
+        assert_eq!(label(&rig.proxy.post(CHAT, &question(number % 2 == 0)), "arm"), "first")
+    });
+    assert_eq!(rig.first.received().len(), 20);
+}
+
+#[test]
+fn an_upstream_may_refuse_a_large_request_without_reading_it() {
+    let (site, upstream) = (Site::new(), Front::answering(413, "too long"));
+    let routes = format!("[[routes.chat]]\nurl = '{}'\nmodel = 'm'", upstream.url);
+    let proxy = Process::start(&mut proxy_command(&site, &routes));
+    for _ in 0..2 {
+        let reply = proxy.post(CHAT, &question_with(false, "image", "A".repeat(10_000_000).into()));
+        assert_eq!(error(&reply, 413, ""), "too long");
+    }
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::failure::error_object;
 use crate::request::ChatRequest;
 use crate::stream::{EVENT_STREAM, RelayedStream};
 use crate::table::LiveRoutes;
-use crate::upstream::{Answer, AnswerBody, JSON, Upstreams};
+use crate::upstream::{self, Answer, AnswerBody, JSON};
 use crate::{MAX_BODY_BYTES, RouteTable};
 
 const ARM: HeaderName = HeaderName::from_static("x-pointsman-arm");
@@ -30,7 +30,6 @@ const SIDECAR_PATHS: [&str; 4] = ["/v1/feedback", "/healthz", "/readyz", "/metri
 /// The proxy's API.
 pub struct ProxyRoutes {
     routes: LiveRoutes,
-    upstreams: Upstreams,
     gateway: Gateway,
     sidecar: SidecarRoutes,
     models: Bytes,
@@ -41,13 +40,16 @@ impl ProxyRoutes {
     ///
     /// # Errors
     /// If an upstream is `https`, and there is no authority to check its certificate against.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
     pub fn new(table: RouteTable, gateway: Gateway, prometheus: Prometheus) -> Result<Self, ConfigError> {
-        let upstreams = Upstreams::new(table.needs_tls()).map_err(ConfigError::Roots)?;
-        let (routes, created) = (LiveRoutes::new(table), Moment::now().unix_ms / 1000);
+        let (routes, created) =
+            (LiveRoutes::new(table).map_err(ConfigError::Roots)?, Moment::now().unix_ms / 1000);
         let model = |id| json!({"id": id, "object": "model", "created": created, "owned_by": "pointsman"});
         let models = json!({"object": "list", "data": routes.names().map(model).collect::<Vec<_>>()});
         let sidecar = SidecarRoutes::new(gateway.clone(), prometheus);
-        Ok(Self { routes, upstreams, gateway, sidecar, models: models.to_string().into() })
+        Ok(Self { routes, gateway, sidecar, models: models.to_string().into() })
     }
 
     async fn chat(&self, call: &mut Call) -> Result<Reply, Refusal> {
@@ -65,7 +67,7 @@ impl ProxyRoutes {
         let mut attempts =
             Attempts::begin(&self.gateway, arms, request.key.clone(), session(call.headers())?)?;
         loop {
-            match self.upstreams.attempt(attempts.arm(), &request, call.headers()).await {
+            match upstream::attempt(attempts.arm(), &request, call.headers()).await {
                 Ok(answer) => return Ok(served(answer, attempts)),
                 Err(failure) if attempts.fall_back(&failure) => {}
                 Err(mut failure) => {

@@ -12,6 +12,7 @@ use pointsman_gateway::{Fault, OfferedArm};
 use crate::Timeouts;
 use crate::api_key::ApiKey;
 use crate::failure::Failure;
+use crate::pool::{Connector, Pool};
 use crate::price::Price;
 
 /// How long an upstream that refused `stream_options` is not sent them. It may be upgraded meanwhile.
@@ -40,6 +41,10 @@ pub struct ArmSettings {
 #[derive(Debug)]
 pub struct Arm {
     pub settings: ArmSettings,
+    pub pool: Pool,
+    /// The parts of its URI, as a request gives them.
+    pub host: HeaderValue,
+    pub path: Uri,
     route: String,
     stream_options: Mutex<StreamOptions>,
     logged_at: Mutex<Option<Instant>>,
@@ -65,14 +70,24 @@ pub enum Outcome {
 }
 
 impl Arm {
-    pub fn new(route: &str, settings: ArmSettings) -> Self {
+    pub fn new(route: &str, settings: ArmSettings, connector: Connector) -> Self {
         describe_counter!(ATTEMPTS_METRIC, "Calls of upstreams, by how they ended or whose fault that was");
         let attempts = OUTCOME_LABELS.map(|outcome| {
             let (route, arm) = (route.to_owned(), settings.offered.name.to_string());
             counter!(ATTEMPTS_METRIC, "route" => route, "arm" => arm, "outcome" => outcome)
         });
-        let stream_options = Mutex::new(StreamOptions::Untried);
-        Self { settings, route: route.into(), stream_options, logged_at: Mutex::new(None), attempts }
+        let parts = settings.uri.clone().into_parts();
+        let host = parts.authority.and_then(|authority| authority.as_str().try_into().ok());
+        Self {
+            pool: Pool::new(connector, settings.uri.clone()),
+            host: host.expect("the routes file has checked the URI"),
+            path: parts.path_and_query.map(Uri::from).unwrap_or_default(),
+            settings,
+            route: route.into(),
+            stream_options: Mutex::new(StreamOptions::Untried),
+            logged_at: Mutex::new(None),
+            attempts,
+        }
     }
 
     pub fn name(&self) -> &str {

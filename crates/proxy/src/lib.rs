@@ -12,6 +12,7 @@ mod attempts;
 mod events;
 mod failure;
 mod json;
+mod pool;
 mod price;
 mod request;
 mod routes_file;

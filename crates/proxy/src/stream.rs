@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
-use hyper::body::{Body, Frame, Incoming};
+use hyper::body::{Body, Frame};
 use hyper::{HeaderMap, StatusCode};
 use tokio::time::{Instant, Sleep, sleep};
 
@@ -15,6 +15,7 @@ use crate::arm::Arm;
 use crate::attempts::Attempts;
 use crate::events::{EventReader, StreamError};
 use crate::failure::Failure;
+use crate::pool::PooledBody;
 use crate::request::Expectation;
 
 pub const EVENT_STREAM: &str = "text/event-stream; charset=utf-8";
@@ -26,13 +27,13 @@ const END_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct UpstreamStream {
     /// `None` once it has ended.
-    body: Option<Incoming>,
+    body: Option<PooledBody>,
     pub events: EventReader,
     expectation: Expectation,
 }
 
 impl UpstreamStream {
-    pub fn new(body: Incoming, hides_usage: bool, expectation: Expectation) -> Self {
+    pub fn new(body: PooledBody, hides_usage: bool, expectation: Expectation) -> Self {
         Self { body: Some(body), events: EventReader::new(hides_usage), expectation }
     }
 
@@ -73,20 +74,18 @@ pub struct RelayedStream {
     upstream: Box<UpstreamStream>,
     attempts: Attempts,
     silence: Pin<Box<Sleep>>,
-    has_yielded: bool,
 }
 
 impl RelayedStream {
     pub fn new(upstream: Box<UpstreamStream>, attempts: Attempts) -> Self {
         let silence = Box::pin(sleep(attempts.arm().settings.timeouts.idle));
-        let mut stream = Self { upstream, attempts, silence, has_yielded: false };
+        let mut stream = Self { upstream, attempts, silence };
         stream.note_progress();
         stream
     }
 
     /// The completion is kept before `[DONE]` leaves, since clients hang up as soon as they have read that.
     fn note_progress(&mut self) {
-        self.has_yielded = false;
         if self.upstream.body.is_none() {
             self.end(None);
         } else if self.upstream.events.is_done && self.attempts.is_under_way() {
@@ -130,13 +129,6 @@ impl RelayedStream {
                     self.note_progress();
                 }
                 Poll::Ready(Err(failure)) => self.end(Some(failure)),
-                // hyper hands over one chunk at a time, from another task. Letting that run once more saves a write
-                // for each chunk that is in its buffer already, and waits for nothing that is not.
-                Poll::Pending if !self.has_yielded => {
-                    self.has_yielded = true;
-                    context.waker().wake_by_ref();
-                    return Poll::Pending;
-                }
                 Poll::Pending if self.upstream.events.outgoing_bytes() > 0 => break,
                 Poll::Pending => {
                     ready!(self.silence.as_mut().poll(context));

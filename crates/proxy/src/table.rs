@@ -1,12 +1,13 @@
 //! The routes, and which of them a request's `model` names.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::arm::{Arm, ArmSettings};
-use crate::{RoutesError, routes_file};
+use crate::{RoutesError, pool, routes_file};
 
 /// How long upstreams are waited for.
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +20,7 @@ pub struct Timeouts {
 
 /// The routes of a file, checked, and with their keys.
 #[derive(Debug)]
-pub struct RouteTable(pub(crate) BTreeMap<String, Vec<ArmSettings>>);
+pub struct RouteTable(BTreeMap<String, Vec<ArmSettings>>);
 
 impl RouteTable {
     /// Reads a routes file. `variable` gives the value of an environment variable.
@@ -33,10 +34,6 @@ impl RouteTable {
     ) -> Result<Self, RoutesError> {
         routes_file::read(path, timeouts, &variable).map(Self)
     }
-
-    pub(crate) fn needs_tls(&self) -> bool {
-        self.0.values().flatten().any(|arm| arm.uri.scheme_str() == Some("https"))
-    }
 }
 
 /// The routes while they are served.
@@ -44,12 +41,16 @@ impl RouteTable {
 pub(crate) struct LiveRoutes(BTreeMap<String, Arc<[Arm]>>);
 
 impl LiveRoutes {
-    pub fn new(table: RouteTable) -> Self {
+    /// Fails if an upstream is `https`, and no certificate authority is found.
+    pub fn new(table: RouteTable) -> io::Result<Self> {
+        let connector =
+            pool::connector(table.0.values().flatten().any(|arm| arm.uri.scheme_str() == Some("https")))?;
         let routes = table.0.into_iter().map(|(name, arms)| {
-            let arms = arms.into_iter().map(|settings| Arm::new(&name, settings)).collect();
+            let arms =
+                arms.into_iter().map(|settings| Arm::new(&name, settings, connector.clone())).collect();
             (name, arms)
         });
-        Self(routes.collect())
+        Ok(Self(routes.collect()))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

@@ -1,37 +1,23 @@
 //! Calls one arm, and reads its answer as far as is needed to know that it is one.
 
-use std::io;
-use std::time::Duration;
-
 use bytes::Bytes;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::body::Incoming;
 use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::{HeaderMap, Method, Request, Response, StatusCode};
-use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::{Client, connect::HttpConnector};
-use hyper_util::rt::{TokioExecutor, TokioTimer};
 use pointsman_gateway::Fault;
 use pointsman_http::Reply;
-use rustls::{ClientConfig, RootCertStore};
 
 use crate::MAX_BODY_BYTES;
 use crate::answer::{Emptiness, Object, Summary};
 use crate::arm::Arm;
 use crate::failure::Failure;
+use crate::pool::PooledBody;
 use crate::price::Usage;
 use crate::request::{ChatRequest, EditedBody};
 use crate::stream::{EVENT_STREAM, UpstreamStream};
 
 pub const JSON: &str = "application/json";
 
-/// A dead host should not use up the time that a slow answer is allowed.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// A call is lost if the server closes its idle connection just then. Local servers, such as uvicorn and
-/// llama.cpp, do that after 5 s. Providers wait a minute or more, and a new TLS connection is dear.
-const POOLED_FOR: [Duration; 2] = [Duration::from_secs(4), Duration::from_secs(50)];
-/// Bounds an answer's head, and what hyper buffers for a connection.
-const BUFFER_BYTES: usize = 64 << 10;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
 /// The only headers of a client's that go upstream, so that no credential does, whatever it is called.
@@ -39,12 +25,6 @@ const FORWARDED: [&str; 7] =
     ["user-agent", "traceparent", "tracestate", "x-request-id", "openai-beta", "http-referer", "x-title"];
 /// The only headers of an upstream's that reach the client. The others tell of the operator's account.
 const RETURNED: [&str; 3] = ["x-request-id", "retry-after", "retry-after-ms"];
-
-type Pool = Client<HttpsConnector<HttpConnector>, EditedBody>;
-
-/// The pools of connections: for plain HTTP, and for HTTPS.
-#[derive(Debug)]
-pub struct Upstreams([Pool; 2]);
 
 pub struct Answer {
     pub headers: HeaderMap,
@@ -57,108 +37,72 @@ pub enum AnswerBody {
     Stream(Box<UpstreamStream>),
 }
 
-impl Upstreams {
-    /// Plain HTTP must work in an image that has no certificates.
-    pub fn new(needs_tls: bool) -> io::Result<Self> {
-        #[expect(deprecated, reason = "ring is the one provider that is built")]
-        let tls = ClientConfig::builder();
-        let tls = if needs_tls {
-            tls.with_native_roots()?
-        } else {
-            tls.with_root_certificates(RootCertStore::empty())
-        };
-        let mut tcp = HttpConnector::new();
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        // Or a NAT on the way may forget a call whose model thinks for minutes.
-        tcp.set_keepalive(Some(Duration::from_secs(30)));
-        tcp.set_nodelay(true);
-        tcp.enforce_http(false);
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls.with_no_client_auth());
-        let connector = connector.https_or_http().enable_http1().wrap_connector(tcp);
-        Ok(Self(POOLED_FOR.map(|idle_timeout| {
-            Client::builder(TokioExecutor::new())
-                .pool_timer(TokioTimer::new())
-                .pool_idle_timeout(idle_timeout)
-                .http1_max_buf_size(BUFFER_BYTES)
-                .build(connector.clone())
-        })))
-    }
+/// One attempt. Dropping it closes the upstream's connection, which cancels the call.
+pub async fn attempt(arm: &Arm, request: &ChatRequest, headers: &HeaderMap) -> Result<Answer, Box<Failure>> {
+    let attempt = async {
+        if !(request.lacks_usage() && arm.wants_usage()) {
+            return call(arm, request, headers, false).await;
+        }
+        match call(arm, request, headers, true).await {
+            Err(failure) if arm.may_have_refused_usage(&failure) => {}
+            outcome => return outcome.inspect(|_| arm.note_usage_taken()),
+        }
+        call(arm, request, headers, false).await.inspect(|_| arm.note_usage_refused())
+    };
+    let patience = arm.settings.timeouts.answer;
+    let outcome = tokio::time::timeout(patience, attempt).await;
+    outcome.unwrap_or_else(|_| {
+        Err(Failure::timeout(&format!("the upstream gave no output within {patience:?}")))
+    })
+}
 
-    /// One attempt. Dropping it closes the upstream's connection, which cancels the call.
-    pub async fn attempt(
-        &self,
-        arm: &Arm,
-        request: &ChatRequest,
-        headers: &HeaderMap,
-    ) -> Result<Answer, Box<Failure>> {
-        let attempt = async {
-            if !(request.lacks_usage() && arm.wants_usage()) {
-                return self.call(arm, request, headers, false).await;
-            }
-            match self.call(arm, request, headers, true).await {
-                Err(failure) if arm.may_have_refused_usage(&failure) => {}
-                outcome => return outcome.inspect(|_| arm.note_usage_taken()),
-            }
-            self.call(arm, request, headers, false).await.inspect(|_| arm.note_usage_refused())
-        };
-        let patience = arm.settings.timeouts.answer;
-        let outcome = tokio::time::timeout(patience, attempt).await;
-        outcome.unwrap_or_else(|_| {
-            Err(Failure::timeout(&format!("the upstream gave no output within {patience:?}")))
-        })
+async fn call(
+    arm: &Arm,
+    request: &ChatRequest,
+    client_headers: &HeaderMap,
+    asks_for_usage: bool,
+) -> Result<Answer, Box<Failure>> {
+    let body = || request.for_model(arm.settings.model_json.clone(), asks_for_usage);
+    let response = arm.pool.send(|| upstream_request(arm, body(), client_headers)).await;
+    let response = response.map_err(|error| Failure::connection(&*error))?;
+    let (status, headers, is_stream) =
+        (response.status(), returned_headers(arm, &response), is_stream(request, &response));
+    let (body, key) = (response.into_body(), arm.settings.api_key.as_ref());
+    if !status.is_success() {
+        let body = read_whole(body, MAX_ERROR_BYTES).await.unwrap_or_default();
+        return Err(Failure::reported(status, headers, &body, key));
     }
-
-    async fn call(
-        &self,
-        arm: &Arm,
-        request: &ChatRequest,
-        client_headers: &HeaderMap,
-        asks_for_usage: bool,
-    ) -> Result<Answer, Box<Failure>> {
-        let pool = &self.0[usize::from(arm.settings.uri.scheme_str() == Some("https"))];
-        let body = request.for_model(arm.settings.model_json.clone(), asks_for_usage);
-        let response = pool.request(upstream_request(arm, body, client_headers)).await;
-        let response = response.map_err(|error| Failure::connection(&error))?;
-        let (status, headers, is_stream) =
-            (response.status(), returned_headers(arm, &response), is_stream(request, &response));
-        let (body, key) = (response.into_body(), arm.settings.api_key.as_ref());
-        if !status.is_success() {
-            let body = read_whole(body, MAX_ERROR_BYTES).await.unwrap_or_default();
-            return Err(Failure::reported(status, headers, &body, key));
+    if is_stream {
+        let mut stream = Box::new(UpstreamStream::new(body, asks_for_usage, request.expectation));
+        stream.read_to_first_token(arm).await?;
+        return match stream.events.summary.check_output(request.expectation) {
+            Ok(()) => Ok(Answer { headers, body: AnswerBody::Stream(stream) }),
+            Err(emptiness) => Err(empty(emptiness, Reply::new(EVENT_STREAM, stream.events.take_outgoing()))),
+        };
+    }
+    let (body, mut summary) = (read_whole(body, MAX_BODY_BYTES).await?, Summary::default());
+    match summary.read(&body) {
+        Some(Object::Error) => return Err(Failure::reported(status, headers, &body, key)),
+        None => {
+            return Err(Failure::bad_gateway(
+                "upstream_malformed",
+                "the upstream's answer is not a JSON object",
+            ));
         }
-        if is_stream {
-            let mut stream = Box::new(UpstreamStream::new(body, asks_for_usage, request.expectation));
-            stream.read_to_first_token(arm).await?;
-            return match stream.events.summary.check_output(request.expectation) {
-                Ok(()) => Ok(Answer { headers, body: AnswerBody::Stream(stream) }),
-                Err(emptiness) => {
-                    Err(empty(emptiness, Reply::new(EVENT_STREAM, stream.events.take_outgoing())))
-                }
-            };
-        }
-        let (body, mut summary) = (read_whole(body, MAX_BODY_BYTES).await?, Summary::default());
-        match summary.read(&body) {
-            Some(Object::Error) => return Err(Failure::reported(status, headers, &body, key)),
-            None => {
-                return Err(Failure::bad_gateway(
-                    "upstream_malformed",
-                    "the upstream's answer is not a JSON object",
-                ));
-            }
-            Some(_) => {}
-        }
-        match summary.check_output(request.expectation) {
-            Ok(()) => Ok(Answer { headers, body: AnswerBody::Whole(body, summary.usage) }),
-            Err(emptiness) => Err(empty(emptiness, Reply::new(JSON, body))),
-        }
+        Some(_) => {}
+    }
+    match summary.check_output(request.expectation) {
+        Ok(()) => Ok(Answer { headers, body: AnswerBody::Whole(body, summary.usage) }),
+        Err(emptiness) => Err(empty(emptiness, Reply::new(JSON, body))),
     }
 }
 
 fn upstream_request(arm: &Arm, body: EditedBody, client_headers: &HeaderMap) -> Request<EditedBody> {
     let mut request = Request::new(body);
-    (*request.method_mut(), *request.uri_mut()) = (Method::POST, arm.settings.uri.clone());
+    (*request.method_mut(), *request.uri_mut()) = (Method::POST, arm.path.clone());
     let headers = request.headers_mut();
-    headers.reserve(8);
+    headers.reserve(6);
+    headers.insert(header::HOST, arm.host.clone());
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(JSON));
     headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     headers
@@ -167,7 +111,7 @@ fn upstream_request(arm: &Arm, body: EditedBody, client_headers: &HeaderMap) -> 
     request
 }
 
-fn returned_headers(arm: &Arm, response: &Response<Incoming>) -> HeaderMap {
+fn returned_headers(arm: &Arm, response: &Response<PooledBody>) -> HeaderMap {
     let shows_key = |value: &HeaderValue| {
         arm.settings.api_key.as_ref().is_some_and(|key| key.is_in(&String::from_utf8_lossy(value.as_bytes())))
     };
@@ -180,13 +124,13 @@ fn named(headers: &HeaderMap, names: &[&str]) -> impl Iterator<Item = (HeaderNam
 }
 
 /// An upstream may answer a stream's request with plain JSON, or give its stream a careless type.
-fn is_stream(request: &ChatRequest, response: &Response<Incoming>) -> bool {
+fn is_stream(request: &ChatRequest, response: &Response<PooledBody>) -> bool {
     let content_type = response.headers().get(header::CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
     content_type.starts_with(b"text/event-stream")
         || (request.is_stream && !content_type.starts_with(JSON.as_bytes()))
 }
 
-async fn read_whole(body: Incoming, limit_bytes: usize) -> Result<Bytes, Box<Failure>> {
+async fn read_whole(body: PooledBody, limit_bytes: usize) -> Result<Bytes, Box<Failure>> {
     match Limited::new(body, limit_bytes).collect().await {
         Ok(pieces) => Ok(pieces.to_bytes()),
         Err(error) if error.is::<LengthLimitError>() => Err(Failure::too_large()),
