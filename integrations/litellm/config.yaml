@@ -1,4 +1,4 @@
-# Keep pointsman.py beside this file, start `learner serve` and `learner sidecar`, then:
+# Install the pointsman wheel beside LiteLLM, start `learner serve` and `learner sidecar`, then:
 #   litellm --config config.yaml
 
 model_list:
@@ -23,8 +23,6 @@ litellm_settings:
   callbacks: pointsman.handler
 
 router_settings:
-  # The default, and the only strategy that the module can steer.
-  routing_strategy: simple-shuffle
   num_retries: 2
   # A 4xx counts against an arm only once another has served the request, so let another try.
   retry_policy:
@@ -34,11 +32,12 @@ general_settings:
   master_key: os.environ/LITELLM_MASTER_KEY
   # Without this, LiteLLM waits on for a client that has hung up, and no hook tells of it.
   cancel_on_disconnect: true
-  # Clients rate an answer by posting its x-pointsman-envelope header here.
+  # Clients rate an answer by posting its x-pointsman-envelope header here. The signed envelope is their permit.
+  # With `auth: true`, LiteLLM would answer 403 to every key but an admin's.
   pass_through_endpoints:
     - path: /v1/feedback
       target: http://127.0.0.1:8091/v1/feedback
       methods: [POST]
-      auth: true
+      auth: false
       headers:
         Authorization: Bearer os.environ/GATEWAY_API_TOKEN

@@ -1,7 +1,6 @@
-"""Times calls to a routed and to a plain model group of one proxy, in turn. Takes the learner's binary."""
+"""Times calls to a routed and to a plain model group of one proxy, in turn."""
 
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,7 +12,7 @@ WARM_UP, CALLS = 100, 1000
 
 with (
     tempfile.TemporaryDirectory() as folder,
-    running(Path(folder), {"routed": ARMS, "plain": ARMS}, 10, Path(sys.argv[1]).resolve()) as rig,
+    running(Path(folder), {"routed": ARMS, "plain": ARMS}, 10, {}) as rig,
 ):
     times_ms = {"routed": [], "plain": []}
     for _ in range(WARM_UP + CALLS):
