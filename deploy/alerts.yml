@@ -138,6 +138,16 @@ groups:
 
   - name: pointsman-gateway
     rules:
+      - alert: GatewaySidecarDown
+        # Under another job's name, a target is known for a sidecar by what it has published.
+        expr: |
+          up{job="pointsman-sidecar"} == 0
+            or (up == 0 and on (job, instance) last_over_time(gateway_bandit_params_age_seconds[1d]))
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A sidecar does not answer, or refuses Prometheus's token. Without it, its gateway routes by old rankings, and reports nothing.
+
       - alert: GatewayDroppingRewards
         expr: increase(gateway_bandit_rewards_dropped[10m]) > 0
         labels: {severity: warning}

@@ -163,6 +163,26 @@ tests:
     promql_expr_test:
       - *quiet
       - {expr: *firing, eval_time: 22m, exp_samples: [{labels: '{alertname="LearnerEventsConflict",reason="composition_mismatch"}', value: 1}]}
+  - name: GatewaySidecarDown
+    interval: 1m
+    input_series:
+      - *writer
+      - {series: 'up{job="pointsman-sidecar",instance="a"}', values: 1x17 0 1 1 0x20}
+      - {series: 'up{job="pointsman-sidecar",instance="b"}', values: 1x40}
+      - {series: 'up{job="unrelated",instance="a"}', values: 0x40}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 22m}
+      - {expr: *firing, eval_time: 25m, exp_samples: [{labels: '{alertname="GatewaySidecarDown",job="pointsman-sidecar",instance="a"}', value: 1}]}
+  - name: GatewaySidecarDown
+    interval: 1m
+    input_series:
+      - *writer
+      - {series: 'up{job="other",instance="a"}', values: 1x20 0x20}
+      - {series: 'gateway_bandit_params_age_seconds{job="other",instance="a"}', values: 1x20 stale}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 40m, exp_samples: [{labels: '{alertname="GatewaySidecarDown",job="other",instance="a"}', value: 1}]}
   - name: GatewayDroppingRewards
     interval: 1m
     input_series:
