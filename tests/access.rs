@@ -4,9 +4,10 @@ use serde_json::json;
 
 use crate::support::*;
 
-const READS: [&str; 6] = [
+const READS: [&str; 7] = [
     "/policy/parameters",
     "/policy/feed",
+    "/policy/overview",
     "/policy/history",
     "/policy/report",
     "/metrics",

@@ -14,6 +14,7 @@ mod events;
 mod files;
 mod gateway;
 mod learning;
+mod many_keys;
 mod measures;
 mod output;
 mod postgres;

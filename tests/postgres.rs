@@ -49,6 +49,7 @@ fn assert_stands_by(learner: &Client) {
     for path in [
         "/policy/parameters",
         "/policy/feed",
+        "/policy/overview",
         "/policy/history",
         "/policy/report",
         "/policy/decisions/d",

@@ -90,11 +90,15 @@ test("one of thousands of keys is reached by keyboard alone", async (t) => {
   const learner = await startLearner(t);
   await learner.send(Array.from({ length: 5000 }, (_, key) => completions(`tenant-${key}`, `arm-${key}`, 1)).flat());
   const page = await open(t, learner);
+  /** @type {string[]} */
+  const asked = [];
+  page.on("request", (request) => asked.push(request.url()));
   await shows(page, "#keys-note", "The 50 busiest of 5,000");
   assert.equal(await page.locator("#keys a").count(), 50);
   await inspect(page, "many-keys");
 
   await page.keyboard.type("/tenant-499");
+  await shows(page, "#keys li:last-child", "tenant-4999");
   for (const key of ["ArrowDown", "ArrowDown", "Enter"]) await page.keyboard.press(key);
   await shows(page, "#arms tbody", "arm-4990");
   assert.match(await page.locator(":focus").innerText(), /tenant-4990/);
@@ -104,6 +108,56 @@ test("one of thousands of keys is reached by keyboard alone", async (t) => {
   await shows(page, "#key-name", /^tenant-4$/);
   await page.goto(`${learner.url}/#key=constructor`);
   await shows(page, "#arms", "no such key");
+  await page.getByLabel("Find a key").fill("TENANT-1");
+  await shows(page, "#keys-note", "The 50 busiest of 1,111");
+  await page.getByLabel("Find a key").fill("nobody");
+  await shows(page, "#keys-note", "No key matches");
+  await shows(page, "#summary", "Keys5,0005,000 arms");
+  assert.deepEqual(
+    asked.filter((url) => /(parameters|report)$/.test(url)),
+    [],
+  );
+});
+
+test("a key shows the controls in force in it, and when they lapse", async (t) => {
+  const learner = await startLearner(t);
+  await learner.send(completions("chat/code@thrifty", "small", 1, 2, { composition: "thrifty" }));
+  await learner.send(completions("chatter", "small", 1));
+  for (const control of [
+    { arm: "small", max_share: 0.5 },
+    { key: "chat", arm: "large", off: true, for_s: 3600 },
+    { key: "chat/code", arm: "small", max_share: 0.2 },
+    { key: "search", cost_weight: 0.1 },
+  ]) {
+    await learner.post("admin/set", control);
+  }
+  const page = await open(t, learner, PHONE);
+  await shows(page, "#controls", "Controls in force");
+  const rows = () => page.locator("#controls tbody tr").allTextContents();
+  assert.match((await rows()).join("\n"), /^smallmax_share0\.2chat\/codenever\nlargeofftruechatin (60|59|58) min$/);
+  await inspect(page, "controls");
+
+  await page.goto(`${learner.url}/#key=chatter`);
+  await shows(page, "#controls", "every key");
+  assert.deepEqual(await rows(), ["smallmax_share0.5every keynever"]);
+  await learner.post("admin/set", { arm: "small", max_share: 0.5, for_s: 1 });
+  await page.locator("#controls").waitFor({ state: "hidden" });
+
+  for (let arm = 0; arm < 21; arm++) await learner.post("admin/set", { arm: `elsewhere-${arm}`, off: true });
+  await learner.post("admin/set", { key: "chatter", control_share: 1 });
+  await shows(page, "#controls", "The first 20 of 22");
+  assert.equal((await rows())[0], "The whole keycontrol_share1chatternever");
+});
+
+test("a guarded key says what it is waiting for", async (t) => {
+  const learner = await startLearner(t);
+  const guarded = completions("chat", "small", 1, 3, { choice: "guarded" });
+  await learner.send([...guarded, ...completions("chat", "small", 1), ratingOf(guarded[0], 1)]);
+  const page = await open(t, learner);
+  await shows(page, "#guard", /baseline chose 75\.0%.*waits for quality evidence \(it has 1\)\. Send ratings/);
+  await inspect(page, "guarded");
+  await learner.send(completions("chat", "small", 1, 64));
+  await page.locator("#guard").waitFor({ state: "hidden" });
 });
 
 test("names stay text", async (t) => {

@@ -52,10 +52,14 @@ export class Learner {
   }
 
   /** @param {object[]} events */
-  async send(events) {
+  send(events) {
+    return this.post("rewards/batch", { events });
+  }
+
+  /** @type {(path: string, body: object) => Promise<void>} */
+  async post(path, body) {
     const headers = { authorization: `Bearer ${this.settings.BANDIT_API_TOKEN}` };
-    const body = JSON.stringify({ events });
-    const response = await fetch(`${this.url}/policy/rewards/batch`, { method: "POST", headers, body });
+    const response = await fetch(`${this.url}/policy/${path}`, { method: "POST", headers, body: JSON.stringify(body) });
     assert.equal(response.status, 200, await response.text());
   }
 }

@@ -115,10 +115,11 @@ pub struct Unset {
 
 impl Set {
     pub async fn run(self) -> Result<()> {
-        let parameters = self.remote.client()?.parameters(&[]).await.map_err(advise)?;
+        let learner = self.remote.client()?;
+        let before = learner.controls().await.map_err(advise)?.controls;
         if !self.new {
             let advice = "Nothing was set; add --new if it is yet to be seen";
-            check_controllable(&parameters, self.key.as_deref(), self.arm.as_deref(), advice)?;
+            check_controllable(&learner, self.key.as_deref(), self.arm.as_deref(), advice).await?;
         }
         let set = protocol::Set {
             key: self.key,
@@ -151,10 +152,8 @@ impl Set {
                 field.as_str()
             )
         };
-        let exceptions = parameters
-            .controls
-            .iter()
-            .filter(|nearer| controls.iter().any(|control| overrides(nearer, control)));
+        let exceptions =
+            before.iter().filter(|nearer| controls.iter().any(|control| overrides(nearer, control)));
         print(Vec::from_iter(controls.iter().map(line).chain(exceptions.map(exception))).join("\n"))
     }
 }
@@ -185,8 +184,7 @@ impl Unset {
         let SetDone { replaced, .. } = self.remote.set(&unset).await?;
         if replaced.is_empty() {
             let (key, arm) = (unset.key.as_deref(), unset.arm.as_deref());
-            let parameters = self.remote.client()?.parameters(&[]).await.map_err(advise)?;
-            check_controllable(&parameters, key, arm, "Nothing was unset")?;
+            check_controllable(&self.remote.client()?, key, arm, "Nothing was unset").await?;
             bail!("no such control is set for {}; `learner status` lists those that are", describe(key, arm));
         }
         let line = |control: &Control| {
@@ -213,7 +211,7 @@ fn describe(key: Option<&str>, arm: Option<&str>) -> String {
     arm.map_or_else(|| key.clone(), |arm| format!("arm {arm:?} of {key}"))
 }
 
-fn seconds(text: &str) -> Result<u64, &'static str> {
+pub fn seconds(text: &str) -> Result<u64, &'static str> {
     let seconds = humantime::parse_duration(text).ok().map(|duration| duration.as_secs());
     seconds
         .filter(|&seconds| seconds > 0)

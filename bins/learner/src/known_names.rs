@@ -1,17 +1,49 @@
 //! Catches a mistyped key or arm before it can look like success.
 
 use anyhow::{Result, bail};
+use pointsman_gateway::Client;
 use pointsman_protocol::{Control, Parameters, callers_key, describe_key, is_in_family, lineage};
 
+use crate::remote::advise;
+
+/// How many of a family's busiest keys are looked at before all keys are.
+const KEYS_SAMPLED: usize = 20;
+
 /// Fails unless the learner has this very key, and this arm in it.
-pub fn check_learned(parameters: &Parameters, key: &str, arm: Option<&str>, advice: &str) -> Result<()> {
+pub async fn check_learned(learner: &Client, key: &str, arm: Option<&str>, advice: &str) -> Result<()> {
+    let mut parameters = learner.parameters(&[key]).await.map_err(advise)?;
+    if parameters.keys.is_empty() {
+        // Only the search for the nearest key needs them all.
+        parameters = learner.parameters(&[]).await.map_err(advise)?;
+    }
+    check_key_and_arm(&parameters, key, arm, advice)
+}
+
+/// Fails unless the key's family, and the arm somewhere in it, have been seen or have a control already.
+pub async fn check_controllable(
+    learner: &Client,
+    family: Option<&str>,
+    arm: Option<&str>,
+    advice: &str,
+) -> Result<()> {
+    let busiest = learner.overview(family.unwrap_or_default(), KEYS_SAMPLED).await.map_err(advise)?.keys;
+    let busiest = Vec::from_iter(busiest.iter().map(|summary| &*summary.key));
+    if !busiest.is_empty() {
+        let sample = learner.parameters(&busiest).await.map_err(advise)?;
+        if check_family_and_arm(&sample, family, arm, advice).is_ok() {
+            return Ok(());
+        }
+    }
+    check_family_and_arm(&learner.parameters(&[]).await.map_err(advise)?, family, arm, advice)
+}
+
+fn check_key_and_arm(parameters: &Parameters, key: &str, arm: Option<&str>, advice: &str) -> Result<()> {
     check("there is no key", key, parameters.keys.keys().map(String::as_str), advice)?;
     let arms = parameters.keys[key].arms.keys().map(String::as_str);
     arm.map_or(Ok(()), |arm| check(&format!("key {key:?} has no arm"), arm, arms, advice))
 }
 
-/// Fails unless the key's family, and the arm somewhere in it, have been seen or have a control already.
-pub fn check_controllable(
+fn check_family_and_arm(
     parameters: &Parameters,
     family: Option<&str>,
     arm: Option<&str>,

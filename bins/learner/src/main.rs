@@ -8,6 +8,7 @@ mod compare;
 mod controls;
 mod demo;
 mod gateway_settings;
+mod idle_keys;
 mod known_names;
 mod log_queue;
 mod logs;
@@ -23,6 +24,7 @@ mod sidecar;
 mod signals;
 mod simulate;
 mod status;
+mod status_command;
 mod storage;
 
 use std::process::ExitCode;
@@ -53,7 +55,7 @@ struct Cli {
 enum Command {
     Demo(demo::Demo),
     Serve(serve::Serve),
-    Status(remote::Status),
+    Status(status_command::Status),
     Set(controls::Set),
     Unset(controls::Unset),
     Reset(remote::Reset),

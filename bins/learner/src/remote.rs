@@ -1,19 +1,16 @@
 //! The commands that call a running learner.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use clap::Args;
 use pointsman_gateway::{Client, ClientError};
-use pointsman_protocol::{self as protocol, AdminDone, Name, Parameters, Prior, Reason};
+use pointsman_protocol::{self as protocol, AdminDone, Name, Prior, Reason};
 
+use crate::controls::seconds;
+use crate::idle_keys;
 use crate::known_names::check_learned;
 use crate::output::print;
 use crate::settings::{BadSetting, Tokens};
-use crate::status::{Overview, busiest, controls_reaching, printable};
-
-/// Enough for a busy learner to report on as many arms as it may hold.
-const REPORT_TIMEOUT: Duration = Duration::from_secs(120);
+use crate::status::printable;
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
@@ -23,26 +20,6 @@ pub struct Remote {
     url: String,
     #[command(flatten)]
     tokens: Tokens,
-}
-
-/// Show a running learner's arms, controls and history
-#[derive(Args)]
-#[command(after_help = "Examples:
-  learner status
-  learner status chat code --url http://127.0.0.1:8090
-  learner status --json | jq .history.utilization")]
-pub struct Status {
-    /// Only these keys
-    #[arg(value_name = "KEY")]
-    keys: Vec<String>,
-    /// List every key, not just the 20 busiest
-    #[arg(long)]
-    all: bool,
-    /// Print every figure of every key as one JSON object
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    remote: Remote,
 }
 
 /// Make a running learner forget what it knows of a key's arms, or of one
@@ -70,40 +47,31 @@ pub struct Reset {
     remote: Remote,
 }
 
-/// Remove a key, or one of its arms, from a running learner
+/// Remove a key, one of its arms, or all idle keys from a running learner
 #[derive(Args)]
 #[command(
     after_help = "An arm comes back with its next reward, so stop offering it first, or use `learner set --off`.
 
 Examples:
   learner delete chat --arm retired-model
-  learner delete old-chat"
+  learner delete old-chat
+  learner delete --idle 30d --dry-run"
 )]
 pub struct Delete {
     /// The key to remove, with all its arms
-    key: Name,
+    #[arg(required_unless_present = "idle")]
+    key: Option<Name>,
     /// Remove only this arm
     #[arg(long)]
     arm: Option<Name>,
+    /// Remove every key that has had no decision for this long, such as 12h or 30d
+    #[arg(long, value_name = "DURATION", value_parser = seconds, conflicts_with_all = ["key", "arm"])]
+    idle: Option<u64>,
+    /// Only list the idle keys
+    #[arg(long, requires = "idle", conflicts_with_all = ["key", "arm"])]
+    dry_run: bool,
     #[command(flatten)]
     remote: Remote,
-}
-
-impl Status {
-    pub async fn run(self) -> Result<()> {
-        let learner = self.remote.client()?;
-        let named: Vec<_> = self.keys.iter().map(String::as_str).collect();
-        let parameters = learner.parameters(&named).await.map_err(advise)?;
-        if let Some(key) = named.iter().find(|key| !parameters.keys.contains_key(**key)) {
-            check_exists(&learner, key, None, "`learner status --all` lists the keys").await?;
-        }
-        let controls = controls_reaching(&parameters, &named);
-        // A report costs the learner far more than parameters do, so ask only for what is shown.
-        let shown = if self.all || self.json || !named.is_empty() { named } else { busiest(&parameters, 20) };
-        let report = learner.with_timeout(REPORT_TIMEOUT).report(&shown).await.map_err(advise)?;
-        let overview = Overview::new(Parameters { controls, ..parameters }, report);
-        print(if self.json { serde_json::to_string_pretty(&overview)? } else { overview.text() })
-    }
 }
 
 impl Reset {
@@ -113,7 +81,7 @@ impl Reset {
         if !new {
             let advice =
                 if arm.is_some() { "Nothing was reset; add --new to create it" } else { "Nothing was reset" };
-            check_exists(&learner, &key, arm.as_deref(), advice).await?;
+            check_learned(&learner, &key, arm.as_deref(), advice).await?;
         }
         tell("reset", learner.reset(&protocol::Reset { key, arm, composition, prior }).await)
     }
@@ -121,9 +89,12 @@ impl Reset {
 
 impl Delete {
     pub async fn run(self) -> Result<()> {
-        let Self { key, arm, remote } = self;
+        let Self { key, arm, idle, dry_run, remote } = self;
         let learner = remote.client()?;
-        check_exists(&learner, &key, arm.as_deref(), "Nothing was deleted").await?;
+        let Some(key) = key else {
+            return idle_keys::delete(&learner, idle.expect("it is required without a key"), dry_run).await;
+        };
+        check_learned(&learner, &key, arm.as_deref(), "Nothing was deleted").await?;
         tell("deleted", learner.delete(&protocol::Delete { key, arm }).await)
     }
 }
@@ -137,15 +108,6 @@ impl Remote {
         Client::new(&self.url, self.tokens.strongest()?)
             .map_err(|error| BadSetting(format!("--url (BANDIT_URL): {error}")))
     }
-}
-
-async fn check_exists(learner: &Client, key: &str, arm: Option<&str>, advice: &str) -> Result<()> {
-    let mut parameters = learner.parameters(&[key]).await.map_err(advise)?;
-    if parameters.keys.is_empty() {
-        // Only the search for the nearest key needs them all.
-        parameters = learner.parameters(&[]).await.map_err(advise)?;
-    }
-    check_learned(&parameters, key, arm, advice)
 }
 
 fn tell(verb: &str, done: Result<AdminDone, ClientError>) -> Result<()> {

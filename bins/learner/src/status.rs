@@ -1,6 +1,5 @@
 //! What `learner status` prints.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -32,14 +31,16 @@ const COLUMNS: [&str; 12] = [
 
 /// The parameters and the report, joined arm by arm.
 #[derive(Serialize)]
-pub struct Overview {
+pub struct StatusView {
     sequence: u64,
     keys: BTreeMap<String, Key>,
     controls: Controls,
     changes: Vec<Change>,
     history: History,
     #[serde(skip)]
-    keys_held: usize,
+    total_keys: usize,
+    /// Those that were asked for, but are beyond the limit.
+    keys_left_out: usize,
 }
 
 #[derive(Serialize)]
@@ -60,10 +61,10 @@ struct Arm {
     estimate: ArmReport,
 }
 
-impl Overview {
+impl StatusView {
     /// Keeps the keys and arms that are in both.
     pub fn new(Parameters { sequence, keys, history, controls, .. }: Parameters, report: Report) -> Self {
-        let keys_held = keys.len();
+        let total_keys = keys.len();
         let keys = keys.into_iter().filter_map(|(name, key)| {
             let &KeyReport { arms: ref estimates, guarded_share, .. } = report.keys.get(&name)?;
             let join = |(name, held)| {
@@ -87,7 +88,20 @@ impl Overview {
                 },
             ))
         });
-        Self { sequence, keys: keys.collect(), controls, changes: report.changes, history, keys_held }
+        Self {
+            sequence,
+            keys: keys.collect(),
+            controls,
+            changes: report.changes,
+            history,
+            total_keys,
+            keys_left_out: 0,
+        }
+    }
+
+    /// The same, as some of a learner's `total_keys`.
+    pub fn part_of(self, total_keys: usize, keys_left_out: usize) -> Self {
+        Self { total_keys, keys_left_out, ..self }
     }
 
     pub fn text(&self) -> String {
@@ -117,8 +131,10 @@ impl Overview {
     }
 
     fn arms(&self) -> String {
-        if self.keys.is_empty() {
-            return "No keys yet. One appears with its first reward.".into();
+        match (self.total_keys, self.keys.len() + self.keys_left_out) {
+            (0, _) => return "No keys yet. One appears with its first reward.".into(),
+            (_, 0) => return "No key matches.".into(),
+            _ => {}
         }
         let mut table = Table::new();
         table.set_header(COLUMNS);
@@ -130,10 +146,10 @@ impl Overview {
             );
         }
         table.column_iter_mut().skip(2).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-        match self.keys_held - self.keys.len() {
+        match self.keys_left_out {
             0 => plain(table),
             left_out => format!(
-                "{}\n… and {} more; --all lists every key.",
+                "{}\n… and {} more keys, with fewer pulls; --search, --limit or --all lists others.",
                 plain(table),
                 HumanCount(left_out as u64)
             ),
@@ -222,13 +238,6 @@ impl Arm {
             known(estimate.last_seen_ms.map(|at_ms| format!("{:#} ago", span(now_ms.saturating_sub(at_ms))))),
         ]
     }
-}
-
-/// The keys with the most pulls.
-pub fn busiest(parameters: &Parameters, most: usize) -> Vec<&str> {
-    let mut keys: Vec<_> = parameters.keys.iter().collect();
-    keys.sort_by_cached_key(|(_, key)| Reverse(key.arms.values().map(|arm| arm.pulls).sum::<u64>()));
-    keys.into_iter().take(most).map(|(name, _)| name.as_str()).collect()
 }
 
 /// The controls in force that reach any of the learner's `keys`, or all in force if none is named.

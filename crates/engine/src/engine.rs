@@ -3,8 +3,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use pointsman_protocol::{
-    Ack, AdminDone, Answer, DecisionHistory, Delete, Event, Follow, FollowDone, History, Kind, Reason,
-    Refusal, Rejected, Reset, Set, SetDone,
+    Ack, AdminDone, Answer, DecisionHistory, Delete, DeleteIdle, DeleteIdleDone, Event, Follow, FollowDone,
+    History, Kind, Overview, Reason, Refusal, Rejected, Reset, Set, SetDone,
 };
 use pointsman_registry::payload_hash;
 use pointsman_store::{Store, StoreError};
@@ -16,7 +16,7 @@ use crate::published::{View, append};
 use crate::queue::{Done, Lookup, Work, unavailable};
 use crate::shared::Shared;
 use crate::writer::Writer;
-use crate::{Clock, Settings};
+use crate::{Clock, Settings, idle_keys, overview};
 
 /// A commit this recent answers a readiness check, so that checks cannot make the store work hard.
 const FRESH_COMMIT: Duration = Duration::from_millis(100);
@@ -123,6 +123,26 @@ impl Engine {
         self.administer("deleted", Work::Delete(Box::new(delete))).await
     }
 
+    /// Deletes as many idle keys as one commit should, durably.
+    ///
+    /// # Errors
+    /// If the store is unavailable or the queue is full.
+    pub async fn delete_idle(&self, request: DeleteIdle) -> Result<DeleteIdleDone, Refusal> {
+        self.check_is_writer()?;
+        let (now, is_dry_run) = (self.0.clock.now(), request.dry_run);
+        let found = self.0.published.search(move |listing| idle_keys::find(listing, &request, now)).await;
+        if is_dry_run || found.keys.is_empty() {
+            return Ok(found);
+        }
+        let work =
+            Work::DeleteIdle(found.keys.iter().map(|key| (&key.key).into()).collect(), found.before_ms);
+        let Done::DeletedIdle(keys) = self.run(work, found.keys.len()).await? else {
+            unreachable!("a deletion of idle keys is answered as such")
+        };
+        tracing::info!(keys = keys.len(), before_ms = found.before_ms, "deleted idle keys");
+        Ok(DeleteIdleDone { keys, ..found })
+    }
+
     /// Sets or unsets controls, durably.
     ///
     /// # Errors
@@ -206,6 +226,16 @@ impl Engine {
         room: impl Future<Output = Result<(), Refusal>>,
     ) -> Result<Bytes, Refusal> {
         self.render(View::Report, keys, room).await
+    }
+
+    /// The totals, and the `limit` busiest of the keys whose names contain `search`.
+    ///
+    /// # Errors
+    /// If this learner is not the writer.
+    pub async fn overview(&self, search: &str, limit: usize) -> Result<Overview, Refusal> {
+        self.check_is_writer()?;
+        let (search, history) = (search.to_owned(), self.0.history());
+        Ok(self.0.published.search(move |listing| overview::overview(listing, &search, limit, history)).await)
     }
 
     /// The state of the history. It is current only if [`check_is_writer`](Self::check_is_writer) passes.

@@ -117,6 +117,7 @@ async fn judge(
             }
             Work::Reset(reset) => Done::Admin(draft.reset(reset)),
             Work::Delete(delete) => Done::Admin(draft.delete(delete)),
+            Work::DeleteIdle(keys, before_ms) => Done::DeletedIdle(draft.delete_idle(keys, *before_ms)),
             Work::Set(set) => Done::Set(draft.set(set)),
             Work::Probe => Done::Probe,
         });

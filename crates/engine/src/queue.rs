@@ -7,7 +7,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use pointsman_fence::PayloadHash;
 use pointsman_protocol::{
-    Ack, AdminDone, DecisionHistory, Delete, Event, MAX_BATCH_EVENTS, Reason, Refusal, Reset, Set, SetDone,
+    Ack, AdminDone, DecisionHistory, Delete, Event, KeySummary, MAX_BATCH_EVENTS, Name, Reason, Refusal,
+    Reset, Set, SetDone,
 };
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
@@ -23,6 +24,8 @@ pub(crate) enum Work {
     Events(Vec<(Event, PayloadHash)>),
     Reset(Box<Reset>),
     Delete(Box<Delete>),
+    /// Deletes those of the keys that have still had no decision from this time on.
+    DeleteIdle(Vec<Name>, u64),
     Set(Box<Set>),
     /// Only proves that the store can commit.
     Probe,
@@ -32,6 +35,7 @@ pub(crate) enum Work {
 pub(crate) enum Done {
     Events(Vec<Result<Ack, Refusal>>),
     Admin(Result<AdminDone, Refusal>),
+    DeletedIdle(Vec<KeySummary>),
     Set(Result<SetDone, Refusal>),
     Probe,
 }

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use pointsman_protocol::{ClockStatus, History, Refusal};
 use pointsman_store::SizeProbe;
@@ -15,7 +17,7 @@ pub(crate) struct Shared {
     pub settings: Settings,
     pub clock: WatchedClock,
     pub queue: Queue,
-    pub published: Published,
+    pub published: Arc<Published>,
     pub feed: Feed,
     pub status: Mutex<Status>,
     size: SizeProbe,
@@ -47,7 +49,7 @@ impl Shared {
             settings,
             clock: WatchedClock::new(clock, settings.window),
             queue: Queue::default(),
-            published: Published::new(settings.weights),
+            published: Arc::new(Published::new(settings.weights)),
             feed: Feed::new(),
             status: Mutex::new(Status { history, ..Status::default() }),
             size,

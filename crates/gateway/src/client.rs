@@ -9,9 +9,9 @@ use hyper::http::response::Parts;
 use hyper::{Method, Request, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pointsman_protocol::{
-    AdminDone, Answer, Batch, BatchAnswers, ControlList, DecisionHistory, Delete, EVENT_VERSION,
-    EVENT_VERSION_HEADER, Event, FEED_HOLD, FeedUpdate, Follow, FollowDone, History, Parameters, Reason,
-    Report, Reset, Set, SetDone,
+    AdminDone, Answer, Batch, BatchAnswers, ControlList, DecisionHistory, Delete, DeleteIdle, DeleteIdleDone,
+    EVENT_VERSION, EVENT_VERSION_HEADER, Event, FEED_HOLD, FeedUpdate, Follow, FollowDone, History, Overview,
+    Parameters, Reason, Report, Reset, Set, SetDone,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -115,6 +115,14 @@ impl Client {
         self.get(&narrowed("/policy/report", keys)).await
     }
 
+    /// The totals, and the `limit` busiest of the keys whose names contain `search`. It is quick at any size.
+    ///
+    /// # Errors
+    /// As [`parameters`](Self::parameters).
+    pub async fn overview(&self, search: &str, limit: usize) -> Result<Overview, ClientError> {
+        self.get(&with_query("/policy/overview", [("search", search), ("limit", &limit.to_string())])).await
+    }
+
     /// The state of the window, the budget and maintenance.
     ///
     /// # Errors
@@ -167,6 +175,14 @@ impl Client {
     /// As [`parameters`](Self::parameters).
     pub async fn delete(&self, delete: &Delete) -> Result<AdminDone, ClientError> {
         self.post("/policy/admin/delete", delete).await
+    }
+
+    /// Removes some of the keys that are idle; the answer says how to go on. Needs the admin token, if the learner has one.
+    ///
+    /// # Errors
+    /// As [`parameters`](Self::parameters).
+    pub async fn delete_idle(&self, request: &DeleteIdle) -> Result<DeleteIdleDone, ClientError> {
+        self.post("/policy/admin/delete-idle", request).await
     }
 
     /// Sets or unsets controls. Needs the admin token, if the learner has one.

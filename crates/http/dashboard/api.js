@@ -1,6 +1,6 @@
 // Calls to the learner. Paths are relative, so the page also works behind a proxy's prefix.
 
-/** @import { Decision, Parameters, Report } from "./wire.js" */
+/** @import { Decision, Overview, Parameters, Report } from "./wire.js" */
 
 const TOKEN_ITEM = "pointsman-token";
 const TIMEOUT_MS = 15_000;
@@ -23,10 +23,9 @@ export const token = {
   forget: () => sessionStorage.removeItem(TOKEN_ITEM),
 };
 
-/** @type {(path: string, keys?: string[]) => Promise<any>} */
-async function get(path, keys = []) {
-  const query = new URLSearchParams(keys.map((key) => ["key", key]));
-  const response = await fetch(keys.length ? `${path}?${query}` : path, {
+/** @type {(path: string, query?: string[][]) => Promise<any>} */
+async function get(path, query = []) {
+  const response = await fetch(query.length ? `${path}?${new URLSearchParams(query)}` : path, {
     headers: token.get() ? { authorization: `Bearer ${token.get()}` } : {},
     cache: "no-store",
     signal: AbortSignal.timeout(TIMEOUT_MS),
@@ -36,11 +35,17 @@ async function get(path, keys = []) {
   throw new Error(`status ${response.status}`);
 }
 
+/** @type {(keys: string[]) => string[][]} no key would mean every key, so it asks for the empty name, which none has */
+const only = (keys) => (keys.length ? keys : [""]).map((key) => ["key", key]);
+
+/** @type {(search: string) => Promise<Overview>} */
+export const overview = (search) => get("policy/overview", [["search", search]]);
+
 /** @type {(keys: string[]) => Promise<Parameters>} */
-export const parameters = (keys) => get("policy/parameters", keys);
+export const parameters = (keys) => get("policy/parameters", only(keys));
 
 /** @type {(keys: string[]) => Promise<Report>} */
-export const report = (keys) => get("policy/report", keys);
+export const report = (keys) => get("policy/report", only(keys));
 
 /** @type {(id: string) => Promise<Decision>} */
 export const decision = (id) => get(`policy/decisions/${encodeURIComponent(id)}`);

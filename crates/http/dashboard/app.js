@@ -5,6 +5,7 @@ import * as api from "./api.js";
 import { renderArms } from "./arms.js";
 import { renderChanges } from "./changes.js";
 import { Chart } from "./chart.js";
+import { renderControls, renderGuard } from "./controls.js";
 import { enableLookup } from "./decision.js";
 import { byId, html, input, render } from "./dom.js";
 import { counted, time } from "./format.js";
@@ -30,22 +31,24 @@ function showState(level, text, notices) {
 }
 
 function showLearning() {
-  const { keys, latest, selected } = watcher;
-  byId("empty").hidden = keys.length > 0;
-  byId("learning").hidden = keys.length === 0;
-  if (!latest || !selected) return;
+  const { overview, found, latest, selected } = watcher;
+  byId("empty").hidden = Boolean(overview?.total_keys);
+  byId("learning").hidden = !overview?.total_keys;
+  if (!found || !latest || !selected) return;
   const series = watcher.series.get(selected);
   document.title = `${selected} · pointsman learner`;
-  renderKeys(keys, selected);
+  renderKeys(found, selected);
   const nowMs = latest.history.clock.now_ms;
   renderArms(selected, series, !watcher.followed.includes(selected), showAllArms, nowMs);
+  renderGuard(series);
+  renderControls(selected, series, latest.controls, nowMs);
   renderChanges(series, nowMs);
   chart.draw(series);
 }
 
 function showBoard() {
-  const { keys, latest, perSecond, storeTrouble } = watcher;
-  if (!latest) return;
+  const { overview, latest, perSecond, storeTrouble } = watcher;
+  if (!overview || !latest) return;
   const notices = historyNotices(latest.history, perSecond);
   if (storeTrouble) notices.unshift({ level: "bad", title: "The store cannot commit:", text: storeTrouble });
   showState(
@@ -55,7 +58,7 @@ function showBoard() {
   );
   byId("board").hidden = false;
   byId("board").classList.remove("stale");
-  renderSummary(latest.history, perSecond, latest.sequence, keys);
+  renderSummary(latest.history, perSecond, latest.sequence, overview);
   renderHistory(latest.history, perSecond);
   render(byId("first-reward"), firstReward());
   showLearning();
@@ -101,10 +104,13 @@ function pause() {
   });
 }
 
-enableKeyboard();
+let listed = Promise.resolve();
+enableKeyboard(() => listed);
 enableLookup();
 byId("sign-in").addEventListener("submit", (event) => event.preventDefault());
-byId("filter").addEventListener("input", showLearning);
+byId("filter").addEventListener("input", () => {
+  listed = watcher.find(input("filter").value).then(showLearning, showOutage);
+});
 byId("all-arms").addEventListener("click", () => {
   showAllArms = !showAllArms;
   showLearning();

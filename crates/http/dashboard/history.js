@@ -1,8 +1,7 @@
 // The state of the history: headline figures, details, and what needs attention.
 
-/** @import { History } from "./wire.js" */
+/** @import { History, Overview } from "./wire.js" */
 /** @import { Child } from "./dom.js" */
-/** @import { Listed } from "./keys.js" */
 /** @typedef {{ level: "warn" | "bad", title: string, text: string }} Notice */
 import { bar, byId, html, render } from "./dom.js";
 import { forecast, sustainable } from "./forecast.js";
@@ -76,14 +75,13 @@ export function historyNotices(history, perSecond) {
   return notices.filter((notice) => notice !== false);
 }
 
-/** @type {(history: History, perSecond: number | null, sequence: number, keys: Listed[]) => void} */
-export function renderSummary(history, perSecond, sequence, keys) {
+/** @type {(history: History, perSecond: number | null, sequence: number, overview: Overview) => void} */
+export function renderSummary(history, perSecond, sequence, overview) {
   const refused = refusals(history);
-  const arms = keys.reduce((sum, key) => sum + key.arms, 0);
   const total = refused.reduce((sum, { total }) => sum + total, 0);
   const tiles = [
     ["Events a second", perSecond === null ? "…" : rate(perSecond), `${count(sequence)} accepted in all`],
-    ["Keys", count(keys.length), counted(arms, "arm")],
+    ["Keys", count(overview.total_keys), counted(overview.total_arms, "arm")],
     ["Budget used", percent(history.utilization), forecast(history, perSecond).text],
     ["Refused", count(total), total ? `Mostly ${refused[0].reason.replaceAll("_", " ")}` : "Since the start"],
   ];

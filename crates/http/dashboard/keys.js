@@ -1,20 +1,8 @@
 // The list of keys. Only a screenful is drawn, however many there are.
 
-/** @import { Parameters } from "./wire.js" */
-/** @typedef {{ name: string, arms: number, pulls: number }} Listed */
+/** @import { KeySummary, Overview } from "./wire.js" */
 import { byId, html, input, name, render } from "./dom.js";
 import { count, counted } from "./format.js";
-
-const SHOWN = 50;
-
-/** @type {(parameters: Parameters) => Listed[]} the busiest first */
-export function listKeys({ keys }) {
-  const listed = Object.entries(keys).map(([name, key]) => {
-    const arms = Object.values(key.arms);
-    return { name, arms: arms.length, pulls: arms.reduce((sum, arm) => sum + arm.pulls, 0) };
-  });
-  return listed.sort((one, other) => other.pulls - one.pulls);
-}
 
 /** @type {(key: string) => string} */
 export const linkTo = (key) => `#${new URLSearchParams({ key })}`;
@@ -22,33 +10,34 @@ export const linkTo = (key) => `#${new URLSearchParams({ key })}`;
 /** The key that the address names. */
 export const linkedKey = () => new URLSearchParams(location.hash.slice(1)).get("key");
 
-/** @type {(keys: Listed[], selected: string) => void} */
-export function renderKeys(keys, selected) {
-  const typed = input("filter").value;
-  const matches = keys.filter((key) => key.name.toLowerCase().includes(typed.toLowerCase()));
-  // An exact name must be within reach even when busier keys contain it.
-  matches.sort((one, other) => Number(other.name === typed) - Number(one.name === typed));
-  const shown = matches.slice(0, SHOWN);
+/** @type {(found: Overview, selected: string) => void} */
+export function renderKeys({ keys, matching_keys: matching }, selected) {
+  const isCut = keys.length < matching;
   // A list that is whole goes by name, and so holds still.
-  if (matches.length <= SHOWN) shown.sort((one, other) => one.name.localeCompare(other.name, "en", { numeric: true }));
+  const shown = isCut
+    ? keys
+    : [...keys].sort((one, other) => one.key.localeCompare(other.key, "en", { numeric: true }));
   // The list is one stop for Tab; the arrow keys move within it.
-  const tabStop = shown.find((key) => key.name === selected) ?? shown[0];
-  const item = (/** @type {Listed} */ key) => {
+  const tabStop = shown.find(({ key }) => key === selected) ?? shown[0];
+  const item = (/** @type {KeySummary} */ { key, arms, pulls }) => {
     const link = html(
       "a",
-      { href: linkTo(key.name), "aria-current": key.name === selected && "true", tabindex: key === tabStop ? 0 : -1 },
-      name(key.name),
-      html("small", {}, `${counted(key.arms, "arm")} · ${counted(key.pulls, "pull")}`),
+      { href: linkTo(key), "aria-current": key === selected && "true", tabindex: key === tabStop.key ? 0 : -1 },
+      name(key),
+      html("small", {}, `${counted(arms, "arm")} · ${counted(pulls, "pull")}`),
     );
     return html("li", {}, link);
   };
   render(byId("keys"), ...shown.map(item));
-  const cut = matches.length > SHOWN && `The ${SHOWN} busiest of ${count(matches.length)}. Type to narrow them.`;
-  render(byId("keys-note"), matches.length ? cut : "No key matches.");
+  const cut = isCut && `The ${keys.length} busiest of ${count(matching)}. Type to narrow them.`;
+  render(byId("keys-note"), matching ? cut : "No key matches.");
 }
 
-/** `/` finds, the arrow keys move through the list, and Enter opens the first match. */
-export function enableKeyboard() {
+/**
+ * `/` finds, the arrow keys move through the list, and Enter opens the first match.
+ * @param {() => Promise<void>} listed resolves once the list shows what has been typed
+ */
+export function enableKeyboard(listed) {
   const filter = input("filter");
   document.addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
@@ -56,14 +45,16 @@ export function enableKeyboard() {
     filter.focus();
     filter.select();
   });
-  filter.closest("nav")?.addEventListener("keydown", (event) => {
+  filter.closest("nav")?.addEventListener("keydown", async (event) => {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    const isFromFilter = event.target === filter;
+    if (!step && !(isFromFilter && event.key === "Enter")) return;
+    event.preventDefault();
+    if (isFromFilter) await listed();
     const links = [...byId("keys").querySelectorAll("a")];
-    if (event.key === "Enter" && event.target === filter) {
-      (links.find((link) => link.hash === linkTo(filter.value)) ?? links[0])?.click();
-    } else if (event.key === "ArrowDown" || event.key === "ArrowUp") {
-      event.preventDefault();
-      const stops = [filter, ...links];
-      stops[stops.findIndex((stop) => stop === event.target) + (event.key === "ArrowDown" ? 1 : -1)]?.focus();
-    }
+    const stops = [filter, ...links];
+    const place = stops.findIndex((stop) => stop === document.activeElement);
+    if (step) stops[place + step]?.focus();
+    else (links[place - 1] ?? links.find((link) => link.hash === linkTo(filter.value)) ?? links[0])?.click();
   });
 }

@@ -1,6 +1,6 @@
 // What the page has seen of one key. The learner keeps no time series, so a chart starts when the page opens.
 
-/** @import { ArmParameters, ArmReport, Change, Key } from "./wire.js" */
+/** @import { ArmParameters, ArmReport, Change, KeyParameters, KeyReport } from "./wire.js" */
 /** @typedef {ArmParameters & ArmReport & { name: string }} Arm */
 /** @typedef {{ atMs: number, arms: Map<string, ArmReport> }} Sample */
 
@@ -18,8 +18,10 @@ export class Series {
   colours = new Map();
   semantics = "";
   composition = "";
+  guardedShare = 0;
+  qualityEvidence = 0;
 
-  /** @type {(atMs: number, parameters: Key<ArmParameters>, report: Key<ArmReport>, changes: Change[]) => void} */
+  /** @type {(atMs: number, parameters: KeyParameters, report: KeyReport, changes: Change[]) => void} */
   add(atMs, parameters, report, changes) {
     const estimates = new Map(Object.entries(report.arms));
     this.arms = Object.entries(parameters.arms).flatMap(([name, arm]) => {
@@ -31,6 +33,8 @@ export class Series {
     this.arms.sort((one, other) => share(other) - share(one) || other.mean - one.mean);
     this.semantics = parameters.semantics;
     this.composition = parameters.composition;
+    this.guardedShare = report.guarded_share;
+    this.qualityEvidence = parameters.quality_evidence;
     this.changes = changes;
     this.samples = this.samples.filter((sample) => sample.atMs < atMs && sample.atMs >= atMs - KEPT_MS);
     this.samples.push({ atMs, arms: estimates });

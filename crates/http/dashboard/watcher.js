@@ -1,10 +1,9 @@
 // Polls the learner, and holds all that the page knows of it.
 
-/** @import { Parameters } from "./wire.js" */
-/** @import { Listed } from "./keys.js" */
+/** @import { Overview, Parameters } from "./wire.js" */
 import * as api from "./api.js";
 import { Meter } from "./forecast.js";
-import { linkedKey, listKeys } from "./keys.js";
+import { linkedKey } from "./keys.js";
 import { Series } from "./series.js";
 
 /** Beside the open key, this many of the busiest are followed, so that their charts are ready. */
@@ -14,8 +13,10 @@ const SURVEY_MS = 5000;
 export class Watcher {
   /** @type {Parameters | undefined} */
   latest;
-  /** @type {Listed[]} */
-  keys = [];
+  /** @type {Overview | undefined} the totals, and the busiest keys */
+  overview;
+  /** @type {Overview | undefined} the keys that match the search */
+  found;
   /** @type {Map<string, Series>} */
   series = new Map();
   /** @type {string[]} the keys asked for in the last poll */
@@ -26,6 +27,9 @@ export class Watcher {
   storeTrouble = null;
   #meter = new Meter();
   #nextSurveyMs = 0;
+  #search = "";
+  /** @type {Promise<void> | undefined} */
+  #searching;
   /** @type {string | undefined} */
   #firstKey;
 
@@ -36,7 +40,7 @@ export class Watcher {
 
   async poll() {
     if (performance.now() >= this.#nextSurveyMs) await this.#survey();
-    const busiest = this.keys.slice(0, BUSIEST_FOLLOWED).map((key) => key.name);
+    const busiest = this.overview?.keys.slice(0, BUSIEST_FOLLOWED).map(({ key }) => key) ?? [];
     const followed = [...new Set([this.selected ?? [], busiest].flat())];
     const [parameters, report] = await Promise.all([api.parameters(followed), api.report(followed)]);
     // Maps, since a key may be called "constructor".
@@ -51,19 +55,36 @@ export class Watcher {
       series.add(parameters.history.clock.now_ms, key, estimates, changes);
       this.series.set(name, series);
     }
-    if (!this.keys.length && this.series.size) this.#nextSurveyMs = 0;
+    const hasFirstKeyGone = this.#firstKey && followed.includes(this.#firstKey) && !this.series.has(this.#firstKey);
+    if (hasFirstKeyGone) this.#firstKey = undefined;
+    if (!this.#firstKey) this.#nextSurveyMs = 0;
     this.followed = followed;
     this.latest = parameters;
     this.perSecond = this.#meter.read(performance.now(), parameters);
   }
 
-  /** Lists every key. That costs the learner more the more arms it has, so it is done less often then. */
+  /** Brings `found` up to date with `search`. One call is made at a time, however fast the user types. */
+  find(search = this.#search) {
+    this.#search = search;
+    const catchUp = async () => {
+      for (let asked; asked !== this.#search;) {
+        asked = this.#search;
+        this.found = await api.overview(asked);
+      }
+    };
+    return (this.#searching ??= catchUp().finally(() => (this.#searching = undefined)));
+  }
+
   async #survey() {
-    const [parameters, storeTrouble] = await Promise.all([api.parameters([]), api.storeTrouble()]);
-    this.keys = listKeys(parameters);
-    this.storeTrouble = storeTrouble;
-    if (!this.keys.some((key) => key.name === this.#firstKey)) this.#firstKey = this.keys.at(0)?.name;
-    const oneMsPerArm = this.keys.reduce((sum, key) => sum + key.arms, 0);
-    this.#nextSurveyMs = performance.now() + Math.max(SURVEY_MS, oneMsPerArm);
+    // Not awaited: it makes a commit, which the first view need not wait for. The polls tell of a failure to reach it.
+    api.storeTrouble().then(
+      (trouble) => (this.storeTrouble = trouble),
+      () => {},
+    );
+    this.overview = await api.overview("");
+    if (this.#search) await this.find();
+    else this.found = this.overview;
+    this.#firstKey ??= this.overview.keys.at(0)?.key;
+    this.#nextSurveyMs = performance.now() + SURVEY_MS;
   }
 }

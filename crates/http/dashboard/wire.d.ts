@@ -26,14 +26,44 @@ export interface Key<Arm> {
   arms: Record<string, Arm>;
 }
 
+export interface KeyParameters extends Key<ArmParameters> {
+  quality_evidence: number;
+}
+
+export interface KeyReport extends Key<ArmReport> {
+  guarded_share: number;
+}
+
 export interface Parameters {
   sequence: number;
-  keys: Record<string, Key<ArmParameters>>;
+  keys: Record<string, KeyParameters>;
+  controls: Control[];
   history: History;
 }
 
+export interface Control {
+  key?: string;
+  arm?: string;
+  field: string;
+  value: number | boolean;
+  lapses_at_ms?: number;
+}
+
+export interface Overview {
+  total_keys: number;
+  total_arms: number;
+  matching_keys: number;
+  keys: KeySummary[];
+}
+
+export interface KeySummary {
+  key: string;
+  arms: number;
+  pulls: number;
+}
+
 export interface Report {
-  keys: Record<string, Key<ArmReport>>;
+  keys: Record<string, KeyReport>;
   changes: Change[];
 }
 

@@ -98,7 +98,8 @@ impl Operation {
     }
 
     pub fn takes(mut self, parameter: Value) -> Self {
-        self.json["parameters"] = json!([parameter]);
+        let earlier = self.json["parameters"].as_array().cloned().unwrap_or_default();
+        self.json["parameters"] = earlier.into_iter().chain([parameter]).collect();
         self
     }
 

@@ -1,9 +1,9 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::Name;
-use crate::rules::{Named, Object, PriorShape, Rule};
+use crate::rules::{Duration, Flag, Named, Object, PriorShape, Rule};
 use crate::schema::Identifier;
+use crate::{KeySummary, Name};
 
 /// The body of `POST /policy/admin/reset`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -62,4 +62,36 @@ pub struct AdminDone {
     pub key: String,
     /// The arms that were reset or deleted.
     pub arms: Vec<String>,
+}
+
+/// The body of `POST /policy/admin/delete-idle`. One call deletes up to 1,000 keys, in order of name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeleteIdle {
+    /// Deletes the keys that have had no decision for this many seconds.
+    #[serde(deserialize_with = "Duration::required")]
+    #[schema(minimum = 1, maximum = 315_360_000)]
+    pub idle_s: u64,
+    /// Only lists them.
+    #[serde(default, deserialize_with = "Flag::required")]
+    pub dry_run: bool,
+    /// The `next` of the call before.
+    #[serde(default, deserialize_with = "Named::optional", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Identifier)]
+    pub after: Option<Name>,
+}
+
+/// The answer to a [`DeleteIdle`], once it is on disk.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct DeleteIdleDone {
+    /// The keys that were deleted, or that would be.
+    pub keys: Vec<KeySummary>,
+    /// A key is idle if its newest decision is before this time.
+    pub before_ms: u64,
+    /// Whether `before_ms` was put back, because the learner doubts its clock or has had no decision for an hour.
+    pub is_cautious: bool,
+    /// How many keys are kept because no decision of theirs is dated, so that their age is unknown.
+    pub undated_keys: usize,
+    /// The `after` of the next call; `null` if no idle key is left.
+    pub next: Option<String>,
 }

@@ -19,6 +19,7 @@ mod family;
 mod feed;
 pub mod fields;
 mod history;
+mod overview;
 mod reading;
 mod refusal;
 mod rules;
@@ -26,7 +27,7 @@ mod schema;
 mod set;
 pub mod sidecar;
 
-pub use admin::{AdminDone, Delete, Prior, Reset};
+pub use admin::{AdminDone, Delete, DeleteIdle, DeleteIdleDone, Prior, Reset};
 pub use answer::{Ack, Answer, BatchAnswers, Outcome};
 pub use batch::{Batch, parse_batch};
 pub use controls::{ArmControls, Control, ControlField, ControlList, ControlValue, Controls, KeyControls};
@@ -35,6 +36,7 @@ pub use event_fields::Rejected;
 pub use family::{callers_key, describe_key, is_in_family, lineage};
 pub use feed::{FEED_HOLD, FeedUpdate, Follow, FollowDone, MAX_COMMON_ARMS, MAX_FOLLOW_NAMES};
 pub use history::{ClockStatus, History, Maintenance, StorageBytes};
+pub use overview::{DEFAULT_OVERVIEW_KEYS, KeySummary, MAX_OVERVIEW_KEYS, Overview};
 pub use reading::{
     ArmParameters, ArmReport, Change, DecisionEvent, DecisionHistory, KeyParameters, KeyReport, Parameters,
     Report, Shapes, Track,

@@ -4,6 +4,7 @@
 //! that it names. The draft yields an answer for each event and the [`Changes`] to commit. The registry moves
 //! only when it is told to [`adopt`](Registry::adopt) them, so a failed commit needs no undoing.
 
+mod activity;
 mod admin;
 mod controls;
 mod draft;

@@ -73,7 +73,10 @@ pub fn arms_full(key_is_full: bool, limit: u64) -> Refusal {
     let detail = if key_is_full {
         format!("this key has {MAX_ARMS_PER_KEY} arms, which is the most; delete one that is unused")
     } else {
-        format!("the learner is at its limit of {limit} arms; delete unused ones or raise BANDIT_MAX_ARMS")
+        format!(
+            "the learner is at its limit of {limit} arms; delete unused keys with `learner delete --idle 30d`, or \
+             raise BANDIT_MAX_ARMS"
+        )
     };
     Refusal::new(Reason::ArmsFull, detail)
 }

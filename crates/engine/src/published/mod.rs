@@ -10,12 +10,12 @@ use parking_lot::{RwLock, RwLockReadGuard};
 use pointsman_protocol::{Controls, Name, Refusal};
 use pointsman_registry::{KeyState, Weights};
 use serde::Serialize;
-use tokio::sync::{Mutex, Notify};
+use tokio::sync::{Mutex, Notify, OwnedMutexGuard};
 
 use self::entry::Entry;
 pub(crate) use self::entry::{Member, append_object, object_bytes};
 use self::snapshot::Snapshot;
-pub(crate) use self::snapshot::{KeyVersion, RenderedControls};
+pub(crate) use self::snapshot::{KeyVersion, Listing, RenderedControls};
 
 const CHANGES_REPORTED: usize = 200;
 /// A body of up to this many arms and controls is small. Such parameters render sooner than another thread could be woken.
@@ -31,6 +31,8 @@ pub(crate) struct Published {
     /// For each view, the turn to render a small body on another thread, and a large one. Taking turns bounds the
     /// threads, and the bodies that no caller has counted yet.
     turns: [[Arc<Mutex<()>>; 2]; 2],
+    /// The same for looking through every key.
+    search_turn: Arc<Mutex<()>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,8 +44,8 @@ pub(crate) enum View {
 
 impl Published {
     pub fn new(weights: Weights) -> Self {
-        let (changed, whole, turns) = Default::default();
-        Self { snapshot: RwLock::new(Snapshot::new(weights)), changed, whole, turns }
+        let (changed, whole, turns, search_turn) = Default::default();
+        Self { snapshot: RwLock::new(Snapshot::new(weights)), changed, whole, turns, search_turn }
     }
 
     /// Publishes the controls and these keys, in place of all other keys if `whole`.
@@ -74,6 +76,19 @@ impl Published {
         current.list().clone()
     }
 
+    /// Looks through every key, on another thread. It sees every commit acknowledged before the call.
+    pub async fn search<T: Send + 'static>(
+        self: &Arc<Self>,
+        look: impl FnOnce(Listing) -> T + Send + 'static,
+    ) -> T {
+        let (published, turn) = (self.clone(), self.search_turn.clone().lock_owned().await);
+        let list_and_look = move || {
+            let listing = published.snapshot().listing();
+            look(listing)
+        };
+        in_turn(turn, list_and_look).await
+    }
+
     /// The view of the keys named, or of all if none is. It shows every commit acknowledged before the call.
     pub async fn render(
         &self,
@@ -91,7 +106,7 @@ impl Published {
         match &*whole {
             Some((version, body)) if *version >= wanted => {
                 let body = body.clone();
-                if self.is_large(&[]) {
+                if self.is_large(view, &[]) {
                     room.await?;
                 }
                 Ok(body)
@@ -103,10 +118,11 @@ impl Published {
         }
     }
 
-    fn is_large(&self, names: &[String]) -> bool {
+    fn is_large(&self, view: View, names: &[String]) -> bool {
         let (snapshot, mut items) = (self.snapshot.read(), 0);
         let arms = select(&snapshot, names).map(|name| snapshot.arms_of(name));
-        arms.chain([snapshot.controls.controls.iter().len()]).any(|more| {
+        let controls = (view == View::Parameters).then(|| snapshot.controls.controls.iter().len());
+        arms.chain(controls).any(|more| {
             items += more;
             items > SMALL_ITEMS
         })
@@ -118,7 +134,7 @@ impl Published {
         names: &[String],
         room: impl Future<Output = Result<(), Refusal>>,
     ) -> Result<(u64, Bytes), Refusal> {
-        let is_large = self.is_large(names);
+        let is_large = self.is_large(view, names);
         if view == View::Parameters && !is_large {
             return Ok(self.prepare(view, names)());
         }
@@ -126,10 +142,7 @@ impl Published {
         if is_large {
             room.await?;
         }
-        let render = self.prepare(view, names);
-        // The turn goes along, so that it lasts until the body is handed over even if the caller has gone.
-        let rendered = tokio::task::spawn_blocking(move || (render(), turn)).await;
-        Ok(rendered.expect("rendering does not panic").0)
+        Ok(in_turn(turn, self.prepare(view, names)).await)
     }
 
     /// Takes the keys as they stand, to be rendered with their version.
@@ -140,6 +153,14 @@ impl Published {
         let controls = snapshot.controls.clone();
         move || (version, body(view, sequence, &keys, &controls))
     }
+}
+
+/// The turn goes along to the other thread, so that it lasts until the result is handed over even if the caller has gone.
+async fn in_turn<T: Send + 'static>(
+    turn: OwnedMutexGuard<()>,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    tokio::task::spawn_blocking(move || (work(), turn)).await.expect("reading does not panic").0
 }
 
 /// The names given, or every key's if none is.

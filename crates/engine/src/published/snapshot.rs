@@ -35,6 +35,13 @@ pub(crate) struct KeyVersion {
     pub notable: u64,
 }
 
+/// Every key at one moment, in no order.
+pub(crate) struct Listing {
+    pub sequence: u64,
+    pub keys: Vec<(Name, Arc<KeyState>)>,
+    pub controls: Controls,
+}
+
 #[derive(Debug)]
 struct Key {
     state: Arc<KeyState>,
@@ -111,6 +118,11 @@ impl Snapshot {
     /// Every key's name, in order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.names.iter().map(Name::as_str)
+    }
+
+    pub fn listing(&self) -> Listing {
+        let keys = self.keys.iter().map(|(name, key)| (name.clone(), key.state.clone())).collect();
+        Listing { sequence: self.sequence, keys, controls: self.controls.controls.clone() }
     }
 
     fn adopt_key(&mut self, name: &Name, state: &Arc<KeyState>) {

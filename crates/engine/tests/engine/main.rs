@@ -5,6 +5,7 @@ mod clock;
 mod damage;
 mod feed;
 mod history;
+mod idle_keys;
 mod journal;
 mod standby;
 mod store_faults;

@@ -35,8 +35,8 @@ macro_rules! files {
 const FILES: &[File] = files! {
     "image/svg+xml": "icon.svg";
     "text/css; charset=utf-8": "learning.css" "page.css";
-    "text/javascript; charset=utf-8": "api.js" "app.js" "arms.js" "changes.js" "chart.js" "decision.js"
-        "dom.js" "forecast.js" "format.js" "history.js" "keys.js" "series.js" "watcher.js";
+    "text/javascript; charset=utf-8": "api.js" "app.js" "arms.js" "changes.js" "chart.js" "controls.js"
+        "decision.js" "dom.js" "forecast.js" "format.js" "history.js" "keys.js" "series.js" "watcher.js";
 };
 
 pub fn find(path: &str) -> Option<&'static File> {

@@ -2,8 +2,9 @@
 
 use pointsman_protocol::Reason::{self, *};
 use pointsman_protocol::{
-    Ack, AdminDone, Batch, BatchAnswers, ControlList, DecisionHistory, Delete, Event, FeedUpdate, Follow,
-    FollowDone, History, Parameters, Report, Reset, Set, SetDone,
+    Ack, AdminDone, Batch, BatchAnswers, ControlList, DEFAULT_OVERVIEW_KEYS, DecisionHistory, Delete,
+    DeleteIdle, DeleteIdleDone, Event, FeedUpdate, Follow, FollowDone, History, MAX_OVERVIEW_KEYS, Overview,
+    Parameters, Report, Reset, Set, SetDone,
 };
 use serde_json::json;
 
@@ -42,6 +43,18 @@ pub fn describe() -> Description {
         "description": "That of the last update. If it is left out or unknown, the update is full.",
         "schema": {"type": "string"},
     });
+    let search = json!({
+        "name": "search",
+        "in": "query",
+        "description": "Only the keys whose names contain this, in any case.",
+        "schema": {"type": "string"},
+    });
+    let limit = json!({
+        "name": "limit",
+        "in": "query",
+        "description": "The most keys to list.",
+        "schema": {"type": "integer", "minimum": 0, "maximum": MAX_OVERVIEW_KEYS, "default": DEFAULT_OVERVIEW_KEYS},
+    });
     let decision_id = json!({"name": "decision_id", "in": "path", "required": true, "schema": {"type": "string", "minLength": 1}});
     let operations = [
         Operation::post::<Event>("/policy/rewards", "send_event", "Record one event, exactly once")
@@ -77,6 +90,11 @@ pub fn describe() -> Description {
             .takes(keys)
             .answers::<Report>(200)
             .refuses(&[Invalid, StoreUnavailable]),
+        Operation::get("/policy/overview", "overview", "The totals, and the busiest keys")
+            .takes(search)
+            .takes(limit)
+            .answers::<Overview>(200)
+            .refuses(&[Invalid, StoreUnavailable]),
         Operation::get("/policy/history", "history", "The state of the window, the budget and maintenance")
             .answers::<History>(200)
             .refuses(&[StoreUnavailable]),
@@ -98,6 +116,13 @@ pub fn describe() -> Description {
         )
         .answers::<AdminDone>(200)
         .refuses(&[NotFound, StoreUnavailable]),
+        Operation::post::<DeleteIdle>(
+            "/policy/admin/delete-idle",
+            "delete_idle",
+            "Remove keys that have had no decision for a time; needs the admin token",
+        )
+        .answers::<DeleteIdleDone>(200)
+        .refuses(&[StoreUnavailable]),
         Operation::post::<Set>("/policy/admin/set", "set", "Set or unset controls; needs the admin token")
             .answers::<SetDone>(200)
             .refuses(&[StoreUnavailable]),

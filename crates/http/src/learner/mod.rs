@@ -10,8 +10,8 @@ use hyper::header::HeaderName;
 use percent_encoding::percent_decode_str;
 use pointsman_engine::Engine;
 use pointsman_protocol::{
-    BatchAnswers, EVENT_VERSION, EVENT_VERSION_HEADER, Event, MAX_BATCH_BYTES, MAX_EVENT_BYTES, Reason,
-    Refusal, fields, parse_batch,
+    BatchAnswers, DEFAULT_OVERVIEW_KEYS, EVENT_VERSION, EVENT_VERSION_HEADER, Event, MAX_BATCH_BYTES,
+    MAX_EVENT_BYTES, MAX_OVERVIEW_KEYS, Reason, Refusal, fields, parse_batch,
 };
 use serde_json::json;
 
@@ -50,13 +50,24 @@ impl LearnerRoutes {
 
     async fn feed(&self, mut call: Call) -> Result<Reply, Refusal> {
         call.expect(Method::GET)?;
-        let cursor = call.query("cursor")?.pop();
+        let cursor = at_most_one("cursor", call.query("cursor")?)?;
         Ok(Reply::rendered_json(self.engine.feed(cursor.as_deref(), call.wait_for_large_reply()).await?))
     }
 
     async fn report(&self, mut call: Call) -> Result<Reply, Refusal> {
         let keys = keys_asked_for(&mut call)?;
         Ok(Reply::rendered_json([self.engine.report(keys, call.wait_for_large_reply()).await?, Bytes::new()]))
+    }
+
+    async fn overview(&self, mut call: Call) -> Result<Reply, Refusal> {
+        call.expect(Method::GET)?;
+        let [search, limit] = call.queries(["search", "limit"])?;
+        let (search, limit) = (at_most_one("search", search)?, at_most_one("limit", limit)?);
+        let limit = limit.map_or(Some(DEFAULT_OVERVIEW_KEYS), |digits| digits.parse().ok());
+        let limit = limit.filter(|limit| *limit <= MAX_OVERVIEW_KEYS).ok_or_else(|| {
+            Refusal::invalid("limit", &format!("must be an integer from 0 to {MAX_OVERVIEW_KEYS}"))
+        })?;
+        Ok(Reply::json(&self.engine.overview(&search.unwrap_or_default(), limit).await?))
     }
 
     async fn read(&self, call: &Call) -> Result<Reply, Refusal> {
@@ -98,6 +109,10 @@ impl LearnerRoutes {
 fn keys_asked_for(call: &mut Call) -> Result<Vec<String>, Refusal> {
     call.expect(Method::GET)?;
     call.query("key")
+}
+
+fn at_most_one(name: &str, mut values: Vec<String>) -> Result<Option<String>, Refusal> {
+    if values.len() > 1 { Err(Refusal::invalid(name, "is repeated; send it once")) } else { Ok(values.pop()) }
 }
 
 async fn admin_body(call: &mut Call) -> Result<Bytes, Refusal> {
@@ -144,6 +159,10 @@ impl Routes for LearnerRoutes {
                 let delete = fields::parse(&admin_body(&mut call).await?)?;
                 Ok(Reply::json(&engine.delete(delete).await?))
             }
+            "/policy/admin/delete-idle" => {
+                let request = fields::parse(&admin_body(&mut call).await?)?;
+                Ok(Reply::json(&engine.delete_idle(request).await?))
+            }
             "/policy/admin/set" => {
                 let set = fields::parse(&admin_body(&mut call).await?)?;
                 Ok(Reply::json(&engine.set(set).await?))
@@ -154,6 +173,7 @@ impl Routes for LearnerRoutes {
                 Ok(Reply::json(&engine.follow(&follow)?))
             }
             "/policy/parameters" => self.parameters(call).await,
+            "/policy/overview" => self.overview(call).await,
             "/policy/report" => self.report(call).await,
             path if path.starts_with(DECISIONS) => self.decision(call).await,
             _ => self.read(&call).await,

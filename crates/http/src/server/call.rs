@@ -64,12 +64,23 @@ impl Call {
     /// # Errors
     /// If there is another, or no memory for the values now.
     pub fn query(&mut self, name: &str) -> Result<Vec<String>, Refusal> {
+        self.queries([name]).map(|[values]| values)
+    }
+
+    /// The same for a path that takes several.
+    ///
+    /// # Errors
+    /// As [`query`](Self::query).
+    pub fn queries<const N: usize>(&mut self, names: [&str; N]) -> Result<[Vec<String>; N], Refusal> {
         self.reserve(self.head.uri.query().map_or(0, str::len) * QUERY_EXPANSION)?;
-        let pairs = form_urlencoded::parse(self.head.uri.query().unwrap_or_default().as_bytes());
-        let unknown = || Refusal::new(Reason::Invalid, format!("the only query parameter here is `{name}`"));
-        pairs
-            .map(|(found, value)| if found == name { Ok(value.into_owned()) } else { Err(unknown()) })
-            .collect()
+        let unknown =
+            || Refusal::new(Reason::Invalid, format!("the query may have only `{}`", names.join("` and `")));
+        let mut values = [const { Vec::new() }; N];
+        for (found, value) in form_urlencoded::parse(self.head.uri.query().unwrap_or_default().as_bytes()) {
+            values[names.iter().position(|name| *name == found).ok_or_else(unknown)?]
+                .push(value.into_owned());
+        }
+        Ok(values)
     }
 
     /// Checks the method. `GET` takes in `HEAD`.
