@@ -21,7 +21,7 @@ FOLDER = Path(__file__).resolve().parent
 DIRECT, PROXY, NGINX, LITELLM = "Direct", "Proxy", "nginx", "LiteLLM"
 CONNECTIONS = 32
 OPEN_STREAMS = 2000
-OPENING_PATIENCE_S = 30
+OPENING_PATIENCE_S = 20
 LONG_PROMPT = ('Explain what this "function" does, and then list three ways to make it faster.\n' * 1300)[:100_000]
 
 # Each round's figures, by what was measured, the case and the server.
@@ -72,8 +72,9 @@ def measure(contenders: dict[str, Server], rounds: int) -> Figures:
                 assert answer.count("token ") == 16, f"{name} answered {answer}"
                 figures["latency", case, name].append(load(server, request, 1, 1)["median_ms"])
                 before = server.cpu_seconds()
-                # LiteLLM answers so few that it needs longer, or those left unanswered at the end would count.
-                busy = load(server, request, CONNECTIONS, 4 if name == LITELLM else 2)
+                # LiteLLM answers so few that those still unanswered at the end would lower its rate.
+                connections, seconds = {DIRECT: (CONNECTIONS, 1), LITELLM: (8, 3)}.get(name, (CONNECTIONS, 2))
+                busy = load(server, request, connections, seconds)
                 figures["rate", case, name].append(busy["requests"] / busy["seconds"])
                 figures["cpu", case, name].append((settle(server) - before) / busy["requests"] * 1e6)
     return figures
@@ -137,7 +138,7 @@ def print_figures(figures: Figures, proxies: list[str]) -> None:
         cpu.append([case, *(f"{value['cpu', case, name]:,.0f}" for name in proxies)])
     print_table(["Median latency, one client (ms)", DIRECT, *proxies], latency)
     ratio_names = [f"{PROXY} ÷ {name}" for name in proxies[1:]]
-    print_table([f"Requests a second, {CONNECTIONS} clients", DIRECT, *proxies, *ratio_names], rate)
+    print_table(["Requests a second", DIRECT, *proxies, *ratio_names], rate)
     print_table(["Processor time for a request (µs)", *proxies], cpu)
 
 

@@ -53,6 +53,10 @@ fn an_upstreams_key_reaches_no_client_and_no_log() {
         let shown = format!("{reply:?}{}{}", proxy.log(), proxy.get("/metrics").text);
         assert!(!shown.contains("WXYZ") && !shown.contains("sk-up"), "{shown}");
     }
+    upstream.will(|call| call.say(&format!("You sent {UPSTREAM_KEY}.")));
+    for is_stream in [false, true] {
+        assert!(proxy.post(CHAT, &question(is_stream)).text.contains("You sent [redacted]."));
+    }
 }
 
 #[test]

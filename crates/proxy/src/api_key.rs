@@ -2,7 +2,9 @@
 
 use std::fmt;
 
+use bytes::Bytes;
 use hyper::header::HeaderValue;
+use memchr::memmem::{self, Finder};
 use serde_json::Value;
 
 const REDACTED: &str = "[redacted]";
@@ -10,9 +12,12 @@ const REDACTED: &str = "[redacted]";
 const QUOTED_BYTES: usize = 8;
 /// Providers show as much of a key's end, after stars or dots.
 const MASKED_END_BYTES: usize = 4;
+/// A shorter key may be a placeholder, such as `sk-no-key-required`, which a model could well write.
+const LEAST_SECRET_BYTES: usize = 20;
 
 pub struct ApiKey {
     key: String,
+    finder: Finder<'static>,
     pub authorization: HeaderValue,
 }
 
@@ -23,7 +28,7 @@ impl ApiKey {
         let mut authorization = HeaderValue::try_from(format!("Bearer {key}")).ok()?;
         authorization.set_sensitive(true);
         let is_valid = !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());
-        is_valid.then(|| Self { key: key.into(), authorization })
+        is_valid.then(|| Self { key: key.into(), finder: Finder::new(key).into_owned(), authorization })
     }
 
     /// Whether `text` holds the key, much of it, or its masked form.
@@ -37,12 +42,22 @@ impl ApiKey {
             };
             return text.match_indices(key).any(is_whole);
         }
+        // A plain word, such as "required", is in some placeholders and in many messages.
+        let is_quoted = |run: &[u8]| {
+            !run.iter().all(u8::is_ascii_lowercase) && memmem::find(key.as_bytes(), run).is_some()
+        };
         let end = &key[key.len() - MASKED_END_BYTES..];
         text.match_indices(end).any(|(start, _)| text[..start].ends_with(['*', '.', '…']))
-            || text
-                .as_bytes()
-                .windows(QUOTED_BYTES)
-                .any(|run| memchr::memmem::find(key.as_bytes(), run).is_some())
+            || text.contains(key)
+            || text.as_bytes().windows(QUOTED_BYTES).any(is_quoted)
+    }
+
+    /// An answer with the key taken out, should an upstream echo it there. Nothing else in it changes.
+    pub fn scrubbed(&self, answer: Bytes) -> Bytes {
+        if self.key.len() < LEAST_SECRET_BYTES || self.finder.find(&answer).is_none() {
+            return answer;
+        }
+        String::from_utf8_lossy(&answer).replace(&self.key, REDACTED).into()
     }
 
     /// Replaces each word that gives the key away, in names and values at any depth.
@@ -89,6 +104,7 @@ mod tests {
             ("sk-abcdefghij1234", "key=sk-abcdefg... is\nbad", "[redacted] is\nbad"),
             ("sk-abcdefghij1234", "provided: sk-ab*****1234. See", "provided: [redacted] See"),
             ("sk-abcdefghij1234", "over 1234 tokens", "over 1234 tokens"),
+            ("sk-no-key-required", "a field is required", "a field is required"),
             ("x", "max context, key 'x'", "max context, key [redacted]"),
         ] {
             assert_eq!(ApiKey::new(key).unwrap().redacted(text), expected);

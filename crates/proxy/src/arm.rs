@@ -94,6 +94,14 @@ impl Arm {
         &self.settings.offered.name
     }
 
+    /// Its answer, or some events of its stream, as the client may see them.
+    pub fn without_key(&self, answer: Bytes) -> Bytes {
+        match &self.settings.api_key {
+            Some(key) => key.scrubbed(answer),
+            None => answer,
+        }
+    }
+
     /// Whether a stream's usage is worth asking for.
     pub fn wants_usage(&self) -> bool {
         self.settings.price.is_some_and(|price| !price.is_free())

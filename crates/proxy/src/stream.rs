@@ -152,7 +152,7 @@ impl Body for RelayedStream {
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         ready!(self.poll_upstream(context));
         let events = self.upstream.events.take_outgoing();
-        Poll::Ready((!events.is_empty()).then(|| Ok(Frame::data(events))))
+        Poll::Ready((!events.is_empty()).then(|| Ok(Frame::data(self.attempts.arm().without_key(events)))))
     }
 }
 

@@ -77,10 +77,13 @@ async fn call(
         stream.read_to_first_token(arm).await?;
         return match stream.events.summary.check_output(request.expectation) {
             Ok(()) => Ok(Answer { headers, body: AnswerBody::Stream(stream) }),
-            Err(emptiness) => Err(empty(emptiness, Reply::new(EVENT_STREAM, stream.events.take_outgoing()))),
+            Err(emptiness) => Err(empty(
+                emptiness,
+                Reply::new(EVENT_STREAM, arm.without_key(stream.events.take_outgoing())),
+            )),
         };
     }
-    let (body, mut summary) = (read_whole(body, MAX_BODY_BYTES).await?, Summary::default());
+    let (body, mut summary) = (arm.without_key(read_whole(body, MAX_BODY_BYTES).await?), Summary::default());
     match summary.read(&body) {
         Some(Object::Error) => return Err(Failure::reported(status, headers, &body, key)),
         None => {
