@@ -27,6 +27,7 @@ from support import (
 GROUPS.update(
     {
         "hasty": TWO,
+        "odd": ONE,
         "slow": {"a": {"model": "custom_openai/made-up"}},
         "hanging": {"a": {"timeout": 0.2}},
         "broke": TWO,
@@ -111,6 +112,15 @@ def test_a_request_that_was_never_sent_does_not_count_even_if_another_arm_serves
     assert "unsent-b" in rig.chat("unsent", logit_bias={"1": 1}).text
     assert rig.providers.hits["unsent-a"] == 0
     assert settled_pulls(rig, "unsent") == {"b": 1}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"timeout": "soon"}, {"extra_headers": {"x": "a\nb"}}, {"extra_headers": {"x": 7}}, {"mock_response": "hi"}],
+)
+def test_a_callers_odd_settings_teach_nothing_that_the_provider_did_not_do(rig, fields):
+    rig.chat("odd", num_retries=0, **fields)
+    assert settled_pulls(rig, "odd").get("a", 0) == rig.providers.hits["odd-a"]
 
 
 def test_the_proxys_own_timeout_counts(rig):

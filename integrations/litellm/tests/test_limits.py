@@ -19,6 +19,7 @@ GROUPS.update(
                 "tpm": {"tpm": 400},
             }.items()
         },
+        "labelled": {"a": {"tags": ["team"]}},
         "crowded": {**{arm: {"max_parallel_requests": 1} for arm in "abcd"}, "e": {}},
     }
 )
@@ -82,6 +83,10 @@ def test_tags_come_first_and_the_learner_picks_among_what_they_leave(strict):
     assert served("free") == {"c": 8}
     assert served() == {"b": 8}
     assert served("!paid", "free").keys() <= {"b", "c"}
+
+
+def test_malformed_tags_are_left_to_litellm(rig):
+    assert rig.chat("labelled", metadata={"tags": 5}, num_retries=0).is_success or "narrowing.py" not in rig.proxy.log()
 
 
 def test_a_long_prompt_goes_to_an_arm_that_it_fits(strict):

@@ -11,7 +11,7 @@ from litellm.exceptions import ContentPolicyViolationError, ContextWindowExceede
 from pointsman.decision import Decision
 from pointsman.faults import CLIENT_CLOSED, NOBODYS, Fault, retry_after_s
 from pointsman.litellm.deployments import Deployment
-from pointsman.litellm.request import Request
+from pointsman.litellm.request import Request, has_sendable_headers
 
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
@@ -23,6 +23,7 @@ class Attempt:
     deployment_id: str
     is_stream: bool
     is_free: bool
+    is_sendable: bool
     has_token_limit: bool
     record: weakref.ref[Any]  # LiteLLM's logging object, which holds the whole prompt
     started: float = field(default_factory=time.time)
@@ -38,6 +39,7 @@ class Attempt:
             deployment.id,
             is_stream=bool(request.get("stream")),
             is_free=deployment.is_free,
+            is_sendable=has_sendable_headers(request),
             has_token_limit=any(request.get(name) for name in TOKEN_LIMITS),
             record=weakref.ref(request["litellm_logging_obj"]),
         )
@@ -49,7 +51,7 @@ class Attempt:
     def fault_of(self, error: Exception | None) -> Fault:
         # LiteLLM answers 500 to some requests that it cannot even translate for the provider.
         sent = getattr(self.record(), "model_call_details", {}).get("api_call_start_time")
-        is_unsent = sent is None or sent.timestamp() < self.started
+        is_unsent = not self.is_sendable or sent is None or sent.timestamp() < self.started
         if is_unsent or isinstance(error, ContextWindowExceededError | ContentPolicyViolationError):
             return NOBODYS
         # The proxy's own timeout has the status 408, which would pass for a bad request.

@@ -71,7 +71,8 @@ def _tag_class_of(deployment: Deployment, request: Request) -> Hashable:
     if not tags:
         return frozenset(), False
     metadata = metadata_of(request)
-    asked = {str(tag) for name in ("tags", "inherited_tags") for tag in metadata.get(name) or ()}
+    lists = (metadata.get(name) for name in ("tags", "inherited_tags"))
+    asked = {str(tag) for listed in lists if isinstance(listed, list | tuple) for tag in listed}
     # A request's tag can have a prefix, such as the `!` that rules a tag out.
     matched = frozenset(each for each in asked if any(each.endswith(str(tag)) for tag in tags))
     # The tag `default` matters only to a request that the deployment does not match.

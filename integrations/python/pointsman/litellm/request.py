@@ -1,6 +1,7 @@
 """Reads the arguments of a request, as LiteLLM's hooks get them."""
 
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -11,6 +12,7 @@ Request = Mapping[str, Any]
 
 CREDENTIALS = ("api_key", "api_base", "base_url")
 TIMEOUTS = ("timeout", "request_timeout", "stream_timeout", "stream_ttft_timeout")
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
 def metadata_of(request: Request) -> Json:
@@ -31,6 +33,18 @@ def callers_timeout_s(request: Request) -> float:
             with suppress(KeyError, OverflowError, TypeError, ValueError):
                 shortest = min(shortest, float(request[name]))
     return shortest
+
+
+def has_sendable_headers(request: Request) -> bool:
+    """A client can add headers that the HTTP library refuses, which LiteLLM reports as a 500 of the provider."""
+    return all(
+        isinstance(headers, Mapping)
+        and all(
+            HEADER_NAME.fullmatch(str(name)) and isinstance(value, str) and value.isascii() and value.isprintable()
+            for name, value in headers.items()
+        )
+        for headers in (request.get("extra_headers") or {}, request.get("headers") or {})
+    )
 
 
 def was_rate_limited(request: Request) -> bool:
