@@ -1,5 +1,6 @@
 """What the tests load into a proxy beside the module."""
 
+import asyncio
 import json
 import time
 
@@ -23,15 +24,21 @@ class Recorder(CustomLogger):
             print(f"logged {json.dumps(notes)}\n", end="", flush=True)
 
 
+def block_turns(count):
+    """Makes each of the event loop's next turns take a second."""
+    if count:
+        asyncio.get_running_loop().call_soon(lambda: (time.sleep(1), block_turns(count - 1)))
+
+
 class Meddler(CustomLogger):
     """Blocks the event loop on request, and makes the router ignore what the module leaves of the group `defied`."""
 
     async def async_pre_call_hook(self, user_api_key_dict, cache, data, call_type):
-        time.sleep((data.get("metadata") or {}).get("block_s", 0))
         if restorer not in litellm.callbacks:
             litellm.callbacks.append(restorer)
 
-    async def async_filter_deployments(self, model, healthy_deployments, **_):
+    async def async_filter_deployments(self, model, healthy_deployments, request_kwargs, **_):
+        block_turns((request_kwargs.get("metadata") or {}).get("blocked_turns", 0))
         if model == "defied":
             restorer.deployments = healthy_deployments
         return healthy_deployments

@@ -36,10 +36,10 @@ def test_without_the_sidecar_the_ranking_and_the_bans_hold_and_the_loss_is_count
 
 
 def test_a_slow_event_loop_is_not_an_outage(strict):
-    """Each request blocks the proxy's loop, and together for longer than the timeout."""
+    """One request of the crowd slows the proxy's loop, so that calls of the sidecar outlast their timeout."""
     before = strict.proxy.log().count("no sidecar")
     with ThreadPoolExecutor(60) as pool:
-        responses = list(pool.map(lambda _: strict.chat("busy", metadata={"block_s": 0.1}), range(60)))
+        responses = list(pool.map(lambda turns: strict.chat("busy", metadata={"blocked_turns": turns}), [8] + [0] * 59))
     assert all(ENVELOPE in response.headers for response in responses)
     assert strict.proxy.log().count("no sidecar") == before
 
