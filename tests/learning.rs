@@ -32,7 +32,7 @@ fn simulate_repeats_itself_and_draws_what_it_prints() {
 #[test]
 fn bad_flags_are_named() {
     for (arguments, cause) in [
-        (&["simulate", "wider"][..], "choose from traffic, named, random, ratings, twins"),
+        (&["simulate", "wider"][..], "choose from traffic, named, random, ratings, families, twins"),
         (&["simulate", "--rated", "5"], "from 0 to 1"),
         (&["simulate", "--against", "ucb"], "choose from pointsman, plain"),
         (&["replay", EXAMPLE, "--price", "small"], "small=0.25"),

@@ -11,6 +11,7 @@ mod controls;
 mod crashes;
 mod damage;
 mod events;
+mod families;
 mod files;
 mod gateway;
 mod learning;

@@ -5,6 +5,7 @@ use std::fs;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use serde_json::Value;
 
 use super::{Filled, failed_check, id_of};
 use crate::support::*;
@@ -98,7 +99,20 @@ fn suffer(filled: &Filled, columns: &[Column], random: &mut ChaCha8Rng) {
         let learner = site.serve();
         let (keys, expected) = (learner.keys(), filled.keys.as_object().unwrap());
         let keys = keys.as_object().unwrap();
-        assert!(keys.iter().all(|(name, key)| expected.get(name) == Some(key)));
+        // A lost family costs its keys what they borrowed, and nothing of their own.
+        let own = |key: &Value| {
+            let facts = |arm: &Value| ["pulls", "evidence_mass", "rating_mass"].map(|fact| arm[fact].clone());
+            Vec::from_iter(
+                key["arms"].as_object().unwrap().iter().map(|(name, arm)| (name.clone(), facts(arm))),
+            )
+        };
+        for (name, key) in keys {
+            let may_have_lost_family = name.starts_with("chat") && flips_in("key_states") > 0;
+            assert!(
+                expected[name] == *key || (may_have_lost_family && own(&expected[name]) == own(key)),
+                "{name}"
+            );
+        }
         assert!(keys.len() + flips_in("key_states") >= expected.len());
         let mut refused: Vec<_> = filled.retry_all(&learner).into_iter().map(id_of).collect();
         refused.sort_unstable();

@@ -41,8 +41,10 @@ pub fn mixed(seed: u64, count: usize, at_ms: u64) -> Vec<Value> {
     let mut events = Vec::new();
     while events.len() < count {
         let (id, at_ms) = (format!("{seed}-{}", events.len()), at_ms - random.random_range(0..1_000));
-        let (key, arm) =
-            (["chat", "code", "draw"][random.random_range(0..3)], ["a", "b", "c"][random.random_range(0..3)]);
+        let (key, arm) = (
+            ["chat", "code", "draw", "chat/a/b", "chat/c"][random.random_range(0..5)],
+            ["a", "b", "c"][random.random_range(0..3)],
+        );
         let reward = if arm == "a" && events.len() > count / 2 { 0.0 } else { random.random_range(0.7..1.0) };
         let mut decision = vec![completion(&id, at_ms, arm, reward)];
         if random.random_bool(0.1) {

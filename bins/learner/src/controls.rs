@@ -64,6 +64,9 @@ pub struct Set {
     /// The share of the key's decisions that is left to the baseline; 1 is shadow mode
     #[arg(long, group = "control", conflicts_with = "arm", value_name = "SHARE", value_parser = fraction)]
     control_share: Option<f64>,
+    /// Whether the key shares evidence with its family, both ways: true or false
+    #[arg(long, group = "control", conflicts_with = "arm", value_name = "BOOL")]
+    borrow: Option<bool>,
     #[command(flatten)]
     remote: Remote,
 }
@@ -109,6 +112,9 @@ pub struct Unset {
     /// The key's share for the baseline
     #[arg(long, conflicts_with = "arm")]
     control_share: bool,
+    /// Whether the key shares evidence with its family
+    #[arg(long, conflicts_with = "arm")]
+    borrow: bool,
     #[command(flatten)]
     remote: Remote,
 }
@@ -133,6 +139,7 @@ impl Set {
             latency_weight: self.latency_weight.map(Some),
             cost_weight: self.cost_weight.map(Some),
             control_share: self.control_share.map(Some),
+            borrow: self.borrow.map(Some),
             for_s: self.for_s,
         };
         let SetDone { set: controls, replaced, .. } = self.remote.set(&set).await?;
@@ -161,11 +168,12 @@ impl Set {
 impl Unset {
     pub async fn run(self) -> Result<()> {
         let of_arm = [self.off, self.min_share, self.max_share, self.quality, self.quality_count];
-        let of_key = [self.rating_weight, self.latency_weight, self.cost_weight, self.control_share];
+        let of_key =
+            [self.rating_weight, self.latency_weight, self.cost_weight, self.control_share, self.borrow];
         let all = !of_arm.contains(&true) && !of_key.contains(&true);
         let [off, min_share, max_share, quality, quality_count] =
             of_arm.map(|named| (named || all && self.arm.is_some()).then_some(None));
-        let [rating_weight, latency_weight, cost_weight, control_share] =
+        let [rating_weight, latency_weight, cost_weight, control_share, borrow] =
             of_key.map(|named| (named || all && self.arm.is_none()).then_some(None));
         let unset = protocol::Set {
             key: self.key,
@@ -179,6 +187,7 @@ impl Unset {
             latency_weight,
             cost_weight,
             control_share,
+            borrow: borrow.map(|_| None),
             for_s: None,
         };
         let SetDone { replaced, .. } = self.remote.set(&unset).await?;

@@ -18,7 +18,7 @@ use crate::status::plain;
   learner simulate random --reward-delay 500 --failure-delay 50 --json
   learner simulate ratings --rated 0.01 --against overwrite")]
 pub struct Simulate {
-    /// Scenarios, or the groups traffic, named, random and ratings [default: all]
+    /// Scenarios, or the groups traffic, named, random, ratings and families [default: all]
     #[arg(value_parser = known_name)]
     scenarios: Vec<String>,
     /// Requests in a run, in the traffic group
@@ -36,7 +36,7 @@ pub struct Simulate {
     /// Mean delay of a rating, after its reward
     #[arg(long, default_value_t = Delays::default().rating, value_name = "DECISIONS")]
     rating_delay: u32,
-    /// How much ratings count, from 0 to 1 [default: 0.75 in the traffic group, and 0.5 in the others]
+    /// How much ratings count, from 0 to 1 [default: 0.75 for traffic and families, and 0.5 in the others]
     #[arg(long, value_name = "WEIGHT", value_parser = share)]
     rating_weight: Option<f64>,
     #[command(flatten)]

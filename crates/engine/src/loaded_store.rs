@@ -68,6 +68,7 @@ impl LoadedStore {
         self.shared.published.update(
             changes.counters.sequence,
             changes.keys.iter().map(|(name, key)| (name, key)),
+            changes.families.iter().map(|(name, family)| (name, family)),
             self.registry.controls(),
             false,
         );
@@ -108,11 +109,15 @@ impl LoadedStore {
         let result = self.store.housekeep().await;
         self.publish_lease();
         result?;
+        let mut draft =
+            self.registry.draft(self.shared.settings.limits, self.gate(now), self.room(now), Vec::new(), 0);
+        draft.lapse_controls(now.early_ms());
+        let lapses = draft.finish();
         if self.shared.state().failure().is_some() {
             self.store.probe_for_room().await?;
             self.shared.transition(Transition::Stored);
-        } else if let Some(changes) = self.registry.lapse_controls(now.early_ms()) {
-            self.commit(&changes, now).await?;
+        } else if !lapses.is_empty() {
+            self.commit(&lapses, now).await?;
         } else if self.store.reseal(&self.registry).await? {
             self.shared.transition(Transition::Committed);
         }
@@ -137,6 +142,7 @@ impl LoadedStore {
         self.shared.published.update(
             registry.counters().sequence,
             registry.keys(),
+            registry.families(),
             registry.controls(),
             true,
         );

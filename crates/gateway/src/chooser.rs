@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, RngExt, SeedableRng};
 
 use crate::offer::Candidate;
-use crate::posteriors::Posteriors;
+use crate::posteriors::{Posteriors, Requested};
 use crate::ranking::Reflexes;
 use crate::sessions::{Placement, Session, Sessions};
 use crate::shares::{self, Bounds, Cause, Shares};
@@ -42,7 +42,7 @@ impl Guidance {
     pub fn prepare(
         &self,
         ballot: &mut Ballot,
-        callers_key: &str,
+        [callers_key, composition]: [&str; 2],
         now: Moment,
         rng: &mut impl Rng,
     ) -> Result<(), Refusal> {
@@ -66,7 +66,9 @@ impl Guidance {
         let draws = &mut ballot
             .session
             .map_or_else(|| SmallRng::seed_from_u64(rng.random()), |session| session.rng(callers_key));
-        let quality_evidence = self.posteriors.draw(&ballot.key, &mut ballot.arms, draws);
+        let requested = Requested { key: &ballot.key, callers_key, composition };
+        let borrows = |key: &str| self.controls.of_key(key, now.unix_ms).borrow != Some(false);
+        let quality_evidence = self.posteriors.draw(requested, borrows, &mut ballot.arms, draws);
         let is_guarded = baseline::guard(&mut ballot.arms, quality_evidence, draws);
         if ballot.choice == Choice::Sole {
             return Ok(());

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 use pointsman_posterior::Sampler;
-use pointsman_protocol::{ArmParameters, DEFAULT_COMPOSITION, KeyParameters};
+use pointsman_protocol::{ArmParameters, DEFAULT_COMPOSITION, KeyParameters, Name, Semantics, lineage};
 use rand::Rng;
 
 use crate::offer::Candidate;
+use crate::recipe::learning_key;
 
 /// An arm is failing if its failure rate is surely this much above a rival's.
 const FAILING_MARGIN: f64 = 0.05;
@@ -23,6 +24,21 @@ struct KeyPosteriors {
     prior: Posterior,
     /// Stated qualities aside.
     quality_evidence: f64,
+    /// `None` for a ts1 key.
+    composition: Option<Name>,
+    /// Whether the learner has this key. If not, it has only keys under it.
+    is_known: bool,
+    /// What those start from.
+    family: Option<Box<Self>>,
+}
+
+/// The key that a request is for.
+#[derive(Clone, Copy)]
+pub(crate) struct Requested<'a> {
+    /// As the learner names it.
+    pub key: &'a str,
+    pub callers_key: &'a str,
+    pub composition: &'a str,
 }
 
 #[derive(Clone, Copy)]
@@ -49,17 +65,7 @@ pub(crate) struct Drawn {
 
 impl Posteriors {
     pub fn new(keys: BTreeMap<String, KeyParameters>) -> Self {
-        let of_key = |key: KeyParameters| KeyPosteriors {
-            prior: Posterior::untried(Sampler::new(key.prior.alpha, key.prior.beta)),
-            // Another recipe's rewards are below 1 for their latency and cost alone, and say nothing of quality.
-            quality_evidence: if key.composition == DEFAULT_COMPOSITION {
-                key.quality_evidence - key.arms.values().filter_map(|arm| arm.stated_mass).sum::<f64>()
-            } else {
-                key.arms.values().map(|arm| arm.rating_mass).sum()
-            },
-            arms: key.arms.into_iter().map(|(name, arm)| (name, Posterior::of(arm))).collect(),
-        };
-        Self { keys: keys.into_iter().map(|(name, key)| (name, of_key(key))).collect() }
+        Self { keys: keys.into_iter().map(|(name, key)| (name, KeyPosteriors::of(key))).collect() }
     }
 
     /// Puts the `changed` keys in and takes those `removed` out. Returns the old ones, to be freed outside any lock.
@@ -77,14 +83,22 @@ impl Posteriors {
     ///
     /// Stated qualities count only if every arm has one. An arm without is assumed to be good, and with no ratings to
     /// say otherwise, the cheapest of those would win.
-    pub fn draw(&self, key: &str, arms: &mut [Candidate], rng: &mut impl Rng) -> f64 {
-        let known = self.keys.get(key);
+    pub fn draw(
+        &self,
+        requested: Requested,
+        borrows: impl Fn(&str) -> bool,
+        arms: &mut [Candidate],
+        rng: &mut impl Rng,
+    ) -> f64 {
+        let own = self.keys.get(requested.key).filter(|key| key.is_known);
+        let known = own.or_else(|| self.nearest_relative(requested, borrows));
         let prior = known.map_or_else(|| Posterior::untried(Sampler::default()), |key| key.prior);
         let (mut best_failure_rate, mut all_stated) = (1.0, Some(0.0));
         for arm in arms.iter_mut() {
             let &Posterior { sampler, hope, latency, stated_mass, failure_rate, least_failure_rate } =
                 known.and_then(|key| key.arms.get(arm.name)).unwrap_or(&prior);
-            arm.drawn = Drawn { draw: sampler.sample(rng), hope, latency, least_failure_rate };
+            arm.drawn =
+                Drawn { draw: sampler.sample(rng), hope, latency: own.and(latency), least_failure_rate };
             best_failure_rate = failure_rate.min(best_failure_rate);
             all_stated = all_stated.zip(stated_mass).map(|(sum, mass)| sum + mass);
         }
@@ -92,6 +106,46 @@ impl Posteriors {
             arm.is_in_trouble = arm.drawn.least_failure_rate > best_failure_rate + FAILING_MARGIN;
         }
         known.map_or(0.0, |key| key.quality_evidence) + all_stated.unwrap_or(0.0)
+    }
+
+    /// What a key never seen starts from: the nearest family that it would be in, or the nearest key above it.
+    fn nearest_relative(
+        &self,
+        requested: Requested,
+        borrows: impl Fn(&str) -> bool,
+    ) -> Option<&KeyPosteriors> {
+        let Requested { callers_key, composition, .. } = requested;
+        let is_relative = |other: &&KeyPosteriors| other.composition.as_deref() == Some(composition);
+        let relatives = lineage(callers_key).flatten().filter_map(|ancestor| {
+            let entry = self.keys.get(learning_key(ancestor, composition).as_str())?;
+            let key = || Some(entry).filter(|key| key.is_known && borrows(ancestor)).filter(is_relative);
+            entry.family.as_deref().filter(is_relative).or_else(key)
+        });
+        relatives.last().filter(|_| borrows(callers_key))
+    }
+}
+
+impl KeyPosteriors {
+    fn of(key: KeyParameters) -> Self {
+        let all = || key.arms.values().chain(key.inherited.values());
+        Self {
+            prior: Posterior::untried(Sampler::new(key.prior.alpha, key.prior.beta)),
+            // Another recipe's rewards are below 1 for their latency and cost alone, and say nothing of quality.
+            quality_evidence: if key.composition == DEFAULT_COMPOSITION {
+                key.quality_evidence - all().filter_map(|arm| arm.stated_mass).sum::<f64>()
+            } else {
+                all().map(|arm| arm.rating_mass + arm.borrowed_rating_mass.unwrap_or(0.0)).sum()
+            },
+            composition: (key.semantics == Semantics::Ts2).then(|| key.composition.into()),
+            is_known: !key.arms.is_empty(),
+            arms: key
+                .arms
+                .into_iter()
+                .chain(key.inherited)
+                .map(|(name, arm)| (name, Posterior::of(arm)))
+                .collect(),
+            family: key.family.map(|family| Box::new(Self::of(*family))),
+        }
     }
 }
 
@@ -113,7 +167,8 @@ impl Posterior {
             stated_mass: arm.stated_mass,
             failure_rate,
             // The variance of a rate is at most a quarter.
-            least_failure_rate: failure_rate - arm.evidence_mass.sqrt().recip(),
+            least_failure_rate: failure_rate
+                - (arm.evidence_mass + arm.borrowed_mass.unwrap_or(0.0)).sqrt().recip(),
             sampler: Sampler::new(arm.alpha, arm.beta),
             hope: arm.hope.unwrap_or(1.0),
             latency: arm.latency_ms.and_then(|ms| Duration::try_from_secs_f64(ms / 1000.0).ok()),

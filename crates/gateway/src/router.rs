@@ -134,7 +134,7 @@ impl Router {
         let choice = if arms.len() == 1 { Choice::Sole } else { Choice::Learned };
         let mut ballot =
             Ballot { key: subject.key.clone(), session: session.map(Session::named), arms, choice };
-        self.guidance.read().prepare(&mut ballot, key, now, rng)?;
+        self.guidance.read().prepare(&mut ballot, [key, &self.composition], now, rng)?;
 
         let Seen { memo, experience } = &mut *self.seen.lock();
         if callers_id.is_some_and(|id| memo.recall(id, now.instant).is_some()) {

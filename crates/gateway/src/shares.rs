@@ -1,6 +1,7 @@
 //! Holds arms to their minimum and maximum shares of first choices.
 //!
-//! Shares are counted and not drawn, so they hold over a few decisions, and each gateway can keep them alone.
+//! Shares are counted and not drawn, so each gateway can keep them alone. They hold over a few decisions, or over
+//! a few sessions where those keep to their arms.
 
 use hashlink::LruCache;
 use pointsman_protocol::{ArmControls, Name};
@@ -75,11 +76,10 @@ impl Shares {
             // A random start gives the right share even to keys that make one decision each.
             let phase = rng.random();
             let fresh = || Account { bounds, owed: phase, allowed: phase };
-            let name = (key.clone(), arm.name.into());
-            if self.0.peek(&name).is_none_or(|account| account.bounds != bounds) {
-                self.0.insert(name.clone(), fresh());
+            let account = self.0.entry((key.clone(), arm.name.into())).or_insert_with(fresh);
+            if account.bounds != bounds {
+                *account = fresh();
             }
-            let Some(account) = self.0.get_mut(&name) else { continue };
             account.owed = MOST_OWED.min(account.owed + bounds.least);
             account.allowed = MOST_SAVED.min(account.allowed + bounds.most);
             arm.is_capped = bounds.most < 1.0 && account.allowed < 1.0;

@@ -54,6 +54,9 @@ impl Ageing {
 
     /// Moves on to `now`, and returns the factor by which old evidence has faded meanwhile.
     pub(crate) fn advance(&mut self, now: AgeingClock) -> f64 {
+        if now == self.since {
+            return 1.0;
+        }
         let age = self.age + (now.0 - self.since.0);
         let (from, to) = (self.age, age.min(LAST_AGE));
         // Past the last age, each curve goes on along its tangent.

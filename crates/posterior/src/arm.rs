@@ -3,8 +3,9 @@
 use std::f64::consts::LN_2;
 
 use crate::ageing::AgeingClock;
-use crate::detector::Detector;
+use crate::detector::{Detector, Expectation};
 use crate::draw::Draw;
+use crate::family::Ties;
 use crate::measurements::Measurements;
 use crate::observation::Observation;
 use crate::prior::Prior;
@@ -16,6 +17,8 @@ use crate::track::{Arrivals, Evidence, Shift, Straggler, Track};
 const SMOOTHING: f64 = 1.0 / 16.0;
 /// Three, less what they have faded.
 const FAILURES_OF_AN_INCIDENT: f64 = 2.5;
+/// First failures are forgiven only while a key borrows fewer rewards than this.
+const FORGIVE_BELOW_LOAN: f64 = 2.0;
 /// The best recent latency is forgotten at one doubling in this time.
 const BEST_LATENCY_DOUBLING_MS: f64 = 300_000.0;
 
@@ -46,6 +49,8 @@ pub struct Arm {
     pub unweighed_latency: Option<f64>,
     /// The same for costs, as a plain mean.
     pub unweighed_cost: Option<f64>,
+    /// Its part in the key's family.
+    pub ties: Ties,
 }
 
 /// The evidence of a reward track.
@@ -128,13 +133,17 @@ impl Track<Rewards> {
         observation: &Observation,
         draw: Draw,
         order: u64,
+        lent: Sums,
     ) -> Result<Option<Shift>, Straggler> {
         let reward = observation.reward;
         self.advance(now);
         // An answer that failures have merely overtaken is no sign that they are over.
         let is_recovery = reward > 0.0 && order >= self.stragglers.before.max(self.evidence.newest_loss);
-        let recovery = if is_recovery { self.forgive(reward) } else { None };
-        let shift = self.watch_arrival(arrivals, [draw.wins(reward).into(), reward], order)?;
+        // Beside a loan a few failures bury no arm, and if every key forgave them the family would never hear of any.
+        let recovery =
+            if is_recovery && lent.count < FORGIVE_BELOW_LOAN { self.forgive(reward) } else { None };
+        let shift =
+            self.watch_arrival(arrivals, [draw.wins(reward).into(), reward], order, Expectation::lent(lent))?;
         self.evidence.add(observation, order, self.stragglers.before);
         Ok(shift.or(recovery).map(Shift::within_unit_range))
     }
@@ -150,12 +159,6 @@ impl Track<Rewards> {
         self.restart(ageing.since, ageing.changed);
         self.evidence.has_recovered = has_succeeded;
         ageing.changed.then_some(Shift { from: 0.0, to: reward })
-    }
-}
-
-impl Shift {
-    pub(crate) fn within_unit_range(self) -> Self {
-        Self { from: self.from.clamp(0.0, 1.0), to: self.to.clamp(0.0, 1.0) }
     }
 }
 
@@ -190,6 +193,6 @@ impl Arm {
     }
 }
 
-fn smooth(average: &mut Option<f64>, value: f64) {
+pub(crate) fn smooth(average: &mut Option<f64>, value: f64) {
     *average = Some(average.map_or(value, |average| average + (value - average) * SMOOTHING));
 }

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use crate::ageing::AgeingClock;
 use crate::arm::Arm;
-use crate::detector::Disorder;
+use crate::detector::{Disorder, Expectation};
 use crate::draw::Draw;
+use crate::family::{Level, Ties};
 use crate::observation::{Observation, Observed, Rated};
 use crate::prior::Prior;
 use crate::ratings::{Share, Stale};
+use crate::sums::Sums;
 use crate::track::{Arrivals, Evidence, Shift, Track};
 
 /// A decision this far behind the newest shows that the newest came from a wrong clock.
@@ -30,6 +32,8 @@ pub struct Bandit {
     pub latencies: Arrivals,
     /// Their costs.
     pub costs: Arrivals,
+    /// How its rewards, ratings, latencies and costs differ from those of its family.
+    pub levels: [Level; 4],
     /// Oldest first. A clone shares each arm until one of the two changes it.
     pub arms: Vec<Arc<Arm>>,
 }
@@ -58,7 +62,8 @@ impl Bandit {
     /// # Ok::<(), pointsman_posterior::InvalidPrior>(())
     /// ```
     pub fn reset_arm(&mut self, arm: usize, prior: Option<Prior>) {
-        let Arm { next_draw, pulls, epoch, last_seen_ms, mut rewards, mut ratings, .. } = *self.arms[arm];
+        let Arm { next_draw, pulls, epoch, last_seen_ms, mut rewards, mut ratings, ties, .. } =
+            *self.arms[arm];
         rewards.restart(self.clock, false);
         rewards.last_heard = self.rewards.count;
         ratings.restart(self.clock, false);
@@ -66,7 +71,8 @@ impl Bandit {
             rewards.warm(prior);
         }
         let untried = self.untried_arm(next_draw);
-        self.arms[arm] = Arc::new(Arm { pulls, epoch: epoch + 1, last_seen_ms, rewards, ratings, ..untried });
+        self.arms[arm] =
+            Arc::new(Arm { pulls, epoch: epoch + 1, last_seen_ms, rewards, ratings, ties, ..untried });
     }
 
     /// Forgets every arm's rewards, and nothing else. It counts as neither a change nor a reset.
@@ -96,7 +102,17 @@ impl Bandit {
         observation: impl Into<Observation>,
         decided_at_ms: u64,
     ) -> Observed {
-        let observation = observation.into();
+        self.observe_with_loan(arm, observation.into(), decided_at_ms, Sums::default())
+    }
+
+    /// The same, where the arm's family has `lent` it rewards.
+    pub(crate) fn observe_with_loan(
+        &mut self,
+        arm: usize,
+        observation: Observation,
+        decided_at_ms: u64,
+        lent: Sums,
+    ) -> Observed {
         self.clock.advance(observation.reward, self.arms.len());
         self.newest_ms = newer(self.newest_ms, decided_at_ms);
         let (now, pulled) = (self.clock, Arc::make_mut(&mut self.arms[arm]));
@@ -105,7 +121,8 @@ impl Bandit {
         let draw = pulled.next_draw;
         pulled.next_draw = draw.following();
 
-        let recorded = pulled.rewards.record((now, &mut self.rewards), &observation, draw, decided_at_ms);
+        let recorded =
+            pulled.rewards.record((now, &mut self.rewards), &observation, draw, decided_at_ms, lent);
         let share = pulled.rewards.share();
         let share = if recorded.is_ok() { share } else { Share { mass: 0, ..share } };
         let reward_shift = self.announce(arm, |arm| &mut arm.rewards, recorded.unwrap_or(None));
@@ -117,10 +134,22 @@ impl Bandit {
     ///
     /// `None` is a withdrawal that came first: it adds nothing, but fixes the share for later revisions.
     pub fn rate(&mut self, arm: usize, draw: Draw, rating: Option<f64>) -> Rated {
+        self.rate_with_loan(arm, draw, rating, Sums::default())
+    }
+
+    /// The same, where the arm's family has `lent` it ratings.
+    pub(crate) fn rate_with_loan(
+        &mut self,
+        arm: usize,
+        draw: Draw,
+        rating: Option<f64>,
+        lent: Sums,
+    ) -> Rated {
         let track = &mut Arc::make_mut(&mut self.arms[arm]).ratings;
         track.advance(self.clock);
-        let shift =
-            rating.and_then(|rating| track.watch([draw.wins(rating).into(), rating], Disorder::default()));
+        let shift = rating.and_then(|rating| {
+            track.watch([draw.wins(rating).into(), rating], Disorder::default(), Expectation::lent(lent))
+        });
         let share = track.share();
         track.evidence.begin(share.generation);
         track.evidence.replace(share, None, rating).expect("the newest generation is held");
@@ -163,6 +192,16 @@ impl Bandit {
         track.evidence.replace(share, from, to)
     }
 
+    /// Forgets its family, without taking anything back: for a family that no longer exists.
+    pub fn forget_parent(&mut self) {
+        self.levels = Default::default();
+        (0..self.arms.len()).for_each(|arm| self.arm_mut(arm).ties = Ties::default());
+    }
+
+    pub(crate) fn arm_mut(&mut self, arm: usize) -> &mut Arm {
+        Arc::make_mut(&mut self.arms[arm])
+    }
+
     pub(crate) fn untried_arm(&self, next_draw: Draw) -> Arm {
         Arm {
             next_draw,
@@ -177,6 +216,7 @@ impl Bandit {
             best_latency: None,
             unweighed_latency: None,
             unweighed_cost: None,
+            ties: Ties::default(),
         }
     }
 
@@ -187,17 +227,16 @@ impl Bandit {
             pulled.ratings.advance(now);
             pulled.ratings.evidence.served += 1.0;
         }
-        // A worthless answer is often a short one, which must not make its arm look quick and cheap.
-        if observation.sole || observation.reward <= 0.0 {
+        let Some((latency_ms, cost_usd)) = observation.weighed_measures() else {
             pulled.note_unweighed(observation);
             return [None; 2];
-        }
+        };
         let (mut latency_shift, mut cost_shift) = (None, None);
-        if let Some(ms) = observation.latency_ms.filter(|&ms| ms > 0.0) {
+        if let Some(ms) = latency_ms.filter(|&ms| ms > 0.0) {
             latency_shift = pulled.latency.record((now, &mut self.latencies), ms, order);
             pulled.note_best_latency(self.newest_ms);
         }
-        if let Some(usd) = observation.cost_usd {
+        if let Some(usd) = cost_usd {
             pulled.note_whether_free(usd);
             if usd > 0.0 {
                 cost_shift = pulled.cost.record((now, &mut self.costs), usd, order);

@@ -1,5 +1,7 @@
 //! Notices that the mean of a signal between 0 and 1 has changed.
 
+use crate::sums::Sums;
+
 /// The changes watched for, as factors on the odds of a win: a collapse, a dip, a lift and a recovery.
 const ODDS_FACTORS: [f64; 4] = [1.0 / 16.0, 2.0 / 3.0, 1.5, 16.0];
 /// The likelihood ratio that counts as a change. False alarms come about this many outcomes apart, or more.
@@ -20,6 +22,37 @@ pub(crate) struct Disorder {
     pub others: u32,
     /// An arm that loses its traffic then shows a run of wins, with few outcomes of other arms between them.
     pub failures_come_first: bool,
+}
+
+/// What a family adds to a detector's judgement. The default is that of a key with none.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Expectation {
+    /// Borrowed values, which count toward the usual rate.
+    pub lent: Sums,
+    /// The most by which each test's ratio may be multiplied.
+    pub most: [f64; ODDS_FACTORS.len()],
+    /// An alarm takes a ratio of [`ALARM`] to this power.
+    pub bars: i32,
+}
+
+impl Default for Expectation {
+    fn default() -> Self {
+        Self { lent: Sums::default(), most: [f64::INFINITY; _], bars: 1 }
+    }
+}
+
+impl Expectation {
+    pub fn lent(lent: Sums) -> Self {
+        Self { lent, ..Self::default() }
+    }
+}
+
+/// What one value did to a detector.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Step {
+    pub signal: f64,
+    /// The factor on each test's ratio.
+    pub factors: [f64; ODDS_FACTORS.len()],
 }
 
 /// A bank of CUSUM tests against the signal's mean so far. A signal of 1 is a win, and 0 a loss.
@@ -57,12 +90,18 @@ impl Detector {
 
     /// Takes in the `signal` of a `value`, on a track whose mean is `usual`. Returns the test that found more of a change
     /// than lateness can explain.
-    pub(crate) fn feed(&mut self, [signal, value]: [f64; 2], usual: f64, disorder: Disorder) -> Option<Test> {
-        let Disorder { in_flight, others, failures_come_first } = disorder;
-        let rate_with = |unseen: f64| (self.wins + 1.0 + unseen) / (self.outcomes + 2.0 + unseen);
+    pub(crate) fn feed(
+        &mut self,
+        [signal, value]: [f64; 2],
+        usual: f64,
+        Disorder { in_flight, others, failures_come_first }: Disorder,
+        Expectation { lent, most, bars }: Expectation,
+    ) -> Option<Test> {
+        let (wins, outcomes, alarm) = (self.wins + lent.sum, self.outcomes + lent.count, ALARM.powi(bars));
+        let rate_with = |unseen: f64| (wins + 1.0 + unseen) / (outcomes + 2.0 + unseen);
         let (rate_seen, rate_at_most) = (rate_with(0.0), rate_with(in_flight.into()));
         let mut alarmed = None;
-        for (test, factor) in self.tests.iter_mut().zip(ODDS_FACTORS) {
+        for ((test, factor), most) in self.tests.iter_mut().zip(ODDS_FACTORS).zip(most) {
             let rate = if factor > 1.0 { rate_at_most } else { rate_seen };
             let per_loss = 1.0 / (1.0 - rate + rate * factor);
             let per_win = factor * per_loss;
@@ -75,13 +114,14 @@ impl Detector {
             let longest_run = SLOWEST_GAIN * test.ratio.ln() / factor.ln().powi(2);
             test.run_length = test.run_length.min(longest_run as u32) + 1;
             test.run_mean += (value as f32 - test.run_mean) / test.run_length as f32;
-            test.ratio = (test.ratio * (signal * per_win + (1.0 - signal) * per_loss)).clamp(1.0, MAX_RATIO);
-            if test.ratio > ALARM {
+            let step = (signal * per_win + (1.0 - signal) * per_loss).min(most);
+            test.ratio = (test.ratio * step).clamp(1.0, MAX_RATIO);
+            if test.ratio > alarm {
                 // Wins can be out of place only as far as traffic has moved between this arm and others, so
                 // the fall of an arm that had it all is never excused.
                 let misplaced_wins =
                     if factor > 1.0 && failures_come_first { in_flight } else { in_flight.min(test.others) };
-                if (test.ratio / ALARM).ln() > f64::from(misplaced_wins) * per_win.ln().abs() {
+                if (test.ratio / alarm).ln() > f64::from(misplaced_wins) * per_win.ln().abs() {
                     alarmed = alarmed.or(Some(*test));
                 }
             }
@@ -89,6 +129,15 @@ impl Detector {
         self.wins += signal;
         self.outcomes += 1.0;
         // An unbroken run outdoes the smoothed rate for ever, but is no change.
-        alarmed.filter(|_| 0.0 < self.wins && self.wins < self.outcomes)
+        alarmed.filter(|_| 0.0 < wins + signal && wins + signal < outcomes + 1.0)
+    }
+
+    /// What one value has done since `before`. `None` if it was set aside, or was past this many `bars`.
+    pub(crate) fn step_since(&self, before: &Self, bars: i32) -> Option<Step> {
+        let is_quiet = self.tests.iter().all(|test| test.ratio <= ALARM.powi(bars));
+        (is_quiet && self.outcomes == before.outcomes + 1.0).then(|| Step {
+            signal: (self.wins - before.wins).clamp(0.0, 1.0),
+            factors: std::array::from_fn(|test| self.tests[test].ratio / before.tests[test].ratio),
+        })
     }
 }

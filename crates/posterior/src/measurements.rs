@@ -1,6 +1,7 @@
 //! The evidence of a latency or a cost, in logarithms.
 
 use crate::ageing::AgeingClock;
+use crate::detector::Expectation;
 use crate::sums::Sums;
 use crate::track::{Arrivals, Evidence, Shift, Track};
 
@@ -17,7 +18,7 @@ pub struct Measurements {
     /// The values that have arrived.
     pub sums: Sums,
     /// The arm's share of the key's latest values, as of its own last one.
-    pub recent_share: f64,
+    pub share_of_values: f64,
 }
 
 impl Evidence for Measurements {
@@ -30,6 +31,12 @@ impl Evidence for Measurements {
     }
 }
 
+/// What old values are multiplied by when an arm is heard again. One that is out of use is heard so seldom that they
+/// would drown the news of a price cut.
+pub(crate) fn staleness(unheard_for: u64) -> f64 {
+    STALE_AFTER / (STALE_AFTER + unheard_for as f64)
+}
+
 impl Track<Measurements> {
     /// The evidence, allowing for the answers that are still on their way.
     ///
@@ -38,7 +45,7 @@ impl Track<Measurements> {
     pub(crate) fn allowing_for_lateness(&self, arrivals: &Arrivals) -> Sums {
         let sums = self.evidence.sums;
         let missing =
-            IN_FLIGHT_PER_OVERTAKEN * f64::from(arrivals.lateness.overtaken) * self.recent_share(arrivals);
+            IN_FLIGHT_PER_OVERTAKEN * f64::from(arrivals.lateness.overtaken) * self.share_of_values(arrivals);
         if missing > 0.0 {
             sums.shifted(sums.variance().sqrt() * missing / (missing + sums.count))
         } else {
@@ -54,23 +61,22 @@ impl Track<Measurements> {
         order: u64,
     ) -> Option<Shift> {
         self.advance(now);
-        // An arm that is out of use is heard so seldom that its old values would drown the news of a price cut.
-        self.evidence.fade(STALE_AFTER / (STALE_AFTER + self.unheard_for(arrivals) as f64));
-        let (value, share) = (measure.ln(), self.recent_share(arrivals));
+        self.evidence.fade(staleness(self.unheard_for(arrivals)));
+        let (value, share) = (measure.ln(), self.share_of_values(arrivals));
         // This is measure ÷ (measure + the typical one), so it needs no scale.
         let signal = self
             .allowing_for_lateness(arrivals)
             .mean()
             .map_or(0.5, |mean| 1.0 / (1.0 + (mean - value).exp()));
-        let watched = self.watch_arrival(arrivals, [signal, value], order);
-        self.evidence.recent_share = share + (1.0 - share) / RECENT_VALUES;
+        let watched = self.watch_arrival(arrivals, [signal, value], order, Expectation::default());
+        self.evidence.share_of_values = share + (1.0 - share) / RECENT_VALUES;
         let shift = watched.ok()?;
         self.evidence.sums = self.evidence.sums + Sums::one(value);
-        shift.map(|Shift { from, to }| Shift { from: from.exp(), to: to.exp() })
+        shift.map(Shift::exp)
     }
 
-    fn recent_share(&self, arrivals: &Arrivals) -> f64 {
-        self.evidence.recent_share
+    fn share_of_values(&self, arrivals: &Arrivals) -> f64 {
+        self.evidence.share_of_values
             * (1.0 - 1.0 / RECENT_VALUES).powi(self.unheard_for(arrivals).min(1 << 20) as i32)
     }
 }

@@ -24,6 +24,12 @@ impl Observation {
     pub const FAILURE: Self =
         Self { reward: 0.0, failed: true, latency_ms: None, cost_usd: None, sole: false };
 
+    /// Its latency and cost, if they say anything of the choice. A worthless answer is often a short one, which must
+    /// not make its arm look quick and cheap.
+    pub(crate) fn weighed_measures(&self) -> Option<(Option<f64>, Option<f64>)> {
+        (!self.sole && self.reward > 0.0).then_some((self.latency_ms, self.cost_usd))
+    }
+
     /// Whether it has a latency or a cost.
     pub fn is_measured(&self) -> bool {
         self.latency_ms.is_some() || self.cost_usd.is_some()

@@ -4,7 +4,8 @@ use crate::arm::Arm;
 use crate::bandit::Bandit;
 use crate::draw::Draw;
 use crate::estimate::{Estimate, estimates};
-use crate::score::{self, Weights};
+use crate::family::{Holding, Kin, Kind};
+use crate::score::{self, Contender, Weights};
 use crate::shape::Shape;
 use crate::stated::StatedQuality;
 use crate::sums::Sums;
@@ -16,11 +17,11 @@ const SHARPNESS: f64 = 4.0;
 /// A key, as routers see it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Posteriors {
-    /// In the order of the arms.
+    /// In the order of the arms, and then of the inherited ones.
     pub arms: Vec<Posterior>,
     /// What to draw from for an arm that has not been tried.
     pub prior: Shape,
-    /// The ratings held or stated, and the measured answers held whose reward is below 1.
+    /// The ratings held or stated, and the measured answers held whose reward is below 1. Borrowed ones count.
     pub quality_evidence: f64,
 }
 
@@ -31,7 +32,13 @@ pub struct Posterior {
     pub shape: Shape,
     /// The factor, 1 or more, by which its score would rise at its best recent latency.
     pub hope: f64,
-    /// What the score was made of.
+    /// The share of its attempts that failed, those of its family included.
+    pub failure_rate: Option<f64>,
+    /// The rewards that it borrows from its family, counted in fresh observations.
+    pub borrowed_mass: f64,
+    /// The ratings that it borrows.
+    pub borrowed_rating_mass: f64,
+    /// What the key's own evidence says.
     pub facts: Facts,
 }
 
@@ -77,29 +84,42 @@ impl Bandit {
     /// assert!((arms[dear].shape.mean() / arms[cheap].shape.mean() - 0.965).abs() < 0.001);
     /// ```
     pub fn posteriors(&self, weights: Weights) -> Posteriors {
-        self.posteriors_given(weights, &[])
+        self.posteriors_given(weights, &[], Kin::default())
     }
 
-    /// The same, given what is `stated` of the arms, in their order.
-    pub fn posteriors_given(&self, weights: Weights, stated: &[Option<StatedQuality>]) -> Posteriors {
-        let arms = self.arms_now();
-        let (shapes, prior) = self.shapes(&arms, weights, stated, SHARPNESS);
-        let posterior = |(arm, shape): (&Arm, Shape)| {
+    /// The same, given what is `stated` of the arms, in their order, and the key's relatives.
+    pub fn posteriors_given(
+        &self,
+        weights: Weights,
+        stated: &[Option<StatedQuality>],
+        kin: Kin,
+    ) -> Posteriors {
+        let contenders = self.contenders(kin);
+        let mut shapes = score::compose(self, &contenders, weights, stated, SHARPNESS);
+        let prior = shapes.pop().expect("the untried arm has a shape");
+        let posterior = |(Contender { arm, loans }, shape): (&Contender, Shape)| {
             let best_and_usual = arm.best_log_latency(self.newest_ms).zip(arm.latency.sums().mean());
             let slowdown = best_and_usual.map_or(0.0, |(best, usual)| (usual - best).max(0.0));
+            let (own, loan) = (arm.rewards.evidence, loans[Kind::Reward as usize]);
             Posterior {
                 shape,
                 hope: (score::slope(weights.latency) * slowdown).exp().min(f64::MAX),
+                failure_rate: rate(own.failed + loan.failed, own.attempts + loan.sums.count),
+                borrowed_mass: loan.sums.count,
+                borrowed_rating_mass: loans[Kind::Rating as usize].sums.count,
                 facts: arm.facts(),
             }
         };
+        let quality_evidence = |Contender { arm, loans: [rewards, ratings, ..] }: &Contender| {
+            arm.ratings.sums().count + arm.rewards.evidence.graded + ratings.sums.count + rewards.graded
+        };
         Posteriors {
-            quality_evidence: arms
+            quality_evidence: contenders
                 .iter()
-                .map(|arm| arm.ratings.sums().count + arm.rewards.evidence.graded)
+                .map(quality_evidence)
                 .chain(stated.iter().flatten().map(|stated| stated.count))
                 .sum(),
-            arms: arms.iter().zip(shapes).map(posterior).collect(),
+            arms: contenders.iter().zip(shapes).map(posterior).collect(),
             prior,
         }
     }
@@ -119,46 +139,50 @@ impl Bandit {
     /// assert!(estimate.probability_best > 0.99);
     /// ```
     pub fn estimates(&self, weights: Weights) -> Vec<Estimate> {
-        self.estimates_given(weights, &[])
+        self.estimates_given(weights, &[], Kin::default())
     }
 
-    /// The same, given what is `stated` of the arms, in their order.
-    pub fn estimates_given(&self, weights: Weights, stated: &[Option<StatedQuality>]) -> Vec<Estimate> {
-        let arms = self.arms_now();
-        let shapes = |sharpness| self.shapes(&arms, weights, stated, sharpness).0;
-        estimates(&shapes(1.0), &shapes(SHARPNESS))
+    /// The same, given what is `stated` of the arms, in their order, and the key's relatives. Inherited arms are left out.
+    pub fn estimates_given(
+        &self,
+        weights: Weights,
+        stated: &[Option<StatedQuality>],
+        kin: Kin,
+    ) -> Vec<Estimate> {
+        let contenders = self.contenders(kin);
+        let shapes = |sharpness| score::compose(self, &contenders, weights, stated, sharpness);
+        estimates(&shapes(1.0)[..self.arms.len()], &shapes(SHARPNESS)[..self.arms.len()])
     }
 
-    /// What is known of each arm, in their order.
+    /// What the key itself knows of each arm, in their order.
     pub fn facts(&self) -> impl Iterator<Item = Facts> {
-        self.arms_now().into_iter().map(|arm| arm.facts())
+        self.arms.iter().map(|arm| self.aged(arm).facts())
     }
 
-    fn arms_now(&self) -> Vec<Arm> {
-        let aged = |arm: &Arm| Arm {
+    fn aged(&self, arm: &Arm) -> Arm {
+        Arm {
             rewards: arm.rewards.at(self.clock),
             ratings: arm.ratings.at(self.clock),
             latency: arm.latency.at(self.clock),
             cost: arm.cost.at(self.clock),
             ..*arm
-        };
-        self.arms.iter().map(AsRef::as_ref).map(aged).collect()
+        }
     }
 
-    /// The shapes of these arms, and of one that has not been tried.
-    fn shapes(
-        &self,
-        arms: &[Arm],
-        weights: Weights,
-        stated: &[Option<StatedQuality>],
-        sharpness: f64,
-    ) -> (Vec<Shape>, Shape) {
+    /// Its arms, the inherited ones, and one that nobody has tried.
+    fn contenders(&self, kin: Kin) -> Vec<Contender> {
         let untried = self.untried_arm(Draw(0));
-        let arms: Vec<&Arm> = arms.iter().chain([&untried]).collect();
-        let mut shapes = score::compose(self, &arms, weights, stated, sharpness);
-        let prior = shapes.pop().expect("the untried arm has a shape");
-        (shapes, prior)
+        let arms = self.arms.iter().map(|arm| self.aged(arm)).chain(std::iter::repeat(untried));
+        let contender = |arm| Contender { arm, loans: [Holding::default(); 4] };
+        let mut contenders: Vec<_> =
+            arms.take(self.arms.len().max(kin.names.len()) + 1).map(contender).collect();
+        kin.lend(self, &mut contenders);
+        contenders
     }
+}
+
+fn rate(count: f64, of: f64) -> Option<f64> {
+    Sums { count: of, sum: count, squares: count }.mean()
 }
 
 impl Arm {
@@ -172,8 +196,7 @@ impl Arm {
             evidence_mass: rewards.sums.count,
             rating_mass: ratings.count,
             reward: rewards.sums.mean(),
-            failure_rate: Sums { count: rewards.attempts, sum: rewards.failed, squares: rewards.failed }
-                .mean(),
+            failure_rate: rate(rewards.failed, rewards.attempts),
             rating: ratings.mean(),
             latency_ms: self.latency.sums().mean().or(self.unweighed_latency).map(f64::exp),
             cost_usd: cost_usd.or(self.unweighed_cost),

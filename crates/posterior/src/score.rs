@@ -6,6 +6,8 @@
 
 use crate::arm::Arm;
 use crate::bandit::Bandit;
+use crate::detector::Detector;
+use crate::family::{Holding, Kind};
 use crate::measurements::Measurements;
 use crate::shape::Shape;
 use crate::stated::StatedQuality;
@@ -13,7 +15,7 @@ use crate::sums::Sums;
 use crate::track::{Arrivals, Evidence, Track};
 
 /// An arm's evidence counts half once the key has had this many values without it.
-const PATIENCE: f64 = 20.0;
+pub(crate) const PATIENCE: f64 = 20.0;
 /// With this many ratings on a key, they have half of their configured weight.
 const HALF_TRUSTED_RATINGS: f64 = 2.0;
 /// How hard each rating of another arm weighs against an arm's first few.
@@ -49,6 +51,22 @@ pub(crate) fn slope(weight: f64) -> f64 {
     -(1.0 - weight).max(1e-6).log2()
 }
 
+/// An arm whose tracks are up to date, with what it borrows of each kind.
+pub(crate) struct Contender {
+    pub arm: Arm,
+    pub loans: [Holding; 4],
+}
+
+impl Contender {
+    fn served(&self) -> f64 {
+        self.arm.ratings.evidence.served + self.loans[Kind::Rating as usize].served
+    }
+
+    fn loan(&self, kind: Kind) -> Sums {
+        self.loans[kind as usize].sums
+    }
+}
+
 /// What is believed of the mean of one track.
 #[derive(Clone, Copy)]
 struct Belief {
@@ -78,10 +96,10 @@ impl Score {
     }
 }
 
-/// The Beta of each of `arms`, whose tracks are up to date, counting each observation `sharpness` times.
+/// The Beta of each of `arms`, counting each observation `sharpness` times.
 pub(crate) fn compose(
     key: &Bandit,
-    arms: &[&Arm],
+    arms: &[Contender],
     weights: Weights,
     stated: &[Option<StatedQuality>],
     sharpness: f64,
@@ -89,10 +107,12 @@ pub(crate) fn compose(
     let mut scores = vec![Score { mean: 1.0, second_moment: 1.0 }; arms.len()];
     weigh_rewards(&mut scores, arms, &key.rewards, sharpness);
     weigh_ratings(&mut scores, arms, stated, weights.rating, sharpness);
-    if let Some(latencies) = measure_beliefs(arms, |arm| &arm.latency, &key.latencies, sharpness) {
+    if let Some(latencies) =
+        measure_beliefs(arms, Kind::Latency, |arm| &arm.latency, &key.latencies, sharpness)
+    {
         weigh_measure(&mut scores, &latencies, weights.latency);
     }
-    if let Some(mut costs) = measure_beliefs(arms, |arm| &arm.cost, &key.costs, sharpness) {
+    if let Some(mut costs) = measure_beliefs(arms, Kind::Cost, |arm| &arm.cost, &key.costs, sharpness) {
         price_free_answers(&mut costs, arms);
         weigh_measure(&mut scores, &costs, weights.cost);
     }
@@ -104,19 +124,25 @@ fn doubted<E: Evidence>(sums: Sums, track: &Track<E>, arrivals: &Arrivals, patie
     sums * (patience / (patience + track.unheard_for(arrivals) as f64))
 }
 
+/// An arm that has never or seldom succeeded may only have been starting up, or down for a while.
+pub(crate) fn reward_patience(detector: &Detector) -> f64 {
+    PATIENCE * (1.0 + detector.wins).powi(3)
+}
+
 /// The mean of values from 0 to 1, drawn towards a half while they are few.
 fn smoothed_mean(all: Sums) -> f64 {
     (all.sum + 1.0) / (all.count + 2.0)
 }
 
-fn weigh_rewards(scores: &mut [Score], arms: &[&Arm], arrivals: &Arrivals, sharpness: f64) {
-    // An arm that has never or seldom succeeded may only have been starting up, or down for a while.
-    let evidence = |arm: &&Arm| {
-        let patience = PATIENCE * (1.0 + arm.rewards.detector.wins).powi(3);
+fn weigh_rewards(scores: &mut [Score], arms: &[Contender], arrivals: &Arrivals, sharpness: f64) {
+    let evidence = |contender @ Contender { arm, .. }: &Contender| {
+        let patience = reward_patience(&arm.rewards.detector);
         let (sums, incident) =
             (arm.rewards.evidence.sums, Sums::of(arm.rewards.evidence.incident(), 0.0, 0.0));
         let rest = Sums { count: (sums.count - incident.count).max(sums.sum), ..sums };
-        doubted(rest, &arm.rewards, arrivals, patience) + doubted(incident, &arm.rewards, arrivals, PATIENCE)
+        doubted(rest, &arm.rewards, arrivals, patience)
+            + doubted(incident, &arm.rewards, arrivals, PATIENCE)
+            + contender.loan(Kind::Reward)
     };
     let prior = Sums::of(1.0, smoothed_mean(arms.iter().map(evidence).sum()), 0.1);
     for (score, arm) in scores.iter_mut().zip(arms) {
@@ -127,12 +153,13 @@ fn weigh_rewards(scores: &mut [Score], arms: &[&Arm], arrivals: &Arrivals, sharp
 
 fn weigh_ratings(
     scores: &mut [Score],
-    arms: &[&Arm],
+    arms: &[Contender],
     stated: &[Option<StatedQuality>],
     weight: f64,
     sharpness: f64,
 ) {
-    let mut evidence: Vec<Sums> = arms.iter().map(|arm| arm.ratings.sums()).collect();
+    let mut evidence: Vec<Sums> =
+        arms.iter().map(|one| one.arm.ratings.sums() + one.loan(Kind::Rating)).collect();
     count_silence(&mut evidence, arms, stated);
     doubt_first_ratings(&mut evidence);
     for (ratings, stated) in evidence.iter_mut().zip(stated) {
@@ -163,41 +190,44 @@ fn doubt_first_ratings(evidence: &mut [Sums]) {
 }
 
 /// Where users only complain, or only praise, the answers that drew nothing stand for the other side.
-fn count_silence(evidence: &mut [Sums], arms: &[&Arm], stated: &[Option<StatedQuality>]) {
+fn count_silence(evidence: &mut [Sums], arms: &[Contender], stated: &[Option<StatedQuality>]) {
     let all: Sums = evidence.iter().copied().sum();
-    let served: f64 = arms.iter().map(|arm| arm.ratings.evidence.served).sum();
+    let served: f64 = arms.iter().map(Contender::served).sum();
     let Some(approval) = all.mean().filter(|_| served > 0.0) else { return };
     let one_sidedness = (1.0 - approval.min(1.0 - approval) / ONE_SIDED).max(0.0);
     // Stated quality says how many answers were judged in silence. Without it, as many are taken to have been as aloud.
-    let above_half = |(arm, stated): (&&Arm, &Option<StatedQuality>)| {
-        stated.map_or(0.0, |stated| arm.ratings.evidence.served / served * (stated.rating - 0.5))
+    let above_half = |(arm, stated): (&Contender, &Option<StatedQuality>)| {
+        stated.map_or(0.0, |stated| arm.served() / served * (stated.rating - 0.5))
     };
     let expected = 0.5 + arms.iter().zip(stated).map(above_half).sum::<f64>();
     let aloud_share = if approval < 0.5 { 1.0 - expected } else { expected };
     let judged_share = all.count / aloud_share.max(LEAST_ALOUD_SHARE) / served;
     for (ratings, arm) in evidence.iter_mut().zip(arms) {
-        let silent = (judged_share * arm.ratings.evidence.served - ratings.count).max(0.0);
+        let silent = (judged_share * arm.served() - ratings.count).max(0.0);
         *ratings = *ratings + Sums::of(one_sidedness * silent, f64::from(approval < 0.5), 0.0);
     }
 }
 
 /// Beliefs about the logarithm of a measure; `None` if no arm has reported it.
 fn measure_beliefs(
-    arms: &[&Arm],
+    arms: &[Contender],
+    kind: Kind,
     track: impl Fn(&Arm) -> &Track<Measurements>,
     arrivals: &Arrivals,
     sharpness: f64,
 ) -> Option<Vec<Belief>> {
-    let evidence =
-        |arm: &&Arm| doubted(track(arm).allowing_for_lateness(arrivals), track(arm), arrivals, PATIENCE);
+    let evidence = |contender @ Contender { arm, .. }: &Contender| {
+        doubted(track(arm).allowing_for_lateness(arrivals), track(arm), arrivals, PATIENCE)
+            + contender.loan(kind)
+    };
     let prior = Sums::of(0.5, arms.iter().map(evidence).sum::<Sums>().mean()?, 1.0);
     Some(arms.iter().map(|arm| Belief::of(evidence(arm), prior, sharpness)).collect())
 }
 
 /// Nothing has no logarithm, so free answers get a price of their own, below that of the cheapest paid arm.
-fn price_free_answers(costs: &mut [Belief], arms: &[&Arm]) {
+fn price_free_answers(costs: &mut [Belief], arms: &[Contender]) {
     let free_price = least(costs) - FREE_DISCOUNT.ln();
-    for (cost, arm) in costs.iter_mut().zip(arms) {
+    for (cost, Contender { arm, .. }) in costs.iter_mut().zip(arms) {
         let paid_share = 1.0 - arm.free_share.unwrap_or(0.0);
         cost.mean = free_price + paid_share * (cost.mean - free_price);
         cost.variance *= paid_share * paid_share;

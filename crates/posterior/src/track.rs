@@ -1,7 +1,7 @@
 //! One fact about one arm: aged evidence, watched by a change detector.
 
 use crate::ageing::{Ageing, AgeingClock};
-use crate::detector::{Detector, Disorder};
+use crate::detector::{Detector, Disorder, Expectation};
 use crate::lateness::{Lateness, Stragglers};
 use crate::ratings::{GENERATION_DOUBLINGS, Share};
 use crate::sums::Sums;
@@ -49,6 +49,17 @@ pub struct Shift {
     pub from: f64,
     /// The typical value of the run that gave the change away.
     pub to: f64,
+}
+
+impl Shift {
+    pub(crate) fn within_unit_range(self) -> Self {
+        Self { from: self.from.clamp(0.0, 1.0), to: self.to.clamp(0.0, 1.0) }
+    }
+
+    /// From logarithms to a measure's own units.
+    pub(crate) fn exp(self) -> Self {
+        Self { from: self.from.exp(), to: self.to.exp() }
+    }
 }
 
 /// The value is from before the track's last change, and must not be added.
@@ -102,14 +113,15 @@ impl<E: Evidence> Track<E> {
         arrivals: &mut Arrivals,
         [signal, value]: [f64; 2],
         order: u64,
+        expectation: Expectation,
     ) -> Result<Option<Shift>, Straggler> {
         let others = u32::try_from(self.note_heard(arrivals)).unwrap_or(u32::MAX);
         let in_flight = arrivals.lateness.note(order, signal > 0.5);
         if self.stragglers.claim(order) {
             return Err(Straggler);
         }
-        let shift =
-            self.watch([signal, value], Disorder { in_flight, others, failures_come_first: E::HAS_FAILURES });
+        let disorder = Disorder { in_flight, others, failures_come_first: E::HAS_FAILURES };
+        let shift = self.watch([signal, value], disorder, expectation);
         if shift.is_some() {
             self.stragglers = Stragglers::of_change(order, in_flight);
         }
@@ -130,8 +142,14 @@ impl<E: Evidence> Track<E> {
     }
 
     /// Shows the detector a value and its signal, and starts afresh if that reveals a change.
-    pub(crate) fn watch(&mut self, [signal, value]: [f64; 2], disorder: Disorder) -> Option<Shift> {
-        let test = self.detector.feed([signal, value], self.sums().mean().unwrap_or(value), disorder)?;
+    pub(crate) fn watch(
+        &mut self,
+        [signal, value]: [f64; 2],
+        disorder: Disorder,
+        expectation: Expectation,
+    ) -> Option<Shift> {
+        let usual = (self.sums() + expectation.lent).mean().unwrap_or(value);
+        let test = self.detector.feed([signal, value], usual, disorder, expectation)?;
         self.restart(self.ageing.since, true);
         Some(Shift { from: test.mean_before.into(), to: test.run_mean.into() })
     }

@@ -30,6 +30,8 @@ pub enum ControlField {
     CostWeight,
     /// The share of the key's decisions that is left to the baseline.
     ControlShare,
+    /// Whether the key shares evidence with its family.
+    Borrow,
     /// A field of a later release, which has no effect in this one.
     #[serde(other)]
     Unknown,
@@ -48,6 +50,7 @@ impl ControlField {
             Self::LatencyWeight => "latency_weight",
             Self::CostWeight => "cost_weight",
             Self::ControlShare => "control_share",
+            Self::Borrow => "borrow",
             Self::Unknown => "unknown",
         }
     }
@@ -61,7 +64,12 @@ impl ControlField {
     pub fn affects_scores(self) -> bool {
         matches!(
             self,
-            Self::Quality | Self::QualityCount | Self::RatingWeight | Self::LatencyWeight | Self::CostWeight
+            Self::Quality
+                | Self::QualityCount
+                | Self::RatingWeight
+                | Self::LatencyWeight
+                | Self::CostWeight
+                | Self::Borrow
         )
     }
 }
@@ -70,7 +78,7 @@ impl ControlField {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(untagged)]
 pub enum ControlValue {
-    /// The value of `off`.
+    /// The value of `off` and of `borrow`.
     Switch(bool),
     /// The value of any other field.
     Number(f64),
@@ -154,6 +162,8 @@ pub struct KeyControls {
     pub cost_weight: Option<f64>,
     /// The share of its decisions that is left to the baseline.
     pub control_share: Option<f64>,
+    /// Whether it shares evidence with its family.
+    pub borrow: Option<bool>,
 }
 
 /// Every control, in order of key, arm and field.
@@ -240,6 +250,7 @@ impl Controls {
             ControlField::LatencyWeight => resolved.latency_weight = value.number(),
             ControlField::CostWeight => resolved.cost_weight = value.number(),
             ControlField::ControlShare => resolved.control_share = value.number(),
+            ControlField::Borrow => resolved.borrow = Some(value == ControlValue::Switch(true)),
             _ => {}
         });
         resolved

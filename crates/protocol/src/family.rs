@@ -3,7 +3,7 @@
 use crate::DEFAULT_COMPOSITION;
 
 /// Only the first so many `/` in a key's name give it an ancestor.
-const MAX_ANCESTORS: usize = 3;
+pub const MAX_ANCESTORS: usize = 3;
 
 /// The keys whose controls reach `key`, farthest first: every key (`None`), its ancestors, and itself.
 pub fn lineage(key: &str) -> impl Iterator<Item = Option<&str>> {

@@ -33,7 +33,7 @@ pub use batch::{Batch, parse_batch};
 pub use controls::{ArmControls, Control, ControlField, ControlList, ControlValue, Controls, KeyControls};
 pub use event::{Choice, DEFAULT_COMPOSITION, Event, Kind, Measures, Name, Semantics, Signal};
 pub use event_fields::Rejected;
-pub use family::{callers_key, describe_key, is_in_family, lineage};
+pub use family::{MAX_ANCESTORS, callers_key, describe_key, is_in_family, lineage};
 pub use feed::{FEED_HOLD, FeedUpdate, Follow, FollowDone, MAX_COMMON_ARMS, MAX_FOLLOW_NAMES};
 pub use history::{ClockStatus, History, Maintenance, StorageBytes};
 pub use overview::{DEFAULT_OVERVIEW_KEYS, KeySummary, MAX_OVERVIEW_KEYS, Overview};

@@ -13,6 +13,9 @@ pub struct Parameters {
     pub sequence: u64,
     /// The posteriors, by key.
     pub keys: BTreeMap<String, KeyParameters>,
+    /// By parent and then by arm, what a key under that parent starts from if it is not in `keys`.
+    #[serde(default)]
+    pub families: BTreeMap<String, BTreeMap<String, ArmParameters>>,
     /// As `GET /policy/history` gives it.
     pub history: History,
     /// Every control, whichever keys were asked for.
@@ -29,12 +32,19 @@ pub struct KeyParameters {
     pub composition: String,
     /// Its posteriors, by arm.
     pub arms: BTreeMap<String, ArmParameters>,
-    /// What to draw from for an arm that is not listed.
+    /// The posteriors of arms that only its family has tried, up to 32.
+    #[serde(default)]
+    pub inherited: BTreeMap<String, ArmParameters>,
+    /// What to draw from for an arm that is in neither list.
     #[serde(default)]
     pub prior: Shapes,
-    /// The ratings held or stated, and the measured completions held whose reward is below 1.
+    /// The ratings held or stated, and the measured completions held whose reward is below 1. Borrowed ones count.
     #[serde(default)]
     pub quality_evidence: f64,
+    /// Only in the feed: what a key under this one starts from. A parent with no events of its own has no `arms`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, no_recursion)]
+    pub family: Option<Box<KeyParameters>>,
 }
 
 /// Beta(`alpha`, `beta`).
@@ -72,7 +82,15 @@ pub struct ArmParameters {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub stated_mass: Option<f64>,
-    /// The share of its attempts that failed; left out if none did.
+    /// The rewards that it borrows from its family, in observations; left out if there are none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub borrowed_mass: Option<f64>,
+    /// The ratings that it borrows; left out if there are none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub borrowed_rating_mass: Option<f64>,
+    /// The share of its attempts that failed, borrowed ones included; left out if none did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub failure_rate: Option<f64>,
@@ -143,7 +161,7 @@ pub struct ArmReport {
 /// The learner noticed that an arm had changed, and started one of its tracks afresh.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Change {
-    /// The arm's key.
+    /// The arm's key, or the family whose keys all met the change.
     pub key: String,
     /// The arm.
     pub arm: String,

@@ -59,6 +59,10 @@ pub struct Set {
     #[serde(default, deserialize_with = "FractionOrNull::optional", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<f64>, minimum = 0, maximum = 1)]
     pub control_share: Option<Option<f64>>,
+    /// Whether the key shares evidence with its family, both ways; true unless set.
+    #[serde(default, deserialize_with = "SwitchOrNull::optional", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<bool>)]
+    pub borrow: Option<Option<bool>>,
     /// The seconds after which the fields set here lapse; never if left out.
     #[serde(default, deserialize_with = "Duration::optional", skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, minimum = 1, maximum = 315_360_000)]
@@ -72,8 +76,9 @@ impl Set {
     /// If it names none, or a field of an arm without `arm`, or a field of a key with it.
     pub fn fields(&self) -> Result<Vec<(ControlField, Option<ControlValue>)>, Refusal> {
         let number = |change: Option<Option<f64>>| change.map(|value| value.map(ControlValue::Number));
+        let switch = |change: Option<Option<bool>>| change.map(|value| value.map(ControlValue::Switch));
         let all = [
-            (ControlField::Off, self.off.map(|value| value.map(ControlValue::Switch))),
+            (ControlField::Off, switch(self.off)),
             (ControlField::MinShare, number(self.min_share)),
             (ControlField::MaxShare, number(self.max_share)),
             (ControlField::Quality, number(self.quality)),
@@ -82,6 +87,7 @@ impl Set {
             (ControlField::LatencyWeight, number(self.latency_weight)),
             (ControlField::CostWeight, number(self.cost_weight)),
             (ControlField::ControlShare, number(self.control_share)),
+            (ControlField::Borrow, switch(self.borrow)),
         ];
         let named: Vec<_> = all.into_iter().filter_map(|(field, change)| Some((field, change?))).collect();
         match named.iter().find(|(field, _)| field.is_of_arm() != self.arm.is_some()) {

@@ -23,7 +23,11 @@ impl Draft<'_> {
             }
             None => self.existing_arms(&reset.key, None)?,
         };
+        if reset.arm.is_none() {
+            self.leave_family(&reset.key);
+        }
         for arm in arms.clone() {
+            self.with_member(&reset.key, arm, |member| member.leave());
             self.counters.last_arm_id += 1;
             let id = self.counters.last_arm_id;
             let key = self.key_mut(&reset.key);
@@ -34,7 +38,9 @@ impl Draft<'_> {
         if reset.composition.is_some() {
             key.composition.clone_from(&reset.composition);
         }
-        Ok(done(&reset.key, key, arms))
+        let done = done(&reset.key, key, arms);
+        self.join_family(&reset.key);
+        Ok(done)
     }
 
     /// Removes one arm, or a whole key.
@@ -44,6 +50,7 @@ impl Draft<'_> {
     pub fn delete(&mut self, delete: &Delete) -> Result<AdminDone, Refusal> {
         let arms = self.existing_arms(&delete.key, delete.arm.as_ref())?;
         self.arms -= arms.len() as u64;
+        arms.clone().for_each(|arm| self.with_member(&delete.key, arm, |member| member.leave()));
         let key = self.key_mut(&delete.key);
         let done = done(&delete.key, key, arms.clone());
         arms.rev().for_each(|arm| key.remove_arm(arm));

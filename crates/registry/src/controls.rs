@@ -6,7 +6,7 @@ use pointsman_protocol::{
     Control, ControlField, Controls, MAX_CONTROLS, Reason, Refusal, Set, SetDone, describe_key, is_in_family,
 };
 
-use crate::{Changes, Draft, Registry};
+use crate::Draft;
 
 /// Shares such as 0.1, 0.2 and 0.7 may add up to a little over 1 in binary.
 const ROUNDING: f64 = 1e-9;
@@ -22,23 +22,19 @@ pub enum ControlChange {
     Lapsed(Control),
 }
 
-impl Registry {
-    /// What removes the controls that have lapsed by `now_ms`; `None` if there are none.
-    pub fn lapse_controls(&self, now_ms: u64) -> Option<Changes> {
-        let lapsed = self.controls.iter().filter(|control| !control.in_force(now_ms));
-        let control_changes: Vec<_> = lapsed.cloned().map(ControlChange::Lapsed).collect();
-        (!control_changes.is_empty()).then(|| Changes {
-            counters: self.counters,
-            controls: Some(
-                self.controls.iter().filter(|control| control.in_force(now_ms)).cloned().collect(),
-            ),
-            control_changes,
-            ..Changes::default()
-        })
-    }
-}
-
 impl Draft<'_> {
+    /// Removes the controls that have lapsed by `now_ms`.
+    pub fn lapse_controls(&mut self, now_ms: u64) {
+        let lapsed = self.controls().iter().filter(|control| !control.in_force(now_ms));
+        let lapsed = Vec::from_iter(lapsed.cloned().map(ControlChange::Lapsed));
+        if !lapsed.is_empty() {
+            self.control_changes.extend(lapsed);
+            self.replace_controls(
+                self.controls().iter().filter(|control| control.in_force(now_ms)).cloned().collect(),
+            );
+        }
+    }
+
     /// Sets and unsets the controls of one key or arm: all that `set` names, or none.
     ///
     /// # Errors
@@ -70,7 +66,7 @@ impl Draft<'_> {
                 (None, before) => before.map(ControlChange::Unset),
             });
         }
-        self.changed_controls = Some(after);
+        self.replace_controls(after);
         Ok(SetDone { known: self.has_seen(key, arm), set: new, replaced })
     }
 

@@ -8,17 +8,18 @@ use pointsman_protocol::{
 use ring::digest::{Context as Digest, SHA256};
 
 use crate::history::{Context, History};
-use crate::{Changes, ControlChange, Counters, KeyState, Limits, Record, Registry, refusals};
+use crate::{Changes, ControlChange, Counters, FamilyState, KeyState, Limits, Record, Registry, refusals};
 
 /// A group of requests being judged, in order and at one moment. Dropping it changes nothing.
 #[derive(Debug)]
 pub struct Draft<'a> {
-    registry: &'a Registry,
+    pub(crate) registry: &'a Registry,
     limits: Limits,
     gate: Gate<'a>,
     room: Room,
     history: History,
-    touched: HashMap<Name, KeyState>,
+    pub(crate) touched: HashMap<Name, KeyState>,
+    pub(crate) touched_families: HashMap<Name, FamilyState>,
     pub(crate) detected: Vec<Change>,
     pub(crate) counters: Counters,
     pub(crate) arms: u64,
@@ -44,6 +45,7 @@ impl Registry {
             room,
             history: History::new(events),
             touched: HashMap::new(),
+            touched_families: HashMap::new(),
             detected: Vec::new(),
             counters: self.counters,
             arms: self.arms,
@@ -103,6 +105,11 @@ impl Draft<'_> {
         Changes {
             records: self.history.into_accepted(),
             keys: self.touched.into_iter().map(|(name, key)| (name, Arc::new(key))).collect(),
+            families: self
+                .touched_families
+                .into_iter()
+                .map(|(name, family)| (name, Arc::new(family)))
+                .collect(),
             counters: self.counters,
             detected: self.detected,
             controls: self.changed_controls,

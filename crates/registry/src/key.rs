@@ -8,6 +8,7 @@ use pointsman_protocol::{
 };
 
 use crate::Scoring;
+use crate::family::Link;
 use crate::first_attempts::{FirstAttempts, GuardedDecisions};
 
 const CHANGES_KEPT_PER_ARM: usize = 4;
@@ -23,6 +24,8 @@ pub struct KeyState {
     pub(crate) arms: Arc<Vec<ArmLabel>>,
     pub(crate) first_attempts: FirstAttempts,
     pub(crate) guarded: GuardedDecisions,
+    /// Its family.
+    pub(crate) parent: Option<Link>,
     pub(crate) bandit: Bandit,
 }
 
@@ -63,10 +66,14 @@ impl KeyState {
     /// What gateways route by.
     pub fn parameters(&self, scoring: impl Into<Scoring>) -> KeyParameters {
         let scoring = scoring.into();
-        let ((semantics, composition), posteriors) =
-            (self.tags(), self.bandit.posteriors_given(self.applicable(scoring.weights), &scoring.stated));
-        let arms = self.by_name(posteriors.arms.into_iter().enumerate().map(
-            |(arm, Posterior { shape, hope, facts })| ArmParameters {
+        let ((semantics, composition), weights) = (self.tags(), self.applicable(scoring.weights));
+        let posteriors =
+            scoring.with_kin(self, |kin| self.bandit.posteriors_given(weights, &scoring.stated, kin));
+        let positive = |value: f64| Some(value).filter(|&value| value > 0.0);
+        let mut all = posteriors.arms.into_iter().enumerate().map(|(arm, posterior)| {
+            let Posterior { shape, hope, failure_rate, borrowed_mass, borrowed_rating_mass, facts } =
+                posterior;
+            ArmParameters {
                 alpha: shape.alpha,
                 beta: shape.beta,
                 pulls: facts.pulls,
@@ -74,20 +81,32 @@ impl KeyState {
                 rating_mass: facts.rating_mass,
                 epoch: facts.epoch,
                 stated_mass: scoring.stated.get(arm).copied().flatten().map(|stated| stated.count),
-                failure_rate: facts.failure_rate.filter(|&rate| rate > 0.0),
+                borrowed_mass: positive(borrowed_mass),
+                borrowed_rating_mass: positive(borrowed_rating_mass),
+                failure_rate: failure_rate.and_then(positive),
                 latency_ms: facts.latency_ms,
                 hope: Some(hope).filter(|&hope| hope > 1.0),
-            },
-        ));
-        let (Shape { alpha, beta }, quality_evidence) = (posteriors.prior, posteriors.quality_evidence);
-        KeyParameters { semantics, composition, arms, prior: Shapes { alpha, beta }, quality_evidence }
+            }
+        });
+        let Shape { alpha, beta } = posteriors.prior;
+        KeyParameters {
+            semantics,
+            composition,
+            arms: self.by_name(&mut all),
+            inherited: scoring.inherited.iter().map(Name::to_string).zip(all).collect(),
+            prior: Shapes { alpha, beta },
+            quality_evidence: posteriors.quality_evidence,
+            family: None,
+        }
     }
 
     /// What people read.
     pub fn report(&self, scoring: impl Into<Scoring>) -> KeyReport {
         let scoring = scoring.into();
         let (semantics, composition) = self.tags();
-        let estimates = self.bandit.estimates_given(self.applicable(scoring.weights), &scoring.stated);
+        let weights = self.applicable(scoring.weights);
+        let estimates =
+            scoring.with_kin(self, |kin| self.bandit.estimates_given(weights, &scoring.stated, kin));
         let arms = self.bandit.facts().zip(estimates).enumerate().map(|(arm, (facts, estimate))| {
             let Estimate { mean, interval, probability_best, traffic_share } = estimate;
             ArmReport {
@@ -111,7 +130,7 @@ impl KeyState {
     pub fn changes(&self, key: &str) -> impl Iterator<Item = Change> {
         self.arms
             .iter()
-            .flat_map(move |arm| arm.changes.iter().map(move |noticed| noticed.describe(key, arm)))
+            .flat_map(move |arm| arm.changes.iter().map(move |noticed| noticed.describe(key, &arm.name)))
     }
 
     /// The key that controls go by, given this one's name.
@@ -138,15 +157,17 @@ impl KeyState {
         self.bandit.remove_arm(arm);
     }
 
-    /// At the first measured completion, forgets rewards that may have had latency and cost mixed in.
-    pub(crate) fn note_measuring(&mut self, observation: &Observation) {
+    /// At the first measured completion, forgets rewards that may have had latency and cost mixed in, and returns true.
+    pub(crate) fn note_measuring(&mut self, observation: &Observation) -> bool {
         if self.measuring == Measuring::Measured || observation.failed || !self.weighs_measures() {
-            return;
+            return false;
         }
-        if observation.is_measured() && self.measuring == Measuring::Unmeasured {
+        let forgets = observation.is_measured() && self.measuring == Measuring::Unmeasured;
+        if forgets {
             self.bandit.forget_rewards();
         }
         self.measuring = if observation.is_measured() { Measuring::Measured } else { Measuring::Unmeasured };
+        forgets
     }
 
     pub(crate) fn note_change(&mut self, key: &str, arm: usize, noticed: Noticed) -> Change {
@@ -155,7 +176,7 @@ impl KeyState {
             label.changes.remove(0);
         }
         label.changes.push(noticed);
-        noticed.describe(key, label)
+        noticed.describe(key, &label.name)
     }
 
     /// Under any other composition, the sender has weighed them already.
@@ -180,9 +201,9 @@ impl KeyState {
 }
 
 impl Noticed {
-    fn describe(self, key: &str, arm: &ArmLabel) -> Change {
+    pub fn describe(self, key: &str, arm: &str) -> Change {
         let Self { track, shift, at_ms, sequence } = self;
         let (from, to) = shift.map(|Shift { from, to }| (from, to)).unzip();
-        Change { key: key.into(), arm: arm.name.to_string(), track, from, to, at_ms, sequence }
+        Change { key: key.into(), arm: arm.into(), track, from, to, at_ms, sequence }
     }
 }

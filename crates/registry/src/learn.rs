@@ -19,10 +19,15 @@ impl Draft<'_> {
         let key = self.key_mut(&event.key);
         key.semantics = Some(event.semantics());
         key.composition.get_or_insert_with(|| event.composition.clone());
-        key.note_measuring(&observation);
+        let has_forgotten = key.note_measuring(&observation);
         count_first_attempt(key, arm, &event.signal, context);
-        let observed = key.bandit.observe(arm, observation, decided_at_ms);
-        let pull = Pull { arm_id: key.arms[arm].id, draw: observed.draw, share: observed.share };
+        let arm_id = key.arms[arm].id;
+        self.join_family(&event.key);
+        if has_forgotten {
+            self.give_all(&event.key);
+        }
+        let observed = self.with_member(&event.key, arm, |member| member.observe(observation, decided_at_ms));
+        let pull = Pull { arm_id, draw: observed.draw, share: observed.share };
 
         self.note_shift(&event.key, arm, Track::Reward, observed.reward_shift);
         self.note_shift(&event.key, arm, Track::Latency, observed.latency_shift);
@@ -43,16 +48,17 @@ impl Draft<'_> {
             record.outcome = Outcome::Stale;
             return;
         };
-        let bandit = &mut self.key_mut(name).bandit;
+        self.join_family(name);
         if let (Some(place), Some((_, before))) = (context.rated, context.highest) {
             let as_held =
                 |rating: f64| if place.is_win_or_loss { completion.draw.wins(rating).into() } else { rating };
-            if bandit.revise(arm, place.share, before.map(as_held), rating.map(as_held)).is_err() {
+            let (from, to) = (before.map(as_held), rating.map(as_held));
+            if self.with_member(name, arm, |member| member.revise(place.share, from, to)).is_err() {
                 record.outcome = Outcome::Stale;
             }
             return;
         }
-        let rated = bandit.rate(arm, completion.draw, rating);
+        let rated = self.with_member(name, arm, |member| member.rate(completion.draw, rating));
         record.rated = Some(RatingPlace { share: rated.share, is_win_or_loss: false });
         self.note_shift(name, arm, Track::Rating, rated.shift);
     }

@@ -1,32 +1,52 @@
-//! How a key's scores are composed, once its controls are taken into account.
+//! How a key's scores are composed, once its controls and its families are taken into account.
 
-use pointsman_posterior::{StatedQuality, Weights};
-use pointsman_protocol::Controls;
+use std::sync::Arc;
 
-use crate::KeyState;
+use pointsman_posterior::{Kin, StatedQuality, Weights};
+use pointsman_protocol::{Controls, Name};
+
+use crate::{FamilyState, KeyState};
 
 const DEFAULT_QUALITY_COUNT: f64 = 100.0;
 /// A stored control holds until the writer removes it, so that what is published never depends on the time of day.
-const BEFORE_ANY_LAPSE_MS: u64 = 0;
+pub(crate) const BEFORE_ANY_LAPSE_MS: u64 = 0;
 
 /// What one key's scores are composed with, beside its evidence.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scoring {
     pub(crate) weights: Weights,
-    /// In the order of the arms.
+    /// In the order of its arms, and then of the inherited ones.
     pub(crate) stated: Vec<Option<StatedQuality>>,
+    /// Nearest first.
+    families: Vec<Arc<FamilyState>>,
+    /// The arms that only they have tried.
+    pub(crate) inherited: Vec<Name>,
 }
 
-/// With no controls.
+impl Scoring {
+    pub(crate) fn with_kin<T>(&self, key: &KeyState, publish: impl FnOnce(Kin) -> T) -> T {
+        let families = Vec::from_iter(self.families.iter().map(|state| &state.family));
+        let names = key.arms.iter().map(|arm| &arm.name).chain(&self.inherited).map(Name::as_str);
+        publish(Kin { families: &families, names: &Vec::from_iter(names) })
+    }
+}
+
+/// With no controls and no family.
 impl From<Weights> for Scoring {
     fn from(weights: Weights) -> Self {
-        Self { weights, stated: Vec::new() }
+        Self { weights, stated: Vec::new(), families: Vec::new(), inherited: Vec::new() }
     }
 }
 
 impl KeyState {
-    /// Its scoring, given its name, the learner's own weights and every control.
-    pub fn scoring(&self, name: &str, defaults: Weights, controls: &Controls) -> Scoring {
+    /// Its scoring, given its name, the learner's own weights, every control and its [families](Self::families).
+    pub fn scoring(
+        &self,
+        name: &str,
+        defaults: Weights,
+        controls: &Controls,
+        families: &[Arc<FamilyState>],
+    ) -> Scoring {
         let key = self.callers_key(name);
         let own = controls.of_key(key, BEFORE_ANY_LAPSE_MS);
         let weights = Weights {
@@ -34,13 +54,20 @@ impl KeyState {
             latency: own.latency_weight.unwrap_or(defaults.latency),
             cost: own.cost_weight.unwrap_or(defaults.cost),
         };
-        let stated = self.arms.iter().map(|arm| {
-            let own = controls.of_arm(key, &arm.name, BEFORE_ANY_LAPSE_MS);
+        let names = Vec::from_iter(self.arms.iter().map(|arm| arm.name.as_str()));
+        let inherited = Kin::inherited(&Vec::from_iter(families.iter().map(|state| &state.family)), &names);
+        let stated = names.iter().chain(&inherited).map(|arm| {
+            let own = controls.of_arm(key, arm, BEFORE_ANY_LAPSE_MS);
             Some(StatedQuality {
                 rating: own.quality?,
                 count: own.quality_count.unwrap_or(DEFAULT_QUALITY_COUNT),
             })
         });
-        Scoring { weights, stated: stated.collect() }
+        Scoring {
+            weights,
+            stated: stated.collect(),
+            families: families.into(),
+            inherited: inherited.into_iter().map(Name::from).collect(),
+        }
     }
 }

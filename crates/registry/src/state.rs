@@ -3,7 +3,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use pointsman_protocol::{Change, Controls, Name};
 
-use crate::{ControlChange, KeyState, Record};
+use crate::{ControlChange, FamilyState, KeyState, Record};
 
 /// The limits that the registry enforces beside the fence's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub struct Counters {
     pub sequence: u64,
     /// The ts1 events stored.
     pub ts1_events: u64,
-    /// The last [`ArmLabel::id`](crate::ArmLabel::id) given out.
+    /// The last [`ArmLabel::id`](crate::ArmLabel::id) given out. Families take their ids from the same count.
     pub last_arm_id: u64,
 }
 
@@ -32,6 +32,8 @@ pub struct Changes {
     pub records: Vec<Record>,
     /// The new state of each key that moved. One with no arms is deleted.
     pub keys: Vec<(Name, Arc<KeyState>)>,
+    /// The same for each family.
+    pub families: Vec<(Name, Arc<FamilyState>)>,
     /// The totals afterwards.
     pub counters: Counters,
     /// The changes that the detectors noticed, for the log.
@@ -55,6 +57,7 @@ pub struct Registry {
     pub(crate) seed: [u8; 32],
     pub(crate) counters: Counters,
     pub(crate) keys: HashMap<Name, Arc<KeyState>>,
+    pub(crate) families: HashMap<Name, Arc<FamilyState>>,
     pub(crate) arms: u64,
     pub(crate) controls: Controls,
 }
@@ -64,7 +67,7 @@ impl Registry {
     pub fn new(seed: [u8; 32], counters: Counters, keys: impl IntoIterator<Item = (Name, KeyState)>) -> Self {
         let keys: HashMap<_, _> = keys.into_iter().map(|(name, key)| (name, Arc::new(key))).collect();
         let arms = keys.values().map(|key| key.arms().len() as u64).sum();
-        Self { seed, counters, keys, arms, controls: Controls::default() }
+        Self { seed, counters, keys, families: HashMap::new(), arms, controls: Controls::default() }
     }
 
     /// The same with its stored controls.
@@ -80,6 +83,12 @@ impl Registry {
             self.controls = controls.clone();
         }
         changes.keys.iter().for_each(|(name, key)| self.put_key(name, key));
+        for (name, family) in &changes.families {
+            match family.arms() {
+                0 => self.families.remove(name),
+                _ => self.families.insert(name.clone(), family.clone()),
+            };
+        }
     }
 
     /// A key with no arms is removed.
@@ -104,6 +113,11 @@ impl Registry {
     /// The number of arms over all keys.
     pub fn arms(&self) -> u64 {
         self.arms
+    }
+
+    /// Every family, in no order.
+    pub fn families(&self) -> impl Iterator<Item = (&Name, &Arc<FamilyState>)> {
+        self.families.iter()
     }
 
     /// Every key, in no order.

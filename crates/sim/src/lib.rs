@@ -19,6 +19,8 @@
 mod baseline;
 mod chart;
 mod comparison;
+mod families;
+mod learner;
 mod method;
 mod replay;
 mod router;

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 
 use crate::Group;
 
-/// A way of routing. Those up to [`Overwrite`](Self::Overwrite) are Thompson sampling on rewards alone; the rest
+/// A way of routing. Those up to [`SeparateKeys`](Self::SeparateKeys) are Thompson sampling; the rest
 /// are what gateways offer, and run on realistic traffic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -26,6 +26,8 @@ pub enum Method {
     Window,
     /// The learner's rule, but with a rating overwriting its call's reward. Runs only where there are ratings.
     Overwrite,
+    /// The learner's rule, with keys that share nothing. Runs only where there are several keys.
+    SeparateKeys,
     /// A random order.
     Shuffle,
     /// The arm with the fewest calls under way from this gateway.
@@ -49,7 +51,7 @@ pub struct UnknownName {
 
 impl Method {
     /// Every method, the learner's first.
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::Pointsman,
         Self::Plain,
         Self::Frozen,
@@ -58,6 +60,7 @@ impl Method {
         Self::SlowDiscount,
         Self::Window,
         Self::Overwrite,
+        Self::SeparateKeys,
         Self::Shuffle,
         Self::LeastOutstanding,
         Self::LowestLatency,
@@ -70,7 +73,9 @@ impl Method {
         match self {
             Self::Pointsman => true,
             Self::Overwrite => group == Group::Ratings,
-            _ => (group == Group::Traffic) == (self as usize > Self::Overwrite as usize),
+            Self::SeparateKeys => group == Group::Families,
+            _ if self as usize > Self::SeparateKeys as usize => group == Group::Traffic,
+            _ => !matches!(group, Group::Traffic | Group::Families),
         }
     }
 
@@ -85,6 +90,7 @@ impl Method {
             Self::SlowDiscount => "discount-.9999",
             Self::Window => "window-1000",
             Self::Overwrite => "overwrite",
+            Self::SeparateKeys => "separate-keys",
             Self::Shuffle => "shuffle",
             Self::LeastOutstanding => "least-outstanding",
             Self::LowestLatency => "lowest-latency",

@@ -2,17 +2,19 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use pointsman_posterior::Weights;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use serde::Serialize;
 
 use crate::comparison::Run;
+use crate::learner::Keys;
 use crate::router::{Outcome, Router};
 use crate::table::Prompt;
 use crate::{Comparison, Estimate, Group, Method, Plan, Random, Standing, Table};
 
-/// A comparison to be run on a [`Table`]. A run routes its prompts in a random order, under a key
-/// for each context, and sees only the result of the model that it chose.
+/// A comparison to be run on a [`Table`]. A run routes its prompts in a random order, under a family
+/// with a key for each context, and sees only the result of the model that it chose.
 #[derive(Clone, Debug, Serialize)]
 pub struct Replay {
     /// Methods, runs and delays.
@@ -140,8 +142,11 @@ impl Replay {
     /// If the prices do not fit the table.
     pub fn run(&self, table: &Table, progress: &(impl Fn(u64, u64) + Sync)) -> Result<Replayed, PriceError> {
         let market = self.market(table)?;
-        let (best, contenders, done) =
-            (market.best_per_context(), self.plan.methods(Group::Named), AtomicU64::new(0));
+        let (best, done) = (market.best_per_context(), AtomicU64::new(0));
+        let mut contenders = self.plan.methods(Group::Named);
+        if table.contexts > 1 && self.plan.methods.contains(&Method::SeparateKeys) {
+            contenders.push(Method::SeparateKeys);
+        }
         let all = contenders.len() as u64 * u64::from(self.plan.runs);
         let (standings, methods) = (contenders.into_iter().map(|method| {
             let runs = self.plan.repeat(|random| {
@@ -201,8 +206,9 @@ impl Replay {
         mut random: Random,
     ) -> (Run, Takings) {
         let table = market.table;
+        let (keys, weights) = (Keys { count: table.contexts, groups: 0 }, Weights::default());
         let mut router =
-            Router::new(method, [table.contexts, table.models.len()], self.plan.delays, 0.0, random.fork());
+            Router::new(method, keys, table.models.len(), self.plan.delays, weights, random.fork());
         let (mut run, mut takings) = (Run::new(self.decisions(table)), Takings::default());
         let mut prompts: Vec<_> = table.prompts.iter().collect();
         for _ in 0..self.passes {
@@ -210,12 +216,12 @@ impl Replay {
             for prompt in &prompts {
                 let model = router.decide(prompt.context);
                 let reward = market.reward(prompt, model);
-                router.report(prompt.context, model, Outcome { reward, rating: None });
+                router.report(prompt.context, model, Outcome { observation: reward.into(), rating: None });
                 market.take(&mut takings, prompt, model);
                 run.add(market.reward(prompt, best[prompt.context]) - reward);
             }
         }
-        run.alarms = router.alarms;
+        run.alarms = router.alarms();
         (run, takings)
     }
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use pointsman_posterior::{Bandit, Draw, Sampler, Weights};
+use pointsman_posterior::{Draw, Observation, Sampler, Weights};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use serde::Serialize;
 
-use crate::baseline::Baseline;
+use crate::learner::{Keys, Learner};
 use crate::{Method, Random};
 
 /// Delays are log-normal with this sigma, so that one in a hundred takes over four times the mean.
@@ -35,7 +35,7 @@ impl Default for Delays {
 /// How a call went.
 #[derive(Clone, Copy)]
 pub(crate) struct Outcome {
-    pub reward: f64,
+    pub observation: Observation,
     pub rating: Option<f64>,
 }
 
@@ -44,15 +44,10 @@ pub(crate) fn score(reward: f64, rating: f64, rating_weight: f64) -> f64 {
     reward * (1.0 - rating_weight + rating_weight * rating)
 }
 
-enum Rule {
-    Product(Bandit),
-    Baseline(Baseline),
-}
-
 struct Key {
-    rule: Rule,
     samplers: Vec<Sampler>,
-    is_behind: bool,
+    /// The refresh that they are from.
+    refresh: Option<u64>,
 }
 
 enum News {
@@ -64,60 +59,54 @@ pub(crate) struct Router {
     method: Method,
     delays: Delays,
     rating_weight: f64,
+    learner: Learner,
     keys: Vec<Key>,
-    /// Keys that have learned since the last refresh.
-    behind: Vec<usize>,
-    /// By time of arrival: the key, the arm and what is heard of it.
-    on_the_way: BTreeMap<u64, Vec<(usize, usize, News)>>,
+    /// By time of arrival: the key and the arm, and what is heard of it.
+    on_the_way: BTreeMap<u64, Vec<([usize; 2], News)>>,
     now: u64,
     pub random: Random,
-    /// Changes that the rule has detected.
-    pub alarms: u64,
 }
 
 impl Router {
     pub fn new(
         method: Method,
-        [keys, arms]: [usize; 2],
+        keys: Keys,
+        arms: usize,
         delays: Delays,
-        rating_weight: f64,
+        weights: Weights,
         mut random: Random,
     ) -> Self {
-        let mut rule = || match method {
-            Method::Pointsman | Method::Overwrite => {
-                let mut bandit = Bandit::default();
-                (0..arms).for_each(|_| _ = bandit.add_arm(random.random()));
-                Rule::Product(bandit)
-            }
-            _ => Rule::Baseline(Baseline::new(method, arms)),
-        };
-        let keys = (0..keys)
-            .map(|_| Key { rule: rule(), samplers: vec![Sampler::default(); arms], is_behind: false })
-            .collect();
         Self {
             method,
-            delays,
-            rating_weight,
-            keys,
-            behind: Vec::new(),
+            delays: Delays { refresh: delays.refresh.max(1), ..delays },
+            rating_weight: weights.rating,
+            learner: Learner::new(method, keys, arms, weights, &mut random),
+            keys: (0..keys.count)
+                .map(|_| Key { samplers: vec![Sampler::default(); arms], refresh: None })
+                .collect(),
             on_the_way: BTreeMap::new(),
             now: 0,
             random,
-            alarms: 0,
         }
     }
 
     /// Starts the next decision, and returns the arm chosen.
     pub fn decide(&mut self, key: usize) -> usize {
+        self.decide_among(key, |_| true)
+    }
+
+    pub fn decide_among(&mut self, key: usize, is_offered: impl Fn(usize) -> bool) -> usize {
         while let Some(due) = self.on_the_way.first_entry().filter(|due| *due.key() <= self.now) {
-            due.remove().into_iter().for_each(|(key, arm, news)| self.learn(key, arm, news));
+            due.remove().into_iter().for_each(|(place, news)| self.learn(place, news));
         }
-        if self.now.is_multiple_of(self.delays.refresh.max(1).into()) {
-            self.refresh();
+        let (Key { samplers, refresh }, latest) =
+            (&mut self.keys[key], self.now / u64::from(self.delays.refresh));
+        if refresh.replace(latest) != Some(latest) {
+            self.learner.publish(key, samplers);
         }
         self.now += 1;
         let mut highest = (0, f64::NEG_INFINITY);
-        for (arm, sampler) in self.keys[key].samplers.iter().enumerate() {
+        for (arm, sampler) in samplers.iter().enumerate().filter(|&(arm, _)| is_offered(arm)) {
             let draw = sampler.sample(&mut self.random);
             if draw > highest.1 {
                 highest = (arm, draw);
@@ -128,58 +117,46 @@ impl Router {
 
     /// Sends the outcome of the latest decision on its way.
     pub fn report(&mut self, key: usize, arm: usize, mut outcome: Outcome) {
+        let reward = &mut outcome.observation.reward;
         // The other methods have no place for a rating but the reward. They get it there without its delay.
-        if let Some(rating) = outcome.rating.take_if(|_| self.method != Method::Pointsman) {
-            outcome.reward = score(outcome.reward, rating, self.rating_weight);
+        let takes_ratings = matches!(self.method, Method::Pointsman | Method::SeparateKeys);
+        if let Some(rating) = outcome.rating.take_if(|_| !takes_ratings) {
+            *reward = score(*reward, rating, self.rating_weight);
         }
-        let delay = if outcome.reward > 0.0 { self.delays.reward } else { self.delays.failure };
-        self.send(delay, key, arm, News::Reward { outcome, order: self.now });
+        let delay = if *reward > 0.0 { self.delays.reward } else { self.delays.failure };
+        self.send(delay, [key, arm], News::Reward { outcome, order: self.now });
     }
 
-    fn send(&mut self, mean_delay: u32, key: usize, arm: usize, news: News) {
-        if mean_delay == 0 {
-            return self.learn(key, arm, news);
-        }
-        let normal: f64 = self.random.sample(StandardNormal);
-        let delay = f64::from(mean_delay) * (DELAY_SPREAD * (normal - DELAY_SPREAD / 2.0)).exp();
-        self.on_the_way.entry(self.now + delay.round() as u64).or_default().push((key, arm, news));
+    /// Changes that the rule has detected.
+    pub fn alarms(&self) -> u64 {
+        self.learner.alarms()
     }
 
-    fn learn(&mut self, key: usize, arm: usize, news: News) {
-        if !std::mem::replace(&mut self.keys[key].is_behind, true) {
-            self.behind.push(key);
+    fn send(&mut self, mean_delay: u32, place: [usize; 2], news: News) {
+        let mut due = self.now;
+        if mean_delay > 0 {
+            let normal: f64 = self.random.sample(StandardNormal);
+            due +=
+                (f64::from(mean_delay) * (DELAY_SPREAD * (normal - DELAY_SPREAD / 2.0)).exp()).round() as u64;
+        } else if self.keys.len() == 1 {
+            return self.learn(place, news);
         }
-        match (&mut self.keys[key].rule, news) {
-            (Rule::Product(bandit), News::Reward { outcome, order }) => {
-                let observed = bandit.observe(arm, outcome.reward, order);
-                self.alarms += u64::from(observed.reward_shift.is_some());
-                if let Some(rating) = outcome.rating {
-                    self.send(self.delays.rating, key, arm, News::Rating { rating, draw: observed.draw });
-                }
-            }
-            (Rule::Product(bandit), News::Rating { rating, draw }) => {
-                self.alarms += u64::from(bandit.rate(arm, draw, Some(rating)).shift.is_some());
-            }
-            (Rule::Baseline(baseline), News::Reward { outcome, .. }) => baseline.observe(arm, outcome.reward),
-            (Rule::Baseline(_), News::Rating { .. }) => unreachable!("only the product's rule sends ratings"),
+        // A key is published at its first decision after a refresh, and must not see what has arrived since.
+        if self.keys.len() > 1 {
+            due = due.next_multiple_of(self.delays.refresh.into());
         }
+        self.on_the_way.entry(due).or_default().push((place, news));
     }
 
-    fn refresh(&mut self) {
-        for key in self.behind.drain(..) {
-            let Key { rule, samplers, is_behind } = &mut self.keys[key];
-            *is_behind = false;
-            samplers.clear();
-            match rule {
-                Rule::Product(bandit) => {
-                    let arms =
-                        bandit.posteriors(Weights { rating: self.rating_weight, ..Weights::default() }).arms;
-                    samplers.extend(arms.iter().map(|arm| Sampler::new(arm.shape.alpha, arm.shape.beta)))
-                }
-                Rule::Baseline(baseline) => {
-                    samplers.extend(baseline.shapes().map(|[alpha, beta]| Sampler::new(alpha, beta)))
+    fn learn(&mut self, place: [usize; 2], news: News) {
+        match news {
+            News::Reward { outcome, order } => {
+                let draw = self.learner.observe(place, outcome.observation, order, &mut self.random);
+                if let Some((rating, draw)) = outcome.rating.zip(draw) {
+                    self.send(self.delays.rating, place, News::Rating { rating, draw });
                 }
             }
+            News::Rating { rating, draw } => self.learner.rate(place, draw, rating, &mut self.random),
         }
     }
 }

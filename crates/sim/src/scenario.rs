@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::traffic::{self, worlds};
 use crate::world::World;
-use crate::{Random, UnknownName};
+use crate::{Random, UnknownName, families};
 
 /// Scenarios that are summarised together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -19,15 +19,17 @@ pub enum Group {
     Random,
     /// Rewards and users' ratings, often at odds.
     Ratings,
+    /// A hundred keys under one parent.
+    Families,
 }
 
 impl Group {
     /// Every group.
-    pub const ALL: [Self; 4] = [Self::Traffic, Self::Named, Self::Random, Self::Ratings];
+    pub const ALL: [Self; 5] = [Self::Traffic, Self::Named, Self::Random, Self::Ratings, Self::Families];
 
     /// Its name in flags and output.
     pub fn name(self) -> &'static str {
-        ["traffic", "named", "random", "ratings"][self as usize]
+        ["traffic", "named", "random", "ratings", "families"][self as usize]
     }
 }
 
@@ -46,13 +48,14 @@ pub struct Scenario {
 pub(crate) enum Maker {
     Rewards(fn(&mut Random) -> World),
     Traffic(fn(&mut Random) -> traffic::World),
+    Family(fn(&mut Random) -> families::World),
 }
 
 const LADDER: [f64; 4] = [0.9, 0.8, 0.7, 0.6];
 
 impl Scenario {
     /// Every scenario.
-    pub const ALL: [Self; 34] = {
+    pub const ALL: [Self; 47] = {
         use Group::{Named, Random, Ratings};
         [
             traffic("twins", worlds::twins),
@@ -94,6 +97,19 @@ impl Scenario {
             Ratings.of("approval-rises", |_| World::rated(&[0.9, 0.95], &[0.85, 0.6]).swing(0.5, 1, 0.9)),
             Ratings
                 .of("rated-outage", |_| World::rated(&[0.9, 0.97, 0.85], &[0.9, 0.6, 0.8]).outage(0.4, 0.45)),
+            family("similar-keys", families::World::similar),
+            family("unrelated-keys", families::World::unrelated),
+            family("opposed-keys", families::World::opposed),
+            family("nested-keys", families::World::nested),
+            family("different-arms", families::World::different_arms),
+            family("rated-keys", families::World::rated),
+            family("bursts", families::World::bursts),
+            family("shared-outage", families::World::shared_outage),
+            family("one-key-fault", families::World::one_key_fault),
+            family("partial-outage", families::World::partial_outage),
+            family("tenants", families::World::tenants),
+            family("shared-slowdown", families::World::shared_slowdown),
+            family("shared-price-cut", families::World::shared_price_cut),
         ]
     };
 
@@ -125,6 +141,10 @@ impl Group {
 
 const fn traffic(name: &'static str, world: fn(&mut Random) -> traffic::World) -> Scenario {
     Scenario { name, group: Group::Traffic, world: Maker::Traffic(world) }
+}
+
+const fn family(name: &'static str, world: fn(&mut Random) -> families::World) -> Scenario {
+    Scenario { name, group: Group::Families, world: Maker::Family(world) }
 }
 
 /// The arms pass their means on, fifty times in a run.

@@ -6,6 +6,7 @@ use pointsman_posterior::Weights;
 use serde::Serialize;
 
 use crate::comparison::Run;
+use crate::learner::Keys;
 use crate::router::Router;
 use crate::scenario::Maker;
 use crate::traffic::{Deployment, Facts, Setting};
@@ -32,7 +33,7 @@ pub struct Simulation {
     pub gateways: Vec<u32>,
     /// The share of answers that get a rating, in the ratings group.
     pub rated_share: f64,
-    /// How much ratings count, from 0 to 1. By default, as in the learner for traffic, and 0.5 elsewhere.
+    /// How much ratings count, from 0 to 1. By default, as in the learner for traffic and families, and 0.5 elsewhere.
     pub rating_weight: Option<f64>,
 }
 
@@ -169,15 +170,16 @@ impl Simulation {
     }
 
     fn standing(&self, plan: &Plan, round: &Round, scenario: &Scenario, setting: Setting) -> Standing {
+        let weights =
+            Weights { rating: self.rating_weight.unwrap_or(Weights::default().rating), ..Weights::default() };
         let runs = plan.repeat(|mut random| match scenario.world {
             Maker::Rewards(world) => {
                 self.run_on_rewards(world(&mut random), scenario.group, setting.method, random)
             }
+            Maker::Family(world) => {
+                world(&mut random).run(setting.method, self.decisions, plan.delays, weights, random)
+            }
             Maker::Traffic(world) => {
-                let weights = Weights {
-                    rating: self.rating_weight.unwrap_or(Weights::default().rating),
-                    ..Weights::default()
-                };
                 let deployment = Deployment {
                     gateways: round.gateways.unwrap_or(1) as usize,
                     weights,
@@ -202,7 +204,8 @@ impl Simulation {
         let score = |model: &Model| model.expected_score(rating_weight);
         let best_of = |models: &[Model]| models.iter().map(score).fold(0.0, f64::max);
 
-        let mut router = Router::new(method, [1, models.len()], self.plan.delays, rating_weight, random);
+        let weights = Weights { rating: rating_weight, ..Weights::default() };
+        let mut router = Router::new(method, Keys::ONE, models.len(), self.plan.delays, weights, random);
         let (mut run, mut best) = (Run::new(self.decisions.into()), best_of(&models));
         for decision in 0..self.decisions {
             while let Some(change) =
@@ -216,7 +219,7 @@ impl Simulation {
             router.report(0, arm, outcome);
             run.add(best - score(&models[arm]));
         }
-        run.alarms = router.alarms;
+        run.alarms = router.alarms();
         run
     }
 }

@@ -32,7 +32,7 @@ impl Model {
         let succeeded = random.random::<f64>() < self.success;
         let is_rated = succeeded && rated_share > 0.0 && random.random::<f64>() < rated_share;
         let rating = is_rated.then(|| f64::from(random.random::<f64>() < self.approval));
-        Outcome { reward: if succeeded { self.reward } else { 0.0 }, rating }
+        Outcome { observation: if succeeded { self.reward } else { 0.0 }.into(), rating }
     }
 }
 

@@ -34,3 +34,23 @@ fn a_few_ratings_steer_far_better_than_when_they_overwrite_rewards() {
     let summary = simulate(&["ratings"], &[Method::Overwrite], 4, Delays::default());
     assert!(summary.methods[1].ratio < 0.25, "{:?}", summary.methods);
 }
+
+#[test]
+fn a_family_learns_faster_than_separate_keys_and_costs_little_where_they_are_unrelated() {
+    let bounds = [
+        ("similar-keys", 0.5),
+        ("unrelated-keys", 1.25),
+        ("opposed-keys", 1.25),
+        ("shared-outage", 0.2),
+        ("one-key-fault", 0.3),
+        ("tenants", 0.5),
+    ];
+    let scenarios = bounds.iter().flat_map(|(name, _)| Scenario::select(name).unwrap()).collect();
+    let plan = Plan { runs: 4, seed: 77, ..Plan::default() };
+    let simulated =
+        Simulation { plan, scenarios, decisions: 30_000, ..Simulation::default() }.run(&|_, _| {});
+    for (scenario, (name, most)) in simulated.groups[0].scenarios.iter().zip(bounds) {
+        let ratio = scenario.methods[0].regret.mean / scenario.methods[1].regret.mean;
+        assert!(ratio < most, "{name}: {ratio}");
+    }
+}

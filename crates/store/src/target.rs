@@ -49,7 +49,7 @@ impl<'a> Target<'a> {
     ) -> Result<()> {
         let mut states = Sums::default();
         let rows =
-            registry.stored_states().map(|(name, state)| (name.clone(), states.add_state(name, state)));
+            registry.stored_states().map(|(name, state)| (name.clone(), states.add_state(&name, state)));
         let mut rows: Vec<_> = rows.collect();
         while !rows.is_empty() {
             let keys = rows.split_off(rows.len().saturating_sub(KEY_PAGE));

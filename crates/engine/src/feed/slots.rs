@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use crate::published::{KeyVersion, Member, Published, View};
+use crate::published::{Form, KeyVersion, Member, Published};
 
 /// Work is counted in arms sent to one follower. Rendering an arm costs about this many of those.
 const RENDERING_WORK: usize = 8;
@@ -33,7 +33,7 @@ impl Rendered {
         let entry = published.snapshot().entry(name);
         entry.map_or_else(Self::default, |entry| Self {
             version: Some(entry.version),
-            member: Some(entry.member(View::Parameters)),
+            member: entry.member(Form::Feed),
         })
     }
 }

@@ -3,17 +3,18 @@
 mod entry;
 mod snapshot;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::{RwLock, RwLockReadGuard};
 use pointsman_protocol::{Controls, Name, Refusal};
-use pointsman_registry::{KeyState, Weights};
+use pointsman_registry::{FamilyState, KeyState, Weights};
 use serde::Serialize;
 use tokio::sync::{Mutex, Notify, OwnedMutexGuard};
 
 use self::entry::Entry;
-pub(crate) use self::entry::{Member, append_object, object_bytes};
+pub(crate) use self::entry::{Form, Member, append_object, object_bytes};
 use self::snapshot::Snapshot;
 pub(crate) use self::snapshot::{KeyVersion, Listing, RenderedControls};
 
@@ -48,15 +49,16 @@ impl Published {
         Self { snapshot: RwLock::new(Snapshot::new(weights)), changed, whole, turns, search_turn }
     }
 
-    /// Publishes the controls and these keys, in place of all other keys if `whole`.
+    /// Publishes the controls and these keys and families, in place of all others if `whole`.
     pub fn update<'a>(
         &self,
         sequence: u64,
         keys: impl Iterator<Item = (&'a Name, &'a Arc<KeyState>)>,
+        families: impl Iterator<Item = (&'a Name, &'a Arc<FamilyState>)>,
         controls: &Controls,
         whole: bool,
     ) {
-        self.snapshot.write().update(sequence, keys, controls, whole);
+        self.snapshot.write().update(sequence, keys, families, controls, whole);
         self.changed.notify_one();
     }
 
@@ -150,8 +152,14 @@ impl Published {
         let snapshot = self.snapshot.read();
         let (version, sequence) = (snapshot.version, snapshot.sequence);
         let keys: Vec<_> = select(&snapshot, names).filter_map(|name| snapshot.entry(name)).collect();
+        let around = BTreeSet::from_iter(names.iter().flat_map(|name| snapshot.families_around(name)));
+        let unnamed = around
+            .into_iter()
+            .filter(|family| names.binary_search_by(|name| name.as_str().cmp(family)).is_err());
+        let families: Vec<_> =
+            unnamed.filter_map(|name| snapshot.entry(name)).map(Entry::without_key).collect();
         let controls = snapshot.controls.clone();
-        move || (version, body(view, sequence, &keys, &controls))
+        move || (version, body(view, sequence, &keys, &families, &controls))
     }
 }
 
@@ -169,19 +177,24 @@ fn select<'a>(snapshot: &'a Snapshot, names: &'a [String]) -> impl Iterator<Item
     all.chain(names.iter().map(String::as_str))
 }
 
-fn body(view: View, sequence: u64, keys: &[Entry], controls: &RenderedControls) -> Bytes {
-    let members: Vec<_> = keys.iter().map(|key| key.member(view)).collect();
+/// Of the entries `above` the keys, only the families are shown.
+fn body(view: View, sequence: u64, keys: &[Entry], above: &[Entry], controls: &RenderedControls) -> Bytes {
+    let form = if view == View::Parameters { Form::Parameters } else { Form::Report };
+    let members: Vec<_> = keys.iter().filter_map(|key| key.member(form)).collect();
     let mut body = Vec::with_capacity(80 + controls.array().len() + object_bytes(&members));
     body.extend(format!(r#"{{"sequence":{sequence},"keys":"#).as_bytes());
     append_object(&mut body, &members);
     match view {
         View::Parameters => {
+            let families = above.iter().chain(keys).filter_map(|entry| entry.member(Form::Families));
+            body.extend(br#","families":"#);
+            append_object(&mut body, &Vec::from_iter(families));
             body.extend(br#","controls":"#);
             body.extend_from_slice(controls.array());
             body.extend(br#","history":"#);
         }
         View::Report => {
-            let mut changes: Vec<_> = keys.iter().flat_map(|key| key.state.changes(&key.name)).collect();
+            let mut changes: Vec<_> = above.iter().chain(keys).flat_map(Entry::changes).collect();
             changes.sort_unstable_by_key(|change| std::cmp::Reverse(change.sequence));
             changes.truncate(CHANGES_REPORTED);
             body.extend(br#","changes":"#);

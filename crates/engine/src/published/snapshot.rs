@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use hashbrown::HashMap;
-use pointsman_protocol::{Control, ControlList, Controls, Name};
-use pointsman_registry::{KeyState, Weights};
+use pointsman_protocol::{Control, ControlList, Controls, Name, lineage};
+use pointsman_registry::{FamilyState, KeyState, MAX_INHERITED, Weights};
 
 use super::entry::{Entry, Renderings};
 use super::json;
@@ -21,8 +21,9 @@ pub(crate) struct Snapshot {
     pub sequence: u64,
     pub controls: Arc<RenderedControls>,
     weights: Weights,
-    keys: HashMap<Name, Key>,
-    /// The names of `keys` in order, apart from them so that a commit costs one hash for each key.
+    keys: HashMap<Name, Versioned<KeyState>>,
+    families: HashMap<Name, Versioned<FamilyState>>,
+    /// The names of both in order, apart from them so that a commit costs one hash for each key.
     names: BTreeSet<Name>,
 }
 
@@ -43,10 +44,32 @@ pub(crate) struct Listing {
 }
 
 #[derive(Debug)]
-struct Key {
-    state: Arc<KeyState>,
+struct Versioned<State> {
+    state: Arc<State>,
     version: KeyVersion,
     renderings: Arc<Renderings>,
+}
+
+impl<State> Versioned<State> {
+    fn new(state: &Arc<State>, now: u64) -> Self {
+        Self {
+            state: state.clone(),
+            version: KeyVersion { latest: now, notable: now },
+            renderings: Arc::default(),
+        }
+    }
+}
+
+impl AsRef<FamilyState> for Versioned<FamilyState> {
+    fn as_ref(&self) -> &FamilyState {
+        &self.state
+    }
+}
+
+impl KeyVersion {
+    fn newest(self, other: Self) -> Self {
+        Self { latest: self.latest.max(other.latest), notable: self.notable.max(other.notable) }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -73,11 +96,12 @@ impl Snapshot {
         Self { weights, ..Self::default() }
     }
 
-    /// Takes the controls and these keys, in place of all other keys if `whole`.
+    /// Takes the controls and these keys and families, in place of all others if `whole`.
     pub fn update<'a>(
         &mut self,
         sequence: u64,
         keys: impl Iterator<Item = (&'a Name, &'a Arc<KeyState>)>,
+        families: impl Iterator<Item = (&'a Name, &'a Arc<FamilyState>)>,
         controls: &Controls,
         whole: bool,
     ) {
@@ -85,37 +109,65 @@ impl Snapshot {
         self.sequence = sequence;
         if whole {
             self.keys.clear();
+            self.families.clear();
             self.names.clear();
             self.layout_version = self.version;
         }
         self.adopt_controls(controls);
         keys.for_each(|(name, state)| self.adopt_key(name, state));
+        families.for_each(|(name, state)| self.adopt_family(name, state));
     }
 
-    /// When the key last changed; `None` if there is no such key. It must cover all that [`Entry::render`] reads.
+    /// When the key or the family of this name last changed; `None` if there is neither. It must cover all that an
+    /// [`Entry`] holds. A family's change so reaches its keys without the writer visiting them.
     pub fn version_of(&self, name: &str) -> Option<KeyVersion> {
-        self.keys.get(name).map(|key| key.version)
+        let families = self.families_of_key(name).chain(self.families_from(name));
+        let own = self.keys.get(name).map(|key| key.version);
+        families.map(|(_, family)| family.version).chain(own).reduce(KeyVersion::newest)
     }
 
-    /// The key as it stands, to be rendered once the snapshot's lock is free.
+    /// The key and the family of this name as they stand, to be rendered once the snapshot's lock is free.
     pub fn entry(&self, name: &str) -> Option<Entry> {
-        let (name, key) = self.keys.get_key_value(name)?;
+        let (key, family) = (self.keys.get(name), self.families.get(name));
         Some(Entry {
-            name: name.clone(),
-            state: key.state.clone(),
+            name: name.into(),
             version: self.version_of(name)?,
+            key: key.map(|key| {
+                (key.state.clone(), self.families_of_key(name).map(|(_, one)| one.state.clone()).collect())
+            }),
+            family: self.families_from(name).map(|(_, family)| family.state.clone()).collect(),
             weights: self.weights,
             controls: self.controls.controls.clone(),
-            renderings: key.renderings.clone(),
+            renderings: key.map(|key| &key.renderings).or(family.map(|family| &family.renderings))?.clone(),
         })
     }
 
-    /// The key's number of arms; 0 if there is no such key.
-    pub fn arms_of(&self, name: &str) -> usize {
-        self.keys.get(name).map_or(0, |key| key.state.arms().len())
+    /// The names of the families that a key is in, or would be in if it had been seen.
+    pub fn families_around<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
+        let above = lineage(key).flatten().filter(|name| self.families.contains_key(*name));
+        self.families_of_key(key).map(|(name, _)| name.as_str()).chain(above)
     }
 
-    /// Every key's name, in order.
+    /// About how many arms are published under this name; 0 if nothing is.
+    pub fn arms_of(&self, name: &str) -> usize {
+        let inherited = |(_, family): (_, &Versioned<FamilyState>)| family.state.arms().min(MAX_INHERITED);
+        let own = self.keys.get(name).map_or(0, |key| key.state.arms().len());
+        self.families_of_key(name).map(inherited).fold(own, usize::max)
+            + self.families_from(name).map(inherited).max().unwrap_or(0)
+    }
+
+    fn families_of_key(&self, name: &str) -> impl Iterator<Item = (&Name, &Versioned<FamilyState>)> {
+        self.keys.get(name).into_iter().flat_map(|key| key.state.families(|name| self.families.get(name)))
+    }
+
+    /// The family of this name, and then the larger ones that it is in.
+    fn families_from(&self, name: &str) -> impl Iterator<Item = (&Name, &Versioned<FamilyState>)> {
+        let own = self.families.get_key_value(name);
+        own.into_iter()
+            .chain(own.into_iter().flat_map(|(_, own)| own.state.families(|name| self.families.get(name))))
+    }
+
+    /// The name of every key and family, in order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.names.iter().map(Name::as_str)
     }
@@ -130,8 +182,7 @@ impl Snapshot {
         match (self.keys.get_mut(name), state.arms()) {
             (_, []) => {
                 self.keys.remove(name);
-                self.names.remove(name);
-                self.layout_version = now;
+                self.note_came_or_went(name);
             }
             (Some(key), arms) => {
                 let before = key.state.arms();
@@ -145,13 +196,45 @@ impl Snapshot {
                 (key.state, key.version.latest) = (state.clone(), now);
             }
             (None, _) => {
-                let version = KeyVersion { latest: now, notable: now };
-                self.keys
-                    .insert(name.clone(), Key { state: state.clone(), version, renderings: Arc::default() });
-                self.names.insert(name.clone());
-                self.layout_version = now;
+                self.keys.insert(name.clone(), Versioned::new(state, now));
+                self.note_came_or_went(name);
             }
         }
+    }
+
+    fn adopt_family(&mut self, name: &Name, state: &Arc<FamilyState>) {
+        let now = self.version;
+        match (self.families.get_mut(name), state.arms()) {
+            (Some(family), arms @ 1..) => {
+                if arms != family.state.arms() {
+                    self.layout_version = now;
+                }
+                if state.last_change() != family.state.last_change() {
+                    family.version.notable = now;
+                }
+                (family.state, family.version.latest) = (state.clone(), now);
+                return;
+            }
+            (_, 0) => _ = self.families.remove(name),
+            (None, _) => _ = self.families.insert(name.clone(), Versioned::new(state, now)),
+        }
+        self.note_came_or_went(name);
+    }
+
+    fn note_came_or_went(&mut self, name: &Name) {
+        self.layout_version = self.version;
+        if self.note_notable_change(name) {
+            self.names.insert(name.clone());
+        } else {
+            self.names.remove(name);
+        }
+    }
+
+    /// Returns whether there is a key or a family of this name.
+    fn note_notable_change(&mut self, name: &str) -> bool {
+        let version = KeyVersion { latest: self.version, notable: self.version };
+        let key = self.keys.get_mut(name).map(|key| key.version = version);
+        self.families.get_mut(name).map(|family| family.version = version).or(key).is_some()
     }
 
     fn adopt_controls(&mut self, controls: &Controls) {
@@ -162,12 +245,11 @@ impl Snapshot {
         let old = std::mem::replace(&mut self.controls, new);
         let differing = only_in(&old.controls, controls).chain(only_in(controls, &old.controls));
         let families: BTreeSet<_> = differing.map(|control| control.key.as_deref().unwrap_or("")).collect();
-        let version = KeyVersion { latest: self.version, notable: self.version };
         for family in families {
             // Every key of a family starts with its name, whatever the recipe.
             let from_family = self.names.range::<str, _>((Bound::Included(family), Bound::Unbounded));
-            for name in from_family.take_while(|name| name.starts_with(family)) {
-                self.keys.get_mut(name).expect("each name has its key").version = version;
+            for name in Vec::from_iter(from_family.take_while(|name| name.starts_with(family)).cloned()) {
+                self.note_notable_change(&name);
             }
         }
     }

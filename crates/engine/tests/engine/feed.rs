@@ -127,7 +127,9 @@ async fn each_kind_of_change_comes_alone_within_a_quarter_of_a_second() {
         assert_eq!(Vec::from_iter(update.keys.keys()), keys);
         assert_eq!(update.removed, removed);
         assert_eq!(update.controls.is_some(), has_controls);
-        assert_eq!(follower.held, published(&learner).await);
+        let mut held = follower.held.clone();
+        assert!(held.get_mut("a").unwrap().family.take().is_some());
+        assert_eq!(held, published(&learner).await);
     };
     pull(&learner, &["b"], 1).await;
     expect(&["b"], &[], false).await;

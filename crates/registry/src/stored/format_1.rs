@@ -133,6 +133,7 @@ pub(super) fn key_state(bytes: &[u8]) -> Option<KeyState> {
         arms: Arc::new(stored.labels.into_iter().map(StoredLabel::into_label).collect()),
         first_attempts: Default::default(),
         guarded: Default::default(),
+        parent: None,
         bandit,
     })
 }

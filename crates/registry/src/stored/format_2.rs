@@ -4,16 +4,17 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use pointsman_posterior::state::{
-    Ageing, AgeingClock, Arm, Arrivals, BestLatency, Detector, Lateness, Measurements, Ratings, Rewards,
-    Stragglers, Sums, Test, Track,
+    Ageing, AgeingClock, Arm, Arrivals, BestLatency, Detector, FamilyArm, Gifts, Holding, Lateness, Level,
+    Likeness, Measurements, Pool, Ratings, Rewards, Stragglers, Sums, Test, Tie, Track,
 };
-use pointsman_posterior::{Bandit, Draw, Share, Shift};
+use pointsman_posterior::{Bandit, Draw, Family, Share, Shift};
 use pointsman_protocol::{
     self as protocol, Choice, DEFAULT_COMPOSITION, Event, Measures, Name, Outcome, Semantics, Signal,
 };
 
 use super::StoredState;
-use super::layout::{Stored, enums, heads, structs};
+use super::layout::{Stored, enums, heads, sparse_structs, structs};
+use crate::family::{FamilyState, Link, Tags};
 use crate::first_attempts::{FirstAttempts, GuardedDecisions};
 use crate::key::{Measuring, Noticed};
 use crate::{ArmLabel, KeyState, Pull, RatingPlace, Record, payload_hash};
@@ -69,6 +70,7 @@ heads! {
         measuring: Measuring,
         first_attempts: FirstAttempts,
         guarded: GuardedDecisions,
+        parent: Option<Link>,
         bandit: Bandit,
     } without arms
     Bandit {
@@ -77,6 +79,7 @@ heads! {
         rewards: Arrivals,
         latencies: Arrivals,
         costs: Arrivals,
+        levels: [Level; 4],
     } without arms
 }
 
@@ -102,6 +105,7 @@ structs! {
         best_latency: Option<BestLatency>,
         unweighed_latency: Option<f64>,
         unweighed_cost: Option<f64>,
+        ties: [Tie; 4],
     }
     Track<Rewards> { ageing: Ageing, evidence: Rewards, detector: Detector, stragglers: Stragglers, last_heard: u64 }
     Track<Ratings> { ageing: Ageing, evidence: Ratings, detector: Detector, stragglers: Stragglers, last_heard: u64 }
@@ -109,7 +113,7 @@ structs! {
     Ageing { since: AgeingClock, age: f64, doublings: f64, changed: bool }
     Sums { count: f64, sum: f64, squares: f64 }
     Rewards { sums: Sums, attempts: f64, failed: f64, graded: f64, first_failures: f64, has_recovered: bool, newest_loss: u64 }
-    Measurements { sums: Sums, recent_share: f64 }
+    Measurements { sums: Sums, share_of_values: f64 }
     Ratings { generation: u64, totals: [[u128; 3]; 2], served: f64 }
     Detector { wins: f64, outcomes: f64, tests: [Test; 4] }
     Test { ratio: f64, others: u32, run_length: u32, run_mean: f32, mean_before: f32 }
@@ -121,6 +125,61 @@ enums! {
     Semantics { 0 => Ts1, 1 => Ts2, 255 => Unknown }
     Measuring { 0 => NoCompletion, 1 => Unmeasured, 2 => Measured }
     protocol::Track { 0 => Reward, 1 => Rating, 2 => Latency, 3 => Cost, 255 => Unknown }
+}
+
+// A family, in the same parts.
+heads! {
+    Family {
+        clock: AgeingClock,
+        arrivals: [Arrivals; 4],
+        likeness: [Likeness; 4],
+        levels: [Level; 4],
+        last_stamp: u64,
+    } without arms
+}
+
+structs! {
+    FamilyState { id: u64, tags: Tags, parent: Option<Link>, changes: Vec<(Name, Noticed)>, family: Family }
+    Tags { semantics: Semantics, composition: Name }
+    Link { name: Name, id: u64 }
+    FamilyArm {
+        name: Arc<str>,
+        first_stamp: u64,
+        members: u64,
+        free_share: Option<f64>,
+        pools: [Pool; 4],
+        ties: [Tie; 4],
+    }
+    Pool { track: Track<Gifts>, stamp: u64 }
+    Track<Gifts> { ageing: Ageing, evidence: Gifts, detector: Detector, stragglers: Stragglers, last_heard: u64 }
+    Holding { sums: Sums, failed: f64, graded: f64, served: f64 }
+}
+
+sparse_structs! {
+    Likeness { losses: [f64; 8], values: u8, best_cap: f64 }
+    Gifts { total: Holding, squared_counts: f64, givers: u64 }
+    Tie { stamp: u64, is_apart: bool, gift: Option<(Holding, f64)>, term: Level }
+    Level { weight: f64, sum: f64 }
+}
+
+impl StoredState for FamilyState {
+    fn arm_count(&self) -> usize {
+        self.arms()
+    }
+
+    fn write_head(&self, bytes: &mut Vec<u8>) {
+        self.write(bytes);
+    }
+
+    fn write_arm(&self, arm: usize, bytes: &mut Vec<u8>) {
+        self.family.arms[arm].write(bytes);
+    }
+}
+
+pub(super) fn family_state(mut head: &[u8], arms: &[Vec<u8>]) -> Option<FamilyState> {
+    let mut state = FamilyState::read(&mut head)?;
+    state.family.arms = arms.iter().map(|arm| Stored::read(&mut arm.as_slice())).collect::<Option<_>>()?;
+    Some(state)
 }
 
 impl StoredState for KeyState {

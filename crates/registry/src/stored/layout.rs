@@ -43,6 +43,25 @@ macro_rules! heads {
     )*};
 }
 
+/// The same for a struct that often has its default value, which then takes one byte.
+macro_rules! sparse_structs {
+    ($($name:ty { $($field:tt: $type:ty),* $(,)? })*) => {$(
+        impl Stored for $name {
+            fn write(&self, bytes: &mut Vec<u8>) {
+                let is_default = *self == Self::default();
+                is_default.write(bytes);
+                if !is_default {
+                    $(<$type>::write(&self.$field, bytes);)*
+                }
+            }
+
+            fn read(bytes: &mut &[u8]) -> Option<Self> {
+                Some(if bool::read(bytes)? { Self::default() } else { Self { $($field: <$type>::read(bytes)?),* } })
+            }
+        }
+    )*};
+}
+
 /// Lays an enum out as one byte for its variant, and then that variant's fields.
 macro_rules! enums {
     ($($name:ty { $($tag:literal => $variant:ident $({ $($field:ident: $type:ty),* })?),* $(,)? })*) => {$(
@@ -66,7 +85,7 @@ macro_rules! enums {
     )*};
 }
 
-pub(super) use {enums, heads, structs};
+pub(super) use {enums, heads, sparse_structs, structs};
 
 macro_rules! primitives {
     ($($type:ty),*) => {$(
@@ -84,7 +103,7 @@ macro_rules! primitives {
     )*};
 }
 
-primitives!(bool, i8, u8, u32, u64, u128, usize, f32, f64, Name);
+primitives!(bool, i8, u8, u32, u64, u128, usize, f32, f64, Name, Arc<str>);
 
 impl Stored for VecDeque<u8> {
     fn write(&self, bytes: &mut Vec<u8>) {
@@ -106,6 +125,17 @@ impl<T: Stored> Stored for Option<T> {
 
     fn read(bytes: &mut &[u8]) -> Option<Self> {
         if bool::read(bytes)? { T::read(bytes).map(Some) } else { Some(None) }
+    }
+}
+
+impl<A: Stored, B: Stored> Stored for (A, B) {
+    fn write(&self, bytes: &mut Vec<u8>) {
+        self.0.write(bytes);
+        self.1.write(bytes);
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        Some((A::read(bytes)?, B::read(bytes)?))
     }
 }
 

@@ -8,6 +8,13 @@ use pointsman_protocol::Name;
 use super::{Damaged, format_1, format_2};
 use crate::{Changes, KeyState, Registry};
 
+/// Ends the stored name of a family. No key's name holds a control character.
+const FAMILY_MARK: &str = "\u{1f}";
+
+fn stored_name(family: &str) -> Name {
+    [family, FAMILY_MARK].into_iter().collect()
+}
+
 /// A state that is stored in parts. One with no arms is deleted.
 pub trait StoredState {
     /// How many arms it has.
@@ -33,13 +40,17 @@ pub struct ChangedState<'a> {
 
 impl Registry {
     /// Every state, in no order.
-    pub fn stored_states(&self) -> impl Iterator<Item = (&Name, &dyn StoredState)> {
-        self.keys.iter().map(|(name, key)| (name, &**key as &dyn StoredState))
+    pub fn stored_states(&self) -> impl Iterator<Item = (Name, &dyn StoredState)> {
+        let keys = self.keys.iter().map(|(name, key)| (name.clone(), &**key as &dyn StoredState));
+        keys.chain(self.families.iter().map(|(name, family)| (stored_name(name), &**family as _)))
     }
 
     /// The state with this name.
     pub fn stored_state(&self, name: &str) -> Option<&dyn StoredState> {
-        self.keys.get(name).map(|key| &**key as &dyn StoredState)
+        match name.strip_suffix(FAMILY_MARK) {
+            Some(name) => self.families.get(name).map(|family| &**family as _),
+            None => self.keys.get(name).map(|key| &**key as _),
+        }
     }
 
     /// Shows `visit` each state in `changes`, which must not have been adopted yet.
@@ -49,6 +60,13 @@ impl Registry {
             let is_arm_changed = &|arm| before.is_none_or(|before| !key.shares_arm(before, arm));
             visit(ChangedState { name, state: &**key, is_arm_changed });
         }
+        for (name, state) in &changes.families {
+            let before = self.families.get(name).map_or(&[][..], |before| &before.family.arms);
+            let is_arm_changed = &|arm: usize| {
+                before.get(arm).is_none_or(|before| !Arc::ptr_eq(before, &state.family.arms[arm]))
+            };
+            visit(ChangedState { name: &stored_name(name), state: &**state, is_arm_changed });
+        }
     }
 
     /// Adds a state from its stored parts.
@@ -56,7 +74,14 @@ impl Registry {
     /// # Errors
     /// If they are not what a [`StoredState`] wrote.
     pub fn restore(&mut self, name: Name, head: &[u8], arms: &[Vec<u8>]) -> Result<(), Damaged> {
-        self.put_key(&name, &Arc::new(format_2::key_state(head, arms).ok_or(Damaged)?));
+        match name.strip_suffix(FAMILY_MARK) {
+            Some(name) => {
+                _ = self
+                    .families
+                    .insert(name.into(), format_2::family_state(head, arms).ok_or(Damaged)?.into())
+            }
+            None => self.put_key(&name, &Arc::new(format_2::key_state(head, arms).ok_or(Damaged)?)),
+        }
         Ok(())
     }
 
