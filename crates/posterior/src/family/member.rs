@@ -5,12 +5,17 @@ use std::sync::Arc;
 use super::{Family, Kind, Ties};
 use crate::arm::smooth;
 use crate::bandit::Bandit;
-use crate::detector::{Detector, Step};
+use crate::detector::Detector;
 use crate::draw::Draw;
 use crate::observation::{Observation, Observed, Rated};
 use crate::ratings::{Share, Stale};
 use crate::sums::Sums;
 use crate::track::Shift;
+
+/// A track that has had this many values is settled: one more hardly moves its gift, or what a loan adds to it.
+const SETTLED: f64 = 128.0;
+/// A settled track renews its gift once in this many values, which saves most of what a family costs.
+const VALUES_PER_GIFT: u64 = 16;
 
 /// One arm of a key, with the key's families, for learning. With no families it learns as the bandit alone does.
 ///
@@ -100,7 +105,7 @@ impl<'a, 'f> Member<'a, 'f> {
                 self.pass_on(kind, value, &detector, shifts[kind as usize].is_some(), decided_at_ms);
             }
         }
-        if counts_served {
+        if counts_served && is_gift_due(Kind::Reward, &self.bandit.arms[self.arm].rewards.detector) {
             self.give(Kind::Rating);
         }
         observed
@@ -158,7 +163,10 @@ impl<'a, 'f> Member<'a, 'f> {
     /// Gets ready for a value, and scores the families' likeness by it. Returns the key's loan and its detector.
     fn expect(&mut self, kind: Kind, value: f64) -> (Sums, Detector) {
         self.catch_up(kind);
-        let mut lent = Sums::default();
+        let (mut lent, detector) = (Sums::default(), *self.bandit.arms[self.arm].detector(kind));
+        if !is_gift_due(kind, &detector) {
+            return (lent, detector);
+        }
         for depth in 0..self.families.len() {
             let (place, index) = (self.place(depth), kind as usize);
             let now = self.families[depth].clock;
@@ -168,13 +176,13 @@ impl<'a, 'f> Member<'a, 'f> {
                 break;
             }
             let (offer, own) = (self.offer(depth, kind), self.holding(depth, kind).sums);
-            if depth == 0 && !kind.is_measure() {
+            if depth == 0 && !kind.is_measure() && detector.outcomes < SETTLED {
                 lent = offer.loan(kind, Sums::default(), level, offer.cap).sums;
             }
             let rest = offer.rest.shifted(kind, level.offset(kind)).sums;
             self.families[depth].likeness[index].score(kind, value, own, rest);
         }
-        (lent, *self.bandit.arms[self.arm].detector(kind))
+        (lent, detector)
     }
 
     /// Tells the families of a value that the key has taken in. `before` is the key's detector as it was.
@@ -196,10 +204,10 @@ impl<'a, 'f> Member<'a, 'f> {
             let is_lone = arms[place].members == 1;
             let pool = &mut Arc::make_mut(&mut arms[place]).pools[index];
             let before = pool.track.detector;
-            let limit = if is_lone { Step { factors: [1.0; _], ..members } } else { members };
-            let shift = pool.watch((*clock, &mut arrivals[index]), kind, (limit, value), bars, order);
+            let bars = Some(bars).filter(|_| !is_lone);
+            let shift = pool.watch((*clock, &mut arrivals[index]), kind, (members, value), bars, order);
             has_changed = shift.is_some();
-            if !is_lone {
+            if let Some(bars) = bars {
                 step = pool.track.detector.step_since(&before, bars);
             }
             if let Some(shift) = shift {
@@ -209,6 +217,19 @@ impl<'a, 'f> Member<'a, 'f> {
             }
         }
         self.catch_up(kind);
-        self.give(kind);
+        // After a change, the track that starts afresh is due too.
+        if is_gift_due(kind, before)
+            || self.bandit.arms[self.arm].detector(kind).outcomes < SETTLED
+            || !self.shifts.is_empty()
+        {
+            self.give(kind);
+        }
     }
+}
+
+/// Whether a track with this detector renews its gift at its next value. Ratings are few, and always do.
+fn is_gift_due(kind: Kind, detector: &Detector) -> bool {
+    kind == Kind::Rating
+        || detector.outcomes < SETTLED
+        || (detector.outcomes as u64).is_multiple_of(VALUES_PER_GIFT)
 }

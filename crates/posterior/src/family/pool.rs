@@ -95,12 +95,13 @@ impl Pool {
     }
 
     /// Shows the detector a member's value. At a change, all that the pool then holds is the run that revealed it.
+    /// With no `bars` it detects none, as befits a pool of one member.
     pub(super) fn watch(
         &mut self,
         (now, arrivals): (AgeingClock, &mut Arrivals),
         kind: Kind,
         (step, value): (Step, f64),
-        bars: i32,
+        bars: Option<i32>,
         order: u64,
     ) -> Option<Shift> {
         self.track.advance(now);
@@ -110,12 +111,13 @@ impl Pool {
             self.track.ageing.doublings -= factor.log2();
         }
         let before = self.track.evidence.total.sums;
-        let (shift, count) = if kind == Kind::Reward && self.ends_outage(step, order) {
+        let (shift, count) = if kind == Kind::Reward && bars.is_some() && self.ends_outage(step, order) {
             self.track.note_heard(arrivals);
             self.track.restart(now, true);
             (Shift { from: 0.0, to: value }, 1.0)
         } else {
-            let expectation = Expectation { most: step.factors, bars, ..Expectation::default() };
+            let (most, bars) = bars.map_or(([1.0; _], 1), |bars| (step.factors, bars));
+            let expectation = Expectation { most, bars, ..Expectation::default() };
             (
                 self.track.watch_arrival(arrivals, [step.signal, value], order, expectation).ok()??,
                 REVEALING_RUN,

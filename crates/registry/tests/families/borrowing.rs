@@ -20,7 +20,7 @@ fn a_key_with_no_relatives_learns_exactly_as_one_with_no_family() {
         // Rewards of 0 and 1 are the same whatever an arm's draws.
         let answer =
             |arm, ms| json!({"key": key, "arm": arm, "reward": 1, "latency_ms": ms, "cost_usd": 0.01});
-        rig.failures(key, "b", 4);
+        rig.failures(key, "b", 40);
         for ms in [400, 1_600, 6_400, 25_600] {
             rig.send((0..300).map(|number| answer(["a", "b"][number % 2], ms)));
             rig.ratings(key, "a", 1.0, 5);
