@@ -159,3 +159,38 @@ fn an_event_outwaits_a_short_lock() {
         assert_eq!(sent.join().unwrap(), ack("applied", 1));
     });
 }
+
+#[test]
+fn a_burst_whose_deletion_was_cut_short_readmits_nothing_and_is_finished_later() {
+    const EVENTS: usize = 30_000;
+    let (site, at_ms) = (Site::sqlite(), now_ms() - 3_600_000);
+    let mut events = vec![rating("d-29000", at_ms, 1, 1.0), rating("never completed", at_ms, 1, 1.0)];
+    events.extend(completions("d", EVENTS - 2, at_ms));
+    let learner = site.serve();
+    events.chunks(5_000).for_each(|part| _ = learner.batch(part));
+    learner.stop();
+    site.sql().execute(
+        "CREATE TRIGGER obstacle BEFORE DELETE ON reward_events WHEN old.id = 'd-25000' BEGIN SELECT RAISE(ABORT, 'no'); END",
+    );
+    let narrow = ["--history-window-s", "3000", "--history-maintenance-interval-s", "1"];
+    let learner = site.serve_with(&narrow);
+    eventually("the second pass fails", || learner.history()["maintenance"]["last_error"].is_string());
+    assert!((1..EVENTS as i64).contains(&site.rows()));
+    assert_eq!((site.rows_below_watermark(), &learner.history()["watermark_ms"]), (0, &0.into()));
+    site.succeeds(&["backup", "backup.db"]);
+    site.sql().execute("DROP TRIGGER obstacle");
+    eventually("it is finished", || learner.history()["watermark_ms"] == at_ms + 1);
+    assert_eq!((site.rows(), &learner.history()["maintenance"]["expired_pending_ratings"]), (0, &1.into()));
+
+    // The window is wide again, and the obstacle is still there.
+    let learner = site.serve_with(&["--db", "backup.db"]);
+    for event in [&events[2], &events[EVENTS - 1]] {
+        eventually("it is judged", || learner.send(event).status != 503);
+        learner.send(event).refused(410, "outside_history_window");
+    }
+    learner.kill();
+    site.succeeds(&["copy", "backup.db", "copy.db"]);
+    let learner = site.serve_with(&["--db", "copy.db"]);
+    eventually("it is finished", || learner.history()["watermark_ms"] == at_ms + 1);
+    assert_eq!((&learner.history()["ts2_events"], learner.pulls()), (&0.into(), EVENTS as u64 - 2));
+}

@@ -127,7 +127,7 @@ async fn judge(
 
 fn must_compact(loaded: &LoadedStore, answers: &[Done], now: Now) -> bool {
     answers.iter().any(found_budget_full)
-        && loaded.gate(now).reclaimable_ms().iter().any(|times_ms| loaded.store.has_events_in(times_ms))
+        && loaded.gate(now).reclaimable_ms().iter().any(|times_ms| loaded.store.has_work_in(times_ms))
 }
 
 fn found_budget_full(done: &Done) -> bool {

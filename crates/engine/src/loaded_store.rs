@@ -166,7 +166,7 @@ impl LoadedStore {
         history.ts2_events = self.store.ts2_events();
         history.ts2_future_events = room.ahead();
         history.ts1_events = self.registry.counters().ts1_events;
-        history.watermark_ms = self.store.watermark().ms();
+        history.watermark_ms = self.store.shown_watermark_ms();
     }
 }
 

@@ -59,9 +59,11 @@ impl Maintenance {
         loaded: &mut LoadedStore,
         times_ms: Range<u64>,
     ) -> Result<(), StoreError> {
-        let events = loaded.compact(times_ms, Extent::Everything).await?.map_or(0, |pass| pass.events);
-        loaded.shared.status.lock().history.maintenance.inline_compacted_events += events;
-        self.inline_unlogged += events;
+        // The first pass may only finish a burst that a run had begun.
+        while let Some(pass) = loaded.compact(times_ms.clone(), Extent::Everything).await? {
+            loaded.shared.status.lock().history.maintenance.inline_compacted_events += pass.events;
+            self.inline_unlogged += pass.events;
+        }
         if self.inline_logged.is_none_or(|at| at.elapsed() >= INLINE_LOG_INTERVAL) {
             self.log_inline(loaded);
         }
@@ -100,7 +102,7 @@ impl Maintenance {
     fn end_run(&mut self, loaded: &LoadedStore, run: Run, error: Option<&StoreError>) {
         self.log_inline(loaded);
         if run.events > 0 {
-            let (watermark_ms, retained) = (loaded.store.watermark().ms(), loaded.store.ts2_events());
+            let (watermark_ms, retained) = (loaded.store.shown_watermark_ms(), loaded.store.ts2_events());
             tracing::info!(
                 events = run.events,
                 passes = run.passes,
@@ -129,7 +131,7 @@ impl Maintenance {
             self.inline_logged = Some(Instant::now());
             tracing::info!(
                 events,
-                watermark_ms = loaded.store.watermark().ms(),
+                watermark_ms = loaded.store.shown_watermark_ms(),
                 "compacted inline, as the budget was full"
             );
         }

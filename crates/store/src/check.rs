@@ -55,7 +55,7 @@ pub(crate) fn judge(Survey { head, findings, .. }: &Survey, tolerance: Tolerance
         ts1_events: head.tally.ts1_events as u64,
         keys: head.registry.keys().count() as u64,
         arms: head.registry.arms(),
-        watermark_ms: head.entries.watermark.ms(),
+        watermark_ms: head.entries.shown_watermark_ms(),
         damaged_events: findings.count,
     })
 }

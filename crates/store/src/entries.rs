@@ -7,6 +7,7 @@
 use pointsman_fence::Watermark;
 use pointsman_protocol::Controls;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::damage::Losses;
@@ -17,6 +18,7 @@ use crate::{Findings, seal};
 const SEED: &str = "draw_seed";
 const WATERMARK: &str = "ts2_history_watermark_ms";
 const GAPS: &str = "ts2_history_gaps";
+const UNFINISHED: &str = "ts2_history_unfinished";
 const LOSSES: &str = "history_losses";
 const UNSEALED_FROM: &str = "unsealed_from_row";
 const CONTROLS: &str = "controls";
@@ -25,18 +27,33 @@ const CONTROLS: &str = "controls";
 pub(crate) struct Entries {
     pub seed: [u8; 32],
     pub watermark: Watermark,
+    pub unfinished: Option<Unfinished>,
     pub losses: Losses,
     /// After an upgrade, the first row that may still be in format 1.
     pub unsealed_from: Option<RowId>,
     pub controls: Controls,
 }
 
+/// A bucket that still holds rows which the watermark has passed. Those rows count for nothing, but the watermark that
+/// is shown waits for the last of them, so that no event is ever stored below it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Unfinished {
+    pub bucket: u64,
+    pub shown_ms: u64,
+    pub watermark_ms: u64,
+}
+
 impl Entries {
+    pub fn shown_watermark_ms(&self) -> u64 {
+        self.unfinished.map_or(self.watermark.ms(), |unfinished| unfinished.shown_ms)
+    }
+
     fn values(&self) -> Vec<(&'static str, String)> {
-        let Self { seed, watermark, losses, unsealed_from, controls } = self;
+        let Self { seed, watermark, unfinished, losses, unsealed_from, controls } = self;
         let values = [
             (SEED, json!(seed)),
-            (WATERMARK, json!(watermark.ms())),
+            (WATERMARK, json!(self.shown_watermark_ms())),
+            (UNFINISHED, json!(unfinished)),
             (GAPS, json!(watermark.gaps())),
             (LOSSES, json!(losses)),
             (UNSEALED_FROM, json!(unsealed_from)),
@@ -50,6 +67,8 @@ impl Entries {
         let mut reader = Reader { meta, format, findings };
         let seed = reader.read(SEED).unwrap_or_else(rand::random);
         let (ms, gaps) = (reader.read(WATERMARK), reader.read(GAPS).unwrap_or_default());
+        let unfinished = reader.read_since(SEALED_FORMAT, UNFINISHED, None::<Unfinished>);
+        let ms = unfinished.and_then(|unfinished| unfinished.map(|it| it.watermark_ms).or(ms));
         let losses = reader.read_since(SEALED_FORMAT, LOSSES, Losses::default());
         let unsealed_from = reader.read_since(SEALED_FORMAT, UNSEALED_FROM, Some(RowId::MIN));
         let controls = reader.read_since(SEALED_FORMAT, CONTROLS, Controls::default());
@@ -61,9 +80,11 @@ impl Entries {
         if watermark.is_none() {
             losses.ts2_until_ms = Some(u64::MAX);
         }
+        let watermark = watermark.unwrap_or_default();
         Self {
             seed,
-            watermark: watermark.unwrap_or_default(),
+            unfinished: unfinished.flatten().filter(|unfinished| unfinished.watermark_ms == watermark.ms()),
+            watermark,
             losses,
             unsealed_from: unsealed_from.flatten(),
             controls: controls.unwrap_or_default(),

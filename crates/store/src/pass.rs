@@ -2,36 +2,52 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use pointsman_fence::Watermark;
+
+use crate::damage::is_passed;
 use crate::row::{BUCKET_MS, RowId, ts2_row_id};
 use crate::timeline::{Bucket, DELETED, Timeline, edge_in};
 
 /// The work of a short pass, counted in rows.
 const SHORT_PASS_COST: u64 = 20_000;
-/// Each separate run of rows has a page or two rewritten, which costs as much as deleting this many rows.
+/// A run of rows far from any other has a page or two rewritten, which costs as much as deleting this many rows.
 const RUN_COST: u64 = 28;
+/// One that is near shares a page with its neighbour, and costs this and the rows between them.
+const NEAR_RUN_COST: u64 = 2;
 
 /// How much of what has expired one pass takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
-    /// Some 20 ms of work. The events of one millisecond are never parted, however many they are.
+    /// Some 20 ms of work.
     Short,
     /// All of it.
     Everything,
 }
 
-/// Every row in some stretch of time, and no other.
+/// As a rule, every row in some stretch of time, and no other.
+///
+/// In a burst, the rows of a short stretch are too many, or lie scattered over many pages. The pass then takes all of
+/// the bucket's expired times at once, but only the first of their rows, and leaves the rest to the next passes.
 #[derive(Debug, Default)]
 pub(crate) struct Pass {
     pub runs: Vec<RangeInclusive<RowId>>,
-    /// The distinct times of those rows, oldest first.
+    /// The distinct times for the watermark to pass, oldest first.
     pub times_ms: Vec<u64>,
     pub rows: u64,
+    /// The bucket that still holds rows of such times afterwards.
+    pub unfinished_bucket: Option<u64>,
+    cost: u64,
+}
+
+impl Extent {
+    fn budget(self) -> u64 {
+        if self == Self::Short { SHORT_PASS_COST } else { u64::MAX }
+    }
 }
 
 impl Pass {
     pub fn plan(timeline: &Timeline, times_ms: Range<u64>, extent: Extent) -> Self {
         let mut pass = Self::default();
-        let budget = if extent == Extent::Short { SHORT_PASS_COST } else { u64::MAX };
         for (&number, bucket) in timeline.buckets.range(times_ms.start / BUCKET_MS..) {
             let Some(oldest) = bucket.oldest_from(edge_in(number, times_ms.start)) else { continue };
             let mut edge = edge_in(number, times_ms.end).min(bucket.newest + 1);
@@ -39,22 +55,26 @@ impl Pass {
                 break;
             }
             let rows_at = histogram(bucket, oldest..edge);
-            let left = budget.saturating_sub(pass.cost());
+            let left = extent.budget().saturating_sub(pass.cost);
             let mut row_limit = left;
             let part = loop {
                 edge = oldest + edge_for(&rows_at, row_limit);
-                let part = Self::of(number, bucket, oldest, &rows_at[..usize::from(edge - oldest)]);
-                if part.cost() <= left || edge == oldest + 1 {
+                let part = Self::of(number, bucket, oldest, &rows_at[..usize::from(edge - oldest)], u64::MAX);
+                if part.cost <= left || edge == oldest + 1 {
                     break part;
                 }
-                row_limit = (part.rows * left / part.cost()).min(part.rows * 3 / 4);
+                row_limit = (part.rows * left / part.cost).min(part.rows * 3 / 4);
             };
-            if part.cost() > left && pass.rows > 0 {
+            let is_cut_short = usize::from(edge - oldest) < rows_at.len();
+            if pass.rows == 0 && (part.cost > left || (is_cut_short && part.rows < left / 2)) {
+                return Self::of(number, bucket, oldest, &rows_at, left);
+            } else if part.cost > left {
                 break;
             }
             pass.runs.extend(part.runs);
             pass.times_ms.extend(part.times_ms);
             pass.rows += part.rows;
+            pass.cost += part.cost;
             if edge <= bucket.newest {
                 break;
             }
@@ -62,33 +82,47 @@ impl Pass {
         pass
     }
 
+    /// Goes on with an unfinished bucket.
+    pub fn resume(timeline: &Timeline, number: u64, watermark: &Watermark, extent: Extent) -> Self {
+        let is_taken = |offset| is_passed(Some(number * BUCKET_MS + u64::from(offset)), watermark);
+        let bucket = timeline.buckets.get(&number);
+        bucket.map_or_else(Self::default, |bucket| {
+            Self::in_row_order(number, bucket, is_taken, extent.budget())
+        })
+    }
+
     /// The bucket's rows in the milliseconds that `rows_at` counts, of which `oldest` is the first.
-    fn of(number: u64, bucket: &Bucket, oldest: u16, rows_at: &[u32]) -> Self {
+    fn of(number: u64, bucket: &Bucket, oldest: u16, rows_at: &[u32], budget: u64) -> Self {
         let taken = oldest..oldest + rows_at.len() as u16;
-        let row_id = |counter| ts2_row_id(number, counter).expect("the row was stored under this id");
-        let mut runs = Vec::new();
-        let mut next = 0;
-        while let Some(skipped) = bucket.offsets[next..].iter().position(|offset| taken.contains(offset)) {
-            let first = next + skipped;
-            let rest = &bucket.offsets[first..];
-            // A run goes on over rows that are already gone.
-            next = first
-                + rest
-                    .iter()
-                    .position(|offset| !taken.contains(offset) && *offset != DELETED)
-                    .unwrap_or(rest.len());
-            runs.push(row_id(first)..=row_id(next - 1));
-        }
         let times_ms = (number * BUCKET_MS + u64::from(oldest)..).zip(rows_at);
         Self {
-            runs,
             times_ms: times_ms.filter(|(_, rows)| **rows > 0).map(|(time_ms, _)| time_ms).collect(),
-            rows: rows_at.iter().copied().map(u64::from).sum(),
+            ..Self::in_row_order(number, bucket, |offset| taken.contains(&offset), budget)
         }
     }
 
-    fn cost(&self) -> u64 {
-        self.rows + RUN_COST * self.runs.len() as u64
+    fn in_row_order(number: u64, bucket: &Bucket, is_taken: impl Fn(u16) -> bool, budget: u64) -> Self {
+        let (mut pass, mut kept_between) = (Self::default(), RUN_COST);
+        // A run goes on over rows that are already gone.
+        for (counter, &offset) in bucket.offsets.iter().enumerate().filter(|(_, offset)| **offset != DELETED)
+        {
+            if !is_taken(offset) {
+                kept_between += 1;
+                continue;
+            }
+            let cost = if kept_between == 0 { 1 } else { 1 + RUN_COST.min(NEAR_RUN_COST + kept_between) };
+            if pass.cost + cost > budget {
+                pass.unfinished_bucket = Some(number);
+                break;
+            }
+            let row = ts2_row_id(number, counter).expect("the row was stored under this id");
+            match pass.runs.last_mut().filter(|_| kept_between == 0) {
+                Some(run) => *run = *run.start()..=row,
+                None => pass.runs.push(row..=row),
+            }
+            (pass.rows, pass.cost, kept_between) = (pass.rows + 1, pass.cost + cost, 0);
+        }
+        pass
     }
 }
 
@@ -112,62 +146,4 @@ fn edge_for(rows_at: &[u32], row_limit: u64) -> u16 {
 }
 
 #[cfg(test)]
-mod tests {
-    use std::collections::BTreeMap;
-
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 32, ..ProptestConfig::default()
-        })]
-
-        #[test]
-        fn passes_delete_exactly_their_stretch_of_time(
-            times in prop::collection::vec(prop_oneof![0..200_000u64, 63_990..64_010u64], 0..12_000),
-            from in prop_oneof![Just(0), 0..130_000u64, 63_990..64_010u64],
-            length in 0..210_000u64,
-        ) {
-            let (mut timeline, mut stored) = (Timeline::default(), BTreeMap::new());
-            for time in times {
-                let counter = timeline.next_counter(time / BUCKET_MS);
-                let row = ts2_row_id(time / BUCKET_MS, counter).unwrap();
-                timeline.insert(row, (time % BUCKET_MS) as u16);
-                stored.insert(row, time);
-            }
-            let expiry = from + length;
-            loop {
-                for from in [0, from] {
-                    prop_assert_eq!(timeline.oldest_from(from), stored.values().copied().filter(|&time| time >= from).min());
-                }
-                prop_assert_eq!(timeline.count_after(expiry), stored.values().filter(|&&time| time > expiry).count() as u64);
-                let pass = Pass::plan(&timeline, from..expiry, Extent::Short);
-                let Some(&newest) = pass.times_ms.last() else { break };
-                prop_assert!(pass.cost() <= SHORT_PASS_COST && pass.times_ms[0] >= from && newest < expiry);
-                let mut deleted = Vec::new();
-                for run in &pass.runs {
-                    deleted.extend(stored.extract_if(run.clone(), |_, _| true).map(|(_, time)| time));
-                }
-                prop_assert_eq!(deleted.len() as u64, pass.rows);
-                deleted.sort();
-                deleted.dedup();
-                prop_assert_eq!(deleted, pass.times_ms);
-                timeline.delete(from..newest + 1);
-                prop_assert_eq!(timeline.len(), stored.len() as u64);
-                prop_assert!(stored.iter().all(|(&row, &time)| !(from..=newest).contains(&time) && timeline.is_live(row)));
-            }
-            prop_assert!(stored.values().all(|time| !(from..expiry).contains(time)));
-        }
-    }
-
-    #[test]
-    fn one_millisecond_goes_whole() {
-        let mut timeline = Timeline::default();
-        (0..50_000).for_each(|counter| timeline.insert(counter, if counter < 40_000 { 7 } else { 8 }));
-        assert_eq!(Pass::plan(&timeline, 0..u64::MAX, Extent::Short).rows, 40_000);
-        assert_eq!(Pass::plan(&timeline, 0..u64::MAX, Extent::Everything).rows, 50_000);
-    }
-}
+mod tests;

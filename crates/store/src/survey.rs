@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::examine::{Verdict, examine, is_in_place};
 use crate::head::Head;
 use crate::pages::Pages;
-use crate::row::Row;
+use crate::row::{BUCKET_MS, Row};
 use crate::{Findings, StoreError};
 
 pub(crate) struct Survey {
@@ -120,7 +120,10 @@ impl Survey {
             }
         };
         let (id, at_ms) = (&*record.event.id, record.event.decision_at_ms);
-        if is_passed(at_ms, &self.head.entries.watermark) {
+        let entries = &self.head.entries;
+        let awaits_deletion =
+            entries.unfinished.is_some_and(|it| Some(it.bucket) == at_ms.map(|ms| ms / BUCKET_MS));
+        if is_passed(at_ms, &entries.watermark) && !awaits_deletion {
             self.findings.add(named(id, "lies below the watermark"));
             return None;
         } else if !self.is_first_with(record.sequence) {

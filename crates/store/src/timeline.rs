@@ -1,7 +1,7 @@
 //! The decision time of every stored ts2 row, in two bytes each, so that passes are planned without a read.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::RangeInclusive;
 
 use crate::row::{self, BUCKET_MS, RowId};
 
@@ -86,15 +86,21 @@ impl Timeline {
         self.buckets.range(first..).map(count).sum()
     }
 
-    pub fn delete(&mut self, times_ms: Range<u64>) {
-        let numbers = times_ms.start / BUCKET_MS..=times_ms.end / BUCKET_MS;
-        let emptied = self.buckets.extract_if(numbers, |&number, bucket| {
-            let before = bucket.len;
-            bucket.delete(edge_in(number, times_ms.start)..edge_in(number, times_ms.end));
-            self.len -= before - bucket.len;
-            bucket.len == 0
-        });
-        emptied.for_each(drop);
+    /// Each run lies within one bucket, and they are in order.
+    pub fn delete(&mut self, runs: &[RangeInclusive<RowId>]) {
+        let place = |row: &RowId| row::split(*row).expect("only ts2 rows are deleted");
+        for runs in runs.chunk_by(|one, next| place(one.start()).0 == place(next.start()).0) {
+            let number = place(runs[0].start()).0;
+            let bucket = self.buckets.get_mut(&number).expect("the rows are stored");
+            runs.iter()
+                .for_each(|run| bucket.offsets[place(run.start()).1..=place(run.end()).1].fill(DELETED));
+            self.len -= bucket.len;
+            bucket.recount();
+            self.len += bucket.len;
+            if bucket.len == 0 {
+                self.buckets.remove(&number);
+            }
+        }
     }
 }
 
@@ -111,19 +117,11 @@ impl Bucket {
         self.offsets.iter().copied().filter(|&offset| offset != DELETED)
     }
 
-    fn delete(&mut self, offsets: Range<u16>) {
-        if offsets.contains(&self.oldest) && offsets.contains(&self.newest) {
-            self.len = 0;
-        } else if offsets.start <= self.newest && self.oldest < offsets.end {
-            for offset in &mut self.offsets {
-                *offset = if offsets.contains(offset) { DELETED } else { *offset };
-            }
-            self.len = self.live().count() as u64;
-            self.oldest = self.offsets.iter().copied().fold(DELETED, u16::min);
-            if offsets.contains(&self.newest) {
-                self.newest = self.live().max().unwrap_or_default();
-            }
-        }
+    fn recount(&mut self) {
+        self.len = self.live().count() as u64;
+        self.oldest = self.offsets.iter().copied().fold(DELETED, u16::min);
+        // Adding one turns `DELETED` into the least of all, which spares the loop a branch.
+        self.newest = self.offsets.iter().map(|offset| offset.wrapping_add(1)).fold(1, u16::max) - 1;
     }
 }
 

@@ -1,14 +1,15 @@
+mod compact;
 mod fetch;
 mod fold;
 mod reseal;
 
-use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use pointsman_fence::{Watermark, Window};
+use pointsman_fence::Watermark;
 use pointsman_registry::{Changes, Record, Registry};
 use rand::distr::{Alphabetic, SampleString};
 
+pub use self::compact::Compacted;
 use self::reseal::Resealing;
 use crate::backend::{Backend, Write};
 use crate::entries::Entries;
@@ -17,11 +18,10 @@ use crate::head::Head;
 use crate::index::Index;
 use crate::journal::{Journal, Plan};
 use crate::meta::FORMAT;
-use crate::pass::Pass;
 use crate::row::{self, BUCKET_MS, Row, RowId};
 use crate::tally::{Inventory, Tally};
 use crate::timeline::Timeline;
-use crate::{Damage, Extent, Location, SizeProbe, StoreError, load};
+use crate::{Damage, Location, SizeProbe, StoreError, load};
 
 /// More than the free space that a full database is likely to have left in its pages. It is random, since
 /// PostgreSQL compresses.
@@ -43,6 +43,8 @@ pub struct Store {
     timeline: Timeline,
     damage: Damage,
     resealing: Option<Resealing>,
+    /// The sum of [`Record::pending`] over what has been deleted of an unfinished bucket.
+    deleted_pending: i64,
 }
 
 /// The result of asking to be the writer.
@@ -56,17 +58,6 @@ pub enum Takeover {
     Loaded(Registry),
     /// The store was read anew, but cannot be written for now. No other learner can take it meanwhile.
     Unwritable(Registry, StoreError),
-}
-
-/// What one pass did.
-#[derive(Clone, Copy, Debug)]
-pub struct Compacted {
-    /// The events deleted.
-    pub events: u64,
-    /// The decisions among them with a rating and no completion.
-    pub pending_ratings: u64,
-    /// How long its transaction took.
-    pub lock: Duration,
 }
 
 impl Store {
@@ -89,6 +80,7 @@ impl Store {
             entries: Entries::default(),
             damage: Damage::default(),
             resealing: None,
+            deleted_pending: 0,
             index: Index::default(),
             timeline: Timeline::default(),
         }
@@ -160,37 +152,6 @@ impl Store {
         Ok(())
     }
 
-    /// One pass: deletes the oldest events within `times_ms` and raises the watermark past them, or does
-    /// neither. `None` if there are none. Whatever has expired must be gone before a pass starts above 0.
-    ///
-    /// # Errors
-    /// If the pass did not commit, or that is not known.
-    pub async fn compact(
-        &mut self,
-        times_ms: Range<u64>,
-        window: Window,
-        extent: Extent,
-    ) -> Result<Option<Compacted>> {
-        let pass = Pass::plan(&self.timeline, times_ms.clone(), extent);
-        let Some(&newest_ms) = pass.times_ms.last() else { return Ok(None) };
-        let pending_ratings = self.backend.prepare_pass(&pass.runs).await?.max(0) as u64;
-        let mut entries = self.entries.clone();
-        entries.watermark.pass_from(times_ms.start, pass.times_ms, window);
-        entries.losses.forget_passed(&entries.watermark);
-        let write = Write {
-            tally: Tally { ts2_events: self.tally.ts2_events - pass.rows as i64, ..self.tally },
-            deleted_rows: &pass.runs,
-            ..Write::default()
-        };
-        let started = Instant::now();
-        self.write_entries(write, entries).await?;
-        let lock = started.elapsed();
-        self.timeline.delete(times_ms.start..newest_ms + 1);
-        self.index.sweep(pass.rows, |row| self.timeline.is_live(row));
-        self.damage.forget_compacted(&self.timeline, &self.entries.watermark);
-        Ok(Some(Compacted { events: pass.rows, pending_ratings, lock }))
-    }
-
     /// Commits nothing, durably.
     ///
     /// # Errors
@@ -231,6 +192,11 @@ impl Store {
         &self.entries.watermark
     }
 
+    /// The watermark as operators see it, below which no event is stored. It lags while a burst is being deleted.
+    pub fn shown_watermark_ms(&self) -> u64 {
+        self.entries.shown_watermark_ms()
+    }
+
     /// The damage that is known so far.
     pub fn damage(&self) -> &Damage {
         &self.damage
@@ -244,12 +210,6 @@ impl Store {
     /// The ts2 events stored with a decision time after `time_ms`.
     pub fn ts2_events_after(&self, time_ms: u64) -> u64 {
         self.timeline.count_after(time_ms)
-    }
-
-    /// Whether any stored event has a decision time within `times_ms`.
-    pub fn has_events_in(&self, times_ms: &Range<u64>) -> bool {
-        !times_ms.is_empty()
-            && self.timeline.oldest_from(times_ms.start).is_some_and(|oldest_ms| oldest_ms < times_ms.end)
     }
 
     /// A way for other tasks to read the store's size.
@@ -281,6 +241,7 @@ impl Store {
             self.backend.upgrade(&head.seals(inventory)).await?;
             tracing::info!(from = head.format, to = FORMAT, "upgraded the store's format");
         }
+        self.deleted_pending = 0;
         self.resealing = Resealing::of(&head, inventory.newest_ms);
         (self.tally, self.inventory) = (head.tally, inventory);
         (self.journal, self.entries) = (head.journal, head.entries);
