@@ -6,7 +6,7 @@ use std::time::Instant;
 use futures_util::future::join_all;
 use pointsman_bench::Decisions;
 use pointsman_engine::wall_ms;
-use pointsman_protocol::Event;
+use pointsman_protocol::{Event, Name};
 
 /// Calls take up to this long, so completions arrive out of order.
 pub const CALL_MS: u64 = 10_000;
@@ -34,6 +34,11 @@ pub trait System {
 
     /// Waits for work in the background to end.
     async fn settle(&self) {}
+
+    /// Runs `writes` while gateways follow these keys, if the system can tell them of changes.
+    async fn followed<T>(&self, _keys: &[Name], writes: impl Future<Output = T>) -> T {
+        writes.await
+    }
 
     /// Returns once it answers again.
     async fn kill_and_restart(&mut self) {}

@@ -1,8 +1,9 @@
 use pointsman_bench::{Connection, Scratch, rewards_request};
-use pointsman_protocol::{Event, History, Parameters};
+use pointsman_protocol::{Event, History, Name, Parameters};
 use tempfile::TempDir;
 
 use crate::drive::System;
+use crate::followers::followed;
 
 pub struct Learner {
     process: Option<Scratch>,
@@ -65,6 +66,10 @@ impl System for Learner {
 
     fn process_id(&self) -> Option<u32> {
         self.process.as_ref().map(Scratch::id)
+    }
+
+    async fn followed<T>(&self, keys: &[Name], writes: impl Future<Output = T>) -> T {
+        followed(self, keys, writes).await
     }
 
     async fn kill_and_restart(&mut self) {

@@ -5,6 +5,7 @@
 mod cluster;
 mod drive;
 mod failover;
+mod followers;
 mod learner;
 mod paths;
 mod postgres;
@@ -24,8 +25,6 @@ use self::table::Table;
 
 const MILLION: usize = 1_000_000;
 
-const BATCHES: &str = "Batches of 1000, best of 1 and 4 connections (events/s)";
-
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
@@ -41,6 +40,9 @@ async fn main() {
     if wanted("paths") {
         paths::measure(rounds).await;
     }
+    if wanted("compaction") {
+        paths::compaction(rounds).await;
+    }
     if wanted("failover") {
         failover::measure(rounds).await;
     }
@@ -48,12 +50,19 @@ async fn main() {
 
 /// The systems take turns within each round, so that a slow spell of the machine falls on all of them.
 async fn peers(rounds: u64, redis: bool, postgres: bool) {
+    const SCRIPTS: [(&str, Script); 2] =
+        [("Redis", Script::UpdateEach), ("Redis, sums in Lua", Script::SumFirst)];
     let mut table = Table::new("With 1M events stored");
     for round in 0..rounds {
         measure(&mut table, "learner", Learner::on_sqlite(&[]), round).await;
         if redis {
-            measure(&mut table, "Redis", Redis::start(Script::UpdateEach).await, round).await;
-            measure(&mut table, "Redis, sums in Lua", Redis::start(Script::SumFirst).await, round).await;
+            for (name, script) in SCRIPTS {
+                measure(&mut table, name, Redis::start(script).await, round).await;
+            }
+            measure_many_keys(&mut table, "learner", Learner::on_sqlite(&[]), round).await;
+            for (name, script) in SCRIPTS {
+                measure_many_keys(&mut table, name, Redis::start(script).await, round).await;
+            }
         }
         if postgres {
             let cluster = Cluster::start("shared_buffers = 1GB\nmax_wal_size = 4GB");
@@ -62,19 +71,16 @@ async fn peers(rounds: u64, redis: bool, postgres: bool) {
             measure(&mut table, "PostgreSQL", Postgres::create(cluster.url("postgres")).await, round).await;
         }
     }
+    table.add_ratios("learner ÷ the better Redis", "learner", &SCRIPTS.map(|(name, _)| name));
+    table.add_ratios("learner on PostgreSQL ÷ PostgreSQL", "learner on PostgreSQL", &["PostgreSQL"]);
     table.print();
 }
 
 async fn measure(table: &mut Table, name: &'static str, mut system: impl System, round: u64) {
     let mut decisions = Decisions::new(round, 20, 8);
     fill(&system, &mut decisions, MILLION).await;
-    if let Some(id) = system.process_id() {
-        table.add("Resident memory (MB)", name, megabytes(id));
-        let started = Instant::now();
-        system.kill_and_restart().await;
-        table.add("Start after a kill (ms)", name, started.elapsed().as_secs_f64() * 1000.0);
-    }
-    table.add(BATCHES, name, batches(&system, &mut decisions).await);
+    measure_restart(table, ["Resident memory (MB)", "Start after a kill (ms)"], name, &mut system).await;
+    table.add("Batches over 20 keys (events/s)", name, batches(&system, &mut decisions).await);
     table.add(
         "64 clients, single posts (events/s)",
         name,
@@ -84,6 +90,34 @@ async fn measure(table: &mut Table, name: &'static str, mut system: impl System,
     assert_eq!(system.pulls().await, MILLION as u64 + 710_000);
 }
 
+/// Redis has no feed, so its figure with gateways following is one more without them.
+async fn measure_many_keys(table: &mut Table, name: &'static str, mut system: impl System, round: u64) {
+    let mut decisions = Decisions::new(round, 12_500, 8);
+    let keys = decisions.keys().to_vec();
+    fill(&system, &mut decisions, MILLION).await;
+    let titles = ["Resident memory with 12,500 keys (MB)", "Start after a kill with 12,500 keys (ms)"];
+    measure_restart(table, titles, name, &mut system).await;
+    table.add("Batches over 12,500 keys of 8 arms (events/s)", name, batches(&system, &mut decisions).await);
+    let followed = system.followed(&keys, batches(&system, &mut decisions)).await;
+    table.add("The same, with 100 gateways following (events/s)", name, followed);
+    assert_eq!(system.pulls().await, MILLION as u64 + 1_200_000);
+}
+
+async fn measure_restart(
+    table: &mut Table,
+    [memory, start]: [&'static str; 2],
+    name: &'static str,
+    system: &mut impl System,
+) {
+    if let Some(id) = system.process_id() {
+        table.add(memory, name, megabytes(id));
+        let started = Instant::now();
+        system.kill_and_restart().await;
+        table.add(start, name, started.elapsed().as_secs_f64() * 1000.0);
+    }
+}
+
+/// Batches of 1000, over 1 or 4 connections, whichever is faster.
 async fn batches(system: &impl System, decisions: &mut Decisions) -> f64 {
     rate(system, decisions, 300_000, 1000, 1).await.max(rate(system, decisions, 300_000, 1000, 4).await)
 }

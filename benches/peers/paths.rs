@@ -1,16 +1,14 @@
 //! The learner's other paths, each beside the plain one.
 
-use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use futures_util::future::{join, join_all};
-use pointsman_bench::{Decisions, Mix};
+use pointsman_bench::{Decisions, Mix, get_request};
 use pointsman_engine::wall_ms;
 use pointsman_protocol::{Event, Kind, Reason, Signal};
-use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use crate::MILLION;
 use crate::drive::{CALL_MS, System, completions, rate, time};
+use crate::followers::followed;
 use crate::learner::Learner;
 use crate::table::Table;
 
@@ -23,29 +21,37 @@ pub async fn measure(rounds: u64) {
     for round in 100..100 + rounds {
         usual_keys(&mut rates, &mut times, round).await;
         for (row, keys, arms) in [("1 key of 256 arms", 1, 256), ("100,000 arms in 12,500 keys", 12_500, 8)] {
-            // Fewer events where each costs more, to keep the run short.
-            let share = if keys > 1 { 10 } else { 1 };
             let (learner, mut decisions) = (Learner::on_sqlite(&[]), Decisions::new(round, keys, arms));
+            let names = decisions.keys().to_vec();
             let every_arm =
                 completions(&mut decisions, keys * arms).into_iter().enumerate().map(|(n, event)| {
                     let signal = Signal::completion(format!("model-{}", n % arms), 1.0);
-                    Event { key: format!("task-{}", n / arms).into(), signal, ..event }
+                    Event { key: names[n / arms].clone(), signal, ..event }
                 });
             time(&learner, &every_arm.collect::<Vec<_>>(), 1000, 1).await;
-            each_shape(&mut rates, row, &learner, |count| completions(&mut decisions, count / share)).await;
+            each_shape(&mut rates, row, &learner, |count| completions(&mut decisions, count)).await;
             reads(&mut times, row, &learner, &mut decisions).await;
             if keys > 1 {
-                let writes =
-                    each_shape(&mut rates, "The same, 100 gateways polling all of it", &learner, |count| {
-                        completions(&mut decisions, count / share)
-                    });
-                polled(&learner, writes).await;
+                let writes = each_shape(&mut rates, "The same, 100 gateways following", &learner, |count| {
+                    completions(&mut decisions, count)
+                });
+                followed(&learner, &names, writes).await;
             }
         }
-        for (row, spread_ms) in
-            [("Backlog of 1M spread over an hour", 3_600_000), ("Backlog of 1M from one burst", CALL_MS)]
-        {
-            backlog(&mut rates, &mut times, row, spread_ms, round).await;
+    }
+    rates.print();
+    times.print();
+}
+
+pub async fn compaction(rounds: u64) {
+    let (mut rates, mut times) = (Table::new("Events/s"), Table::new("Milliseconds"));
+    for round in 100..100 + rounds {
+        for (row, spread) in [
+            ("Backlog of 1M spread over an hour", (3_600_000, CALL_MS)),
+            ("Backlog of 1M from one burst", (CALL_MS, CALL_MS)),
+            ("Backlog of 1M in one millisecond", (0, 0)),
+        ] {
+            backlog(&mut rates, &mut times, row, spread, round).await;
         }
     }
     rates.print();
@@ -88,10 +94,11 @@ async fn usual_keys(rates: &mut Table, times: &mut Table, round: u64) {
     let ratings =
         |count| scattered.by_ref().take(count).map(|decision| decisions.rating(decision, 1)).collect();
     each_shape(rates, "All ratings, of decisions anywhere in the store", &learner, ratings).await;
-    let writes = each_shape(rates, "New completions, 100 gateways polling", &learner, |count| {
+    let keys = decisions.keys().to_vec();
+    let writes = each_shape(rates, "New completions, 100 gateways following", &learner, |count| {
         completions(&mut decisions, count)
     });
-    polled(&learner, writes).await;
+    followed(&learner, &keys, writes).await;
     reads(times, "20 keys of 8 arms", &learner, &mut decisions).await;
 
     learner.restart(&["--history-max-events=1000000"]);
@@ -100,44 +107,28 @@ async fn usual_keys(rates: &mut Table, times: &mut Table, round: u64) {
     assert_eq!(learner.history().await.refused[&Kind::Completion][&Reason::HistoryFullWithinWindow], 255_000);
 }
 
-/// Runs `writes` while a hundred gateways each fetch all parameters once a second.
-async fn polled(learner: &Learner, writes: impl Future<Output = ()>) {
-    let done = Cell::new(false);
-    let gateways = (0..100).map(async |number| {
-        let mut connection = learner.connect().await;
-        sleep(Duration::from_millis(10 * number)).await;
-        let mut second = interval(Duration::from_secs(1));
-        second.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        while !done.get() {
-            second.tick().await;
-            assert_eq!(connection.http(&get("/policy/parameters")).await.unwrap().0, 200);
-        }
-    });
-    join(join_all(gateways), async {
-        // Until all of them have started.
-        sleep(Duration::from_secs(1)).await;
-        writes.await;
-        done.set(true);
-    })
-    .await;
-}
-
 /// Each read comes after a commit, so that it is not served whole from the last.
 async fn reads(times: &mut Table, row: &'static str, learner: &Learner, decisions: &mut Decisions) {
     for (column, path) in [("Parameters", "/policy/parameters"), ("Report", "/policy/report")] {
         rate(learner, decisions, 20_000, 1000, 1).await;
         let (mut connection, started) = (learner.connect().await, Instant::now());
-        assert_eq!(connection.http(&get(path)).await.unwrap().0, 200);
+        assert_eq!(connection.http(&get_request(path)).await.unwrap().0, 200);
         times.add(row, column, started.elapsed().as_secs_f64() * 1000.0);
     }
 }
 
 /// Narrows the window over a full store, and sends batches for as long as the first run takes. A 503 panics.
-async fn backlog(rates: &mut Table, times: &mut Table, row: &'static str, spread_ms: u64, round: u64) {
+async fn backlog(
+    rates: &mut Table,
+    times: &mut Table,
+    row: &'static str,
+    (spread_ms, call_ms): (u64, u64),
+    round: u64,
+) {
     let (mut learner, mut decisions) = (Learner::on_sqlite(&[]), Decisions::new(round, 20, 8));
     let first_ms = wall_ms() - 7_000_000;
     let old: Vec<_> = (0..MILLION as u64)
-        .map(|n| decisions.completion(first_ms + n * spread_ms / MILLION as u64, CALL_MS))
+        .map(|n| decisions.completion(first_ms + n * spread_ms / MILLION as u64, call_ms))
         .collect();
     time(&learner, &old, 1000, 2).await;
     let new: Vec<_> =
@@ -158,8 +149,4 @@ async fn backlog(rates: &mut Table, times: &mut Table, row: &'static str, spread
     rates.add(row, SHAPES[0].0, sent as f64 / elapsed);
     times.add(row, "Whole run", elapsed * 1000.0);
     times.add(row, "Longest lock", maintenance.max_lock_ms as f64);
-}
-
-fn get(path: &str) -> Vec<u8> {
-    format!("GET {path} HTTP/1.1\r\nhost: localhost\r\n\r\n").into_bytes()
 }

@@ -2,6 +2,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use pointsman_protocol::{Batch, Event};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -17,11 +18,20 @@ pub struct Connection {
 
 /// The whole HTTP request that posts these events: one alone, or several as a batch.
 pub fn rewards_request(events: &[Event]) -> Vec<u8> {
-    let (path, body) = match events {
-        [event] => ("/policy/rewards", serde_json::to_vec(event)),
-        _ => ("/policy/rewards/batch", serde_json::to_vec(&Batch { events })),
-    };
-    let body = body.expect("events serialise");
+    match events {
+        [event] => post_request("/policy/rewards", event),
+        _ => post_request("/policy/rewards/batch", &Batch { events }),
+    }
+}
+
+/// The whole HTTP request that gets `path`.
+pub fn get_request(path: &str) -> Vec<u8> {
+    format!("GET {path} HTTP/1.1\r\nhost: localhost\r\n\r\n").into_bytes()
+}
+
+/// The whole HTTP request that posts `body` as JSON.
+pub fn post_request(path: &str, body: &impl Serialize) -> Vec<u8> {
+    let body = serde_json::to_vec(body).expect("wire types serialise");
     let head = format!("POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-length: {}\r\n\r\n", body.len());
     [head.as_bytes(), &body].concat()
 }
@@ -78,7 +88,7 @@ impl Connection {
     /// # Errors
     /// If the answer is not a 200 with such JSON.
     pub async fn get<T: DeserializeOwned>(&mut self, path: &str) -> Result<T, BenchError> {
-        match self.http(format!("GET {path} HTTP/1.1\r\nhost: localhost\r\n\r\n").as_bytes()).await? {
+        match self.http(&get_request(path)).await? {
             (200, body) => Ok(serde_json::from_slice(body)?),
             (_, body) => Err(BenchError::Learner(String::from_utf8_lossy(body).into())),
         }

@@ -8,7 +8,7 @@ mod scratch;
 mod traffic;
 
 pub use check::{Plan, check_host};
-pub use connection::{Connection, rewards_request};
+pub use connection::{Connection, get_request, post_request, rewards_request};
 pub use error::BenchError;
 pub use findings::{Findings, Latency, Sizing};
 pub use scratch::{Scratch, resident_bytes};

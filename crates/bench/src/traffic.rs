@@ -4,7 +4,8 @@ use pointsman_protocol::{Choice, DEFAULT_COMPOSITION, Event, Measures, Name, Sig
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
-/// A seeded source of completed decisions with 32-character ids, spread evenly over keys and arms.
+/// A seeded source of completed decisions with 32-character ids and both measures, spread evenly over the keys of one
+/// family and their arms.
 #[derive(Debug)]
 pub struct Decisions {
     random: SmallRng,
@@ -16,7 +17,16 @@ impl Decisions {
     /// A source for `keys` keys of `arms` arms each.
     pub fn new(seed: u64, keys: usize, arms: usize) -> Self {
         let names = |prefix, count| (0..count).map(|number| format!("{prefix}-{number}").into()).collect();
-        Self { random: SmallRng::seed_from_u64(seed), keys: names("task", keys), arms: names("model", arms) }
+        Self {
+            random: SmallRng::seed_from_u64(seed),
+            keys: names("bench/key", keys),
+            arms: names("model", arms),
+        }
+    }
+
+    /// Its keys.
+    pub fn keys(&self) -> &[Name] {
+        &self.keys
     }
 
     /// The completion of a new decision, which started up to `duration_ms` before `now_ms`.
