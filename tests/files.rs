@@ -77,6 +77,26 @@ fn a_commit_from_elsewhere_is_noticed_even_by_a_duplicate() {
 }
 
 #[test]
+fn a_batch_over_many_keys_that_fails_at_any_step_leaves_nothing_behind() {
+    let site = Site::sqlite();
+    let learner = site.serve();
+    let keyed = |(number, event)| with(event, "key", format!("key-{number}"));
+    let events: Vec<_> = completions("d", 1_500, now_ms()).into_iter().enumerate().map(keyed).collect();
+    for moment in ["reward_events WHEN new.id = 'd-1400'", "key_journal"] {
+        site.sql().execute(&format!(
+            "CREATE TRIGGER fault BEFORE INSERT ON {moment} BEGIN SELECT RAISE(FAIL, 'no'); END"
+        ));
+        let reply = learner.post("/policy/rewards/batch", &serde_json::json!({"events": events}));
+        reply.refused(503, "store_unavailable");
+        site.sql().execute("DROP TRIGGER fault");
+        assert_eq!((site.rows(), learner.pulls()), (0, 0));
+    }
+    assert!(learner.batch(&events).iter().all(|answer| answer["duplicate"] == false));
+    learner.kill();
+    assert_eq!((site.rows(), site.serve().pulls()), (1_500, 1_500));
+}
+
+#[test]
 fn the_process_ends_with_its_writer_when_the_file_is_swapped() {
     let (site, other) = (Site::sqlite(), filled());
     let mut learner = site.serve();

@@ -3,6 +3,7 @@
 // These macros panic when their reader has gone; `output::print` and the log do not.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+mod allocator;
 mod bench;
 mod compare;
 mod controls;
@@ -75,6 +76,7 @@ enum Command {
 // On two cores, one thread beside the database's own takes more requests than a pool does.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
+    allocator::configure();
     let cli: Cli = settings::parse(std::env::args_os().collect());
     // The demo tells its own story, which routine log lines would break up.
     let log = cli.logs.install(if matches!(cli.command, Command::Demo(_)) {

@@ -95,6 +95,7 @@ async fn judge(
     let (room, watermark) = (loaded.room(now), loaded.store.watermark().clone());
     let settings = &loaded.shared.settings;
     let gate = Gate::new(settings.window, &watermark, now);
+    loaded.registry.prefetch(group.iter().flat_map(Job::events).map(|(event, _)| event));
     let mut draft = loaded.registry.draft(settings.limits, gate, room, Vec::new(), ids.len());
     // A decision may hold over a hundred events, so the history comes a part at a time.
     let (mut answers, mut judged, mut fetched) = (Vec::with_capacity(group.len()), 0, 0);

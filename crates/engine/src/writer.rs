@@ -110,7 +110,7 @@ impl Writer {
         let committed = group::commit(&mut self.loaded, &mut self.maintenance, group).await;
         self.pace.note_commit(events, started, &self.shared.queue);
         committed?;
-        self.loaded.store.fold_if_due(&self.loaded.registry).await
+        self.loaded.store.tidy(&self.loaded.registry).await
     }
 
     async fn look_up(&mut self, Lookup { decision_id, reply }: Lookup) {

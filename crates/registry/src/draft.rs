@@ -44,7 +44,7 @@ impl Registry {
             gate,
             room,
             history: History::new(events),
-            touched: HashMap::new(),
+            touched: HashMap::with_capacity(events.min(self.keys.len())),
             touched_families: HashMap::new(),
             detected: Vec::new(),
             counters: self.counters,

@@ -14,6 +14,7 @@ mod history;
 mod key;
 mod learn;
 mod membership;
+mod prefetch;
 mod record;
 mod refusals;
 mod scoring;

@@ -53,8 +53,17 @@ pub(crate) trait Backend: Send {
     /// Does what can be done before the lock, and counts the ratings among these rows that await a completion.
     async fn prepare_pass(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64>;
 
+    /// May start the transaction of the [`write`](Self::write) that must follow, and take `rows` for it, so that the
+    /// database works while the rest is encoded. After an error nothing is written, and nothing must follow.
+    async fn write_ahead(&mut self, _after: Tally, _rows: &mut Vec<Row>) -> Result<()> {
+        Ok(())
+    }
+
     /// One durable transaction, which fails with `Moved` unless the store is as `write.after` says.
     async fn write(&mut self, write: Write<'_>) -> Result<()>;
+
+    /// Starts whatever upkeep can go on by itself while the writer judges its next group.
+    fn start_upkeep(&mut self) {}
 
     /// Housekeeping, a few times a second.
     async fn housekeep(&mut self) -> Result<()>;
@@ -97,6 +106,13 @@ impl Write<'_> {
             && self.keys.is_empty()
             && self.deleted_keys.is_empty()
             && self.meta.is_empty()
+    }
+
+    /// About how much it adds to the database's log.
+    pub fn bytes(&self) -> usize {
+        let rows = self.rows.iter().map(Row::bytes);
+        let keys = self.keys.iter().map(|(_, state)| state.len());
+        rows.chain(keys).chain(self.journal_row.iter().map(|row| row.patches.len())).sum()
     }
 
     /// The columns of the new tally, then the token and commit count that must be found.

@@ -57,6 +57,11 @@ impl Row {
             record: record.encode(),
         }
     }
+
+    /// About how much room it takes.
+    pub fn bytes(&self) -> usize {
+        32 + self.id.len() + self.record.len()
+    }
 }
 
 /// The decision time's milliseconds into its bucket.

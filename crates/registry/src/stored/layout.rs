@@ -87,11 +87,14 @@ macro_rules! enums {
 
 pub(super) use {enums, heads, sparse_structs, structs};
 
+/// A commit over many keys writes a hundred numbers for each event, so writing skips the layers of serde.
 macro_rules! primitives {
-    ($($type:ty),*) => {$(
+    ($($($type:ty),* => |$value:ident, $bytes:ident| $write:expr;)*) => {$($(
         impl Stored for $type {
-            fn write(&self, bytes: &mut Vec<u8>) {
-                postcard::to_io(self, bytes).expect("a vector takes any bytes");
+            #[inline]
+            fn write(&self, $bytes: &mut Vec<u8>) {
+                let $value = self;
+                $write
             }
 
             fn read(bytes: &mut &[u8]) -> Option<Self> {
@@ -100,10 +103,25 @@ macro_rules! primitives {
                 Some(value)
             }
         }
-    )*};
+    )*)*};
 }
 
-primitives!(bool, i8, u8, u32, u64, u128, usize, f32, f64, Name, Arc<str>);
+primitives! {
+    bool => |value, bytes| bytes.push(u8::from(*value));
+    i8, u8, f32, f64 => |value, bytes| bytes.extend_from_slice(&value.to_le_bytes());
+    u32, u64, u128, usize => |value, bytes| {
+        let mut rest = *value;
+        while rest >= 0x80 {
+            bytes.push(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        bytes.push(rest as u8);
+    };
+    Name, Arc<str> => |value, bytes| {
+        value.len().write(bytes);
+        bytes.extend_from_slice(value.as_bytes());
+    };
+}
 
 impl Stored for VecDeque<u8> {
     fn write(&self, bytes: &mut Vec<u8>) {

@@ -18,6 +18,9 @@ pub const PATIENT: &str = "PRAGMA busy_timeout = 5000";
 /// The engine does the waiting, so that it can keep each event's own deadline.
 pub const IMPATIENT: &str = "PRAGMA busy_timeout = 10";
 
+/// SQLite checkpoints within a commit, which the writer would wait for, so it is left only what upkeep has missed.
+pub const AUTO_CHECKPOINT: &str = "PRAGMA wal_autocheckpoint = 3000";
+
 /// A large log is cut back to this once it has been checkpointed.
 pub const WAL_LIMIT_BYTES: u64 = 24 << 20;
 
@@ -50,6 +53,8 @@ pub async fn writer(path: &Path) -> Result<SqliteConnection> {
     let mut connection = options(path)
         .pragma("journal_mode", "WAL")
         .pragma("synchronous", "FULL")
+        // A page that is spilled and then changed again makes SQLite read and rewrite the transaction's whole log.
+        .pragma("cache_spill", "4000")
         .pragma("journal_size_limit", WAL_LIMIT_BYTES.to_string())
         .connect()
         .await

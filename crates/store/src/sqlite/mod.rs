@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::FutureExt;
 use pointsman_protocol::StorageBytes;
 use pointsman_registry::Record;
 use sqlx::{AssertSqlSafe, Row as _, SqliteConnection};
@@ -31,6 +32,11 @@ use crate::row::{Row, RowId};
 use crate::tally::{SELECT_TALLY, Tally, TallyColumns};
 use crate::{SizeProbe, StoreError, Tolerance};
 
+/// A checkpoint is started once about this much has been written to the log.
+const CHECKPOINT_BYTES: usize = 4 << 20;
+/// What any commit adds to the log, since that holds whole pages.
+const COMMIT_BYTES: usize = 4 * 4096;
+
 pub(crate) struct Sqlite {
     connection: SqliteConnection,
     path: PathBuf,
@@ -41,6 +47,9 @@ pub(crate) struct Sqlite {
     found_disk_full: bool,
     wal_is_large: bool,
     last_was_pass: bool,
+    /// Whether `write_ahead` has left a transaction open.
+    has_begun: bool,
+    bytes_since_checkpoint: usize,
     _lock: Option<Lock>,
 }
 
@@ -83,6 +92,8 @@ impl Sqlite {
             found_disk_full: false,
             wal_is_large: false,
             last_was_pass: false,
+            has_begun: false,
+            bytes_since_checkpoint: 0,
             _lock: lock,
         })
     }
@@ -124,7 +135,21 @@ impl Sqlite {
         schema::format(&mut self.connection).await?;
         connect::close(reader).await?;
         self.writing = Some([&self.path, &self.wal].map(|path| files::identity(path)));
+        self.execute(connect::AUTO_CHECKPOINT).await?;
         self.execute(connect::IMPATIENT).await
+    }
+
+    async fn get_ready_to_write(&mut self, is_pass: bool) -> Result<()> {
+        if self.writing.is_none() {
+            self.start_writing().await?;
+        }
+        self.check_not_swapped(false)?;
+        // A pass fills the log by itself. Checkpointing before the next one keeps that wait apart from its own.
+        if mem::replace(&mut self.last_was_pass, is_pass) != is_pass {
+            self.execute(if is_pass { "PRAGMA wal_autocheckpoint = 0" } else { connect::AUTO_CHECKPOINT })
+                .await?;
+        }
+        Ok(())
     }
 
     /// SQLite would go on writing to a file that no longer has the name, and a restart would lose it all.
@@ -230,22 +255,30 @@ impl Backend for Sqlite {
         sums.iter().map(|sum| sum.try_get::<i64, _>(0).map_err(classify)).sum()
     }
 
+    async fn write_ahead(&mut self, after: Tally, rows: &mut Vec<Row>) -> Result<()> {
+        self.get_ready_to_write(false).await?;
+        self.bytes_since_checkpoint += rows.iter().map(Row::bytes).sum::<usize>();
+        write::begin(&mut self.connection, after, mem::take(rows)).await.map_err(classify)?;
+        self.has_begun = true;
+        Ok(())
+    }
+
     async fn write(&mut self, write: Write<'_>) -> Result<()> {
-        if self.writing.is_none() {
-            self.start_writing().await?;
+        let has_begun = mem::take(&mut self.has_begun);
+        if !has_begun {
+            self.get_ready_to_write(!write.deleted_rows.is_empty()).await?;
         }
-        self.check_not_swapped(false)?;
-        // A pass fills the log by itself. Checkpointing before the next one keeps that wait apart from its own.
-        let is_pass = !write.deleted_rows.is_empty();
-        if mem::replace(&mut self.last_was_pass, is_pass) != is_pass {
-            self.execute(if is_pass {
-                "PRAGMA wal_autocheckpoint = 0"
-            } else {
-                "PRAGMA wal_autocheckpoint = 1000"
-            })
-            .await?;
+        self.bytes_since_checkpoint += COMMIT_BYTES + write.bytes();
+        write::write(&mut self.connection, write, has_begun).await.map_err(classify)
+    }
+
+    /// Polling once hands the statement to sqlx's thread, where later ones wait behind it. As with SQLite's own
+    /// checkpoints, a failure loses nothing and leaves the work to the next.
+    fn start_upkeep(&mut self) {
+        if self.bytes_since_checkpoint >= CHECKPOINT_BYTES {
+            self.bytes_since_checkpoint = 0;
+            sqlx::query(connect::PASSIVE).execute(&mut self.connection).now_or_never();
         }
-        write::write(&mut self.connection, write).await.map_err(classify)
     }
 
     async fn housekeep(&mut self) -> Result<()> {

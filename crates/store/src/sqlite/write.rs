@@ -12,24 +12,35 @@ use sqlx::{Arguments, AssertSqlSafe, Encode, Type};
 use super::schema::SET_META;
 use crate::backend::Write;
 use crate::row::{Row, RowId};
+use crate::tally::Tally;
 
+const BEGIN: &str = "BEGIN IMMEDIATE;";
 /// A wrong token or count makes `commits` NULL, which its constraint refuses.
-const BEGIN: &str = "BEGIN IMMEDIATE; UPDATE OR FAIL writer SET token = ?, commits = ? * (SELECT 1 WHERE token = ? AND commits = ?), \
+const SET_TALLY: &str = "UPDATE OR FAIL writer SET token = ?, commits = ? * (SELECT 1 WHERE token = ? AND commits = ?), \
     sequence = ?, ts1_events = ?, ts2_events = ?, last_arm_id = ?, seal = ?;";
+const CHECK_TALLY: &str = "UPDATE OR FAIL writer SET commits = NULL WHERE token <> ? OR commits <> ?;";
 
 /// Statements come in these few sizes, so that they stay cached. Their spare tuples are NULL, and left out.
 const ROW_SIZES: [usize; 5] = [1, 16, 64, 256, 1024];
 const KEY_SIZES: [usize; 2] = [16, 256];
 
-pub async fn write(connection: &mut SqliteConnection, write: Write<'_>) -> sqlx::Result<()> {
-    let mut script =
-        Script { connection, sql: String::new(), arguments: SqliteArguments::default(), cache: true };
+/// Begins a transaction with these rows, and leaves it open.
+pub async fn begin(connection: &mut SqliteConnection, after: Tally, rows: Vec<Row>) -> sqlx::Result<()> {
+    let mut script = Script::new(connection, BEGIN);
+    let result = async {
+        script.sql += CHECK_TALLY;
+        script.bind(after.token)?;
+        script.bind(after.commits)?;
+        script.run_with_rows(rows, false, "").await
+    };
+    let result = result.await;
+    script.roll_back_unless(result).await
+}
+
+pub async fn write(connection: &mut SqliteConnection, write: Write<'_>, has_begun: bool) -> sqlx::Result<()> {
+    let mut script = Script::new(connection, if has_begun { "" } else { BEGIN });
     let result = script.transact(write).await;
-    if result.is_err() {
-        // This fails if SQLite has rolled back by itself.
-        let _ = sqlx::raw_sql("ROLLBACK").execute(script.connection).await;
-    }
-    result
+    script.roll_back_unless(result).await
 }
 
 /// `statement` once for each long run of rows, and once more for all the short ones.
@@ -55,10 +66,22 @@ struct Script<'c> {
     cache: bool,
 }
 
-impl Script<'_> {
+impl<'c> Script<'c> {
+    fn new(connection: &'c mut SqliteConnection, start: &str) -> Self {
+        Self { connection, sql: start.into(), arguments: SqliteArguments::default(), cache: true }
+    }
+
+    async fn roll_back_unless(self, result: sqlx::Result<()>) -> sqlx::Result<()> {
+        if result.is_err() {
+            // This fails if SQLite has rolled back by itself.
+            let _ = sqlx::raw_sql("ROLLBACK").execute(self.connection).await;
+        }
+        result
+    }
+
     async fn transact(&mut self, write: Write<'_>) -> sqlx::Result<()> {
         let [token, commits, sequence, ts1, ts2, last_arm_id, after_token, after_commits] = write.guard();
-        self.sql += BEGIN;
+        self.sql += SET_TALLY;
         for value in [token, commits, after_token, after_commits, sequence, ts1, ts2, last_arm_id] {
             self.bind(value)?;
         }
@@ -86,15 +109,20 @@ impl Script<'_> {
             self.bind(key)?;
             self.bind(value)?;
         }
-        let mut rows = write.rows.into_iter();
+        self.run_with_rows(write.rows, write.replaces_rows, "COMMIT").await
+    }
+
+    /// Runs what has been added, then the rows' inserts, and then `ending`.
+    async fn run_with_rows(&mut self, rows: Vec<Row>, replace: bool, ending: &str) -> sqlx::Result<()> {
+        let mut rows = rows.into_iter();
         loop {
-            self.insert_rows(&mut rows, write.replaces_rows)?;
+            self.insert_rows(&mut rows, replace)?;
             if rows.len() == 0 {
                 break;
             }
             self.run().await?;
         }
-        self.sql += "COMMIT";
+        self.sql += ending;
         self.run().await
     }
 

@@ -8,18 +8,20 @@ use crate::error::Result;
 use crate::journal::FOLD_BYTES;
 
 impl Store {
-    /// Folds a part of the journal, if commits have made that due. Call it after each.
+    /// Call this after each commit. It folds a part of the journal if that is due, and then leaves the database
+    /// to its own upkeep.
     ///
     /// # Errors
     /// If the fold did not commit, or that is not known. Nothing is lost.
-    pub async fn fold_if_due(&mut self, registry: &Registry) -> Result<()> {
-        if !self.journal.is_fold_due() {
-            return Ok(());
+    pub async fn tidy(&mut self, registry: &Registry) -> Result<()> {
+        if self.journal.is_fold_due() {
+            // The commit's answers leave first.
+            tokio::task::yield_now().await;
+            let budget_bytes = self.journal.take_owed_bytes();
+            self.fold(registry, budget_bytes).await?;
         }
-        // The commit's answers leave first.
-        tokio::task::yield_now().await;
-        let budget_bytes = self.journal.take_owed_bytes();
-        self.fold(registry, budget_bytes).await
+        self.backend.start_upkeep();
+        Ok(())
     }
 
     /// Folds the whole journal, which spares the next start from reading it.

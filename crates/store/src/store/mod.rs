@@ -27,6 +27,9 @@ use crate::{Damage, Location, SizeProbe, StoreError, load};
 /// PostgreSQL compresses.
 const BALLAST_BYTES: usize = 128 * 1024;
 
+/// Encoding this many keys takes longer than one more trip to the database.
+const WRITE_AHEAD_FROM_KEYS: usize = 100;
+
 /// The writer's hold on a store. Memory changes only after the database has committed.
 pub struct Store {
     backend: Box<dyn Backend>,
@@ -135,7 +138,17 @@ impl Store {
             rows: placed.iter().map(|&(row, record)| Row::new(row, record)).collect(),
             ..Write::default()
         };
-        let plan = self.journal.plan_append(registry, changes, &mut write);
+        let mut rows = std::mem::take(&mut write.rows);
+        let ahead = async {
+            if changes.keys.len() < WRITE_AHEAD_FROM_KEYS {
+                return Ok(());
+            }
+            self.backend.write_ahead(self.tally, &mut rows).await
+        };
+        let (ahead, plan) =
+            tokio::join!(biased; ahead, async { self.journal.plan_append(registry, changes, &mut write) });
+        ahead?;
+        write.rows = rows;
         let newest_ms = changes.records.iter().filter_map(|record| record.event.decision_at_ms).max();
         let inventory =
             Inventory { newest_ms: self.inventory.newest_ms.max(newest_ms.unwrap_or(0)), ..self.inventory };
