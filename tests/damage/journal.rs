@@ -50,7 +50,7 @@ fn check_copy_backup_and_restore_all_see_the_journal() {
 #[test]
 fn a_flipped_bit_in_the_journal_costs_one_key_its_latest_changes() {
     // In a patch's checksum, its length and its name, and in the arms of each patch.
-    for place in [1, 4, 7, 13, 400, 1_000, 1_500] {
+    for place in [1, 4, 7, 13, 300, 600, 900] {
         let (filled, published) = killed(Site::new());
         let (site, row) = (&filled.site, "row_id = (SELECT min(row_id) + 1 FROM key_journal)");
         let mut bytes = site.sql().bytes(&format!("SELECT patches FROM key_journal WHERE {row}"));

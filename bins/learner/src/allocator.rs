@@ -7,7 +7,7 @@ use mimalloc::{MiMalloc, option_set};
 #[global_allocator]
 static ALLOCATOR: MiMalloc = MiMalloc;
 
-/// Has freed memory go back to the system within milliseconds. By default that takes seconds.
+/// Has freed memory go back to the system at once. By default it stays until some later allocation, seconds on.
 pub fn configure() {
-    option_set(mi_option_purge_delay, 5);
+    option_set(mi_option_purge_delay, 0);
 }

@@ -55,7 +55,8 @@ async fn an_event_costs_about_the_same_however_many_arms_its_key_has() {
         assert!(learner.database.state_bytes().0 > 0, "the cost of folding is included");
         bytes_written.push(learner.database.state_bytes_written() - before);
     }
-    assert!(bytes_written[1] < bytes_written[0] * 5 / 4, "{bytes_written:?}");
+    // The wide key's first attempts take a byte each, and the narrow one's a bit.
+    assert!(bytes_written[1] < bytes_written[0] * 3 / 2, "{bytes_written:?}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,6 +1,5 @@
-//! The layout of format 2. Once it is released, any change here needs a new format.
+//! The layout of format 2. Once it is released, any change here or in `packed` needs a new format.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use pointsman_posterior::state::{
@@ -87,7 +86,6 @@ structs! {
     ArmLabel { name: Name, id: u64, changes: Vec<Noticed> }
     Noticed { track: protocol::Track, shift: Option<Shift>, at_ms: u64, sequence: u64 }
     Shift { from: f64, to: f64 }
-    FirstAttempts { 0: VecDeque<u8> }
     GuardedDecisions { bits: u64, count: u32 }
     AgeingClock { 0: f64 }
     Arrivals { count: u64, lateness: Lateness }
@@ -115,7 +113,6 @@ structs! {
     Rewards { sums: Sums, attempts: f64, failed: f64, graded: f64, first_failures: f64, has_recovered: bool, newest_loss: u64 }
     Measurements { sums: Sums, share_of_values: f64 }
     Ratings { generation: u64, totals: [[u128; 3]; 2], served: f64 }
-    Detector { wins: f64, outcomes: f64, tests: [Test; 4] }
     Test { ratio: f64, others: u32, run_length: u32, run_mean: f32, mean_before: f32 }
     Stragglers { before: u64, expected: u32 }
     BestLatency { log_ms: f64, at_ms: u64 }

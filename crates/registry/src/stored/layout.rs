@@ -1,6 +1,5 @@
 //! Turns a list of fields into the code that writes and reads them. The encoding is postcard's.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use pointsman_protocol::Name;
@@ -121,18 +120,6 @@ primitives! {
         value.len().write(bytes);
         bytes.extend_from_slice(value.as_bytes());
     };
-}
-
-impl Stored for VecDeque<u8> {
-    fn write(&self, bytes: &mut Vec<u8>) {
-        self.len().write(bytes);
-        <[_; 2]>::from(self.as_slices()).into_iter().for_each(|slice| bytes.extend(slice));
-    }
-
-    fn read(bytes: &mut &[u8]) -> Option<Self> {
-        let length = usize::read(bytes)?;
-        Some(bytes.split_off(..length)?.to_vec().into())
-    }
 }
 
 impl<T: Stored> Stored for Option<T> {

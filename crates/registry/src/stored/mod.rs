@@ -15,6 +15,7 @@
 mod format_1;
 mod format_2;
 mod layout;
+mod packed;
 mod parts;
 
 use std::sync::Arc;
