@@ -26,6 +26,7 @@ mod rules;
 mod schema;
 mod set;
 pub mod sidecar;
+mod usage;
 
 pub use admin::{AdminDone, Delete, DeleteIdle, DeleteIdleDone, Prior, Reset};
 pub use answer::{Ack, Answer, BatchAnswers, Outcome};
@@ -43,6 +44,10 @@ pub use reading::{
 };
 pub use refusal::{Reason, Refusal};
 pub use set::{Set, SetDone};
+pub use usage::{
+    ArmUsage, ComparedFigure, Comparison, MAX_USAGE_ARMS, MAX_USAGE_ROWS, USAGE_STEP_S, Usage, UsageFigures,
+    UsageQuery, UsageRow, Verdict,
+};
 
 /// The header in which the answer to a batch gives the learner's [`EVENT_VERSION`]. Version 1 sends none.
 pub const EVENT_VERSION_HEADER: &str = "x-pointsman-event-version";
