@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::{try_join, try_join_all};
 use hdrhistogram::Histogram;
 use pointsman_engine::wall_ms;
-use pointsman_protocol::{History, Parameters, Reason};
+use pointsman_protocol::{History, LearnerCall, Parameters, Reason};
 use serde::Deserialize;
 
 use crate::{
@@ -91,7 +91,7 @@ pub async fn check_host(
 
     let tally = tally.into_inner();
     let Parameters { sequence, keys, history, .. } =
-        Connection::open(learner.address).await?.get("/policy/parameters").await?;
+        Connection::open(learner.address).await?.get(LearnerCall::Parameters.endpoint().path).await?;
     let pulls = keys.values().flat_map(|key| key.arms.values()).map(|arm| arm.pulls).sum();
     let compacted = history.maintenance.compacted_events;
     for (what, found, sent) in [
@@ -174,7 +174,7 @@ async fn watch(
     let (mut connection, mut peaks) = (Connection::open(learner.address).await?, Peaks::default());
     while started.elapsed() < plan.duration {
         tokio::time::sleep(Duration::from_millis(100)).await;
-        let history: History = connection.get("/policy/history").await?;
+        let history: History = connection.get(LearnerCall::History.endpoint().path).await?;
         peaks.events = peaks.events.max(history.ts2_events);
         peaks.database_bytes = peaks.database_bytes.max(history.storage_bytes.database);
         peaks.resident_bytes = peaks.resident_bytes.max(resident_bytes(learner.id()));

@@ -1,7 +1,7 @@
 use std::io;
 use std::net::SocketAddr;
 
-use pointsman_protocol::{Batch, Event};
+use pointsman_protocol::{Batch, Event, LearnerCall};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -19,8 +19,8 @@ pub struct Connection {
 /// The whole HTTP request that posts these events: one alone, or several as a batch.
 pub fn rewards_request(events: &[Event]) -> Vec<u8> {
     match events {
-        [event] => post_request("/policy/rewards", event),
-        _ => post_request("/policy/rewards/batch", &Batch { events }),
+        [event] => post_request(LearnerCall::SendEvent.endpoint().path, event),
+        _ => post_request(LearnerCall::SendBatch.endpoint().path, &Batch { events }),
     }
 }
 

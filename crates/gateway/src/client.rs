@@ -9,9 +9,9 @@ use hyper::http::response::Parts;
 use hyper::{Method, Request, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pointsman_protocol::{
-    AdminDone, Answer, Batch, BatchAnswers, ControlList, DecisionHistory, Delete, DeleteIdle, DeleteIdleDone,
-    EVENT_VERSION, EVENT_VERSION_HEADER, Event, FEED_HOLD, FeedUpdate, Follow, FollowDone, History, Overview,
-    Parameters, Reason, Report, Reset, Set, SetDone,
+    Access, AdminDone, Answer, Batch, BatchAnswers, ControlList, DecisionHistory, Delete, DeleteIdle,
+    DeleteIdleDone, EVENT_VERSION, EVENT_VERSION_HEADER, Event, FEED_HOLD, FeedUpdate, Follow, FollowDone,
+    History, LearnerCall, Overview, Parameters, Reason, Report, Reset, Set, SetDone,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -22,7 +22,6 @@ use crate::{ClientError, ConfigError};
 
 /// Room for the parameters of a learner that is full of arms with the longest names.
 const MAX_ANSWER_BYTES: usize = 128 * 1024 * 1024;
-const FEED: &str = "/policy/feed";
 
 /// A typed client for the learner's API, over HTTP or HTTPS. Clones share their connections.
 ///
@@ -86,7 +85,7 @@ impl Client {
     /// # Errors
     /// Like every call: a final refusal, or else a denied token, or else the failure of the first learner tried.
     pub async fn parameters(&self, keys: &[&str]) -> Result<Parameters, ClientError> {
-        self.get(&narrowed("/policy/parameters", keys)).await
+        self.get(&narrowed(path(LearnerCall::Parameters), keys)).await
     }
 
     /// What has changed since `cursor`, or a full update. The learner holds the call until there is news, for a
@@ -95,7 +94,7 @@ impl Client {
     /// # Errors
     /// As [`parameters`](Self::parameters).
     pub async fn feed(&self, cursor: Option<&str>) -> Result<FeedUpdate, ClientError> {
-        let path = with_query(FEED, cursor.map(|cursor| ("cursor", cursor)));
+        let path = with_query(path(LearnerCall::Feed), cursor.map(|cursor| ("cursor", cursor)));
         self.clone().with_timeout(self.timeout.saturating_add(FEED_HOLD)).get(&path).await
     }
 
@@ -104,7 +103,7 @@ impl Client {
     /// # Errors
     /// As [`parameters`](Self::parameters); the reason is `conflict` if the cursor is unknown.
     pub async fn follow(&self, follow: &Follow) -> Result<FollowDone, ClientError> {
-        self.post("/policy/feed/keys", follow).await
+        self.post(path(LearnerCall::Follow), follow).await
     }
 
     /// Estimates for people to read, of `keys` or of every key if that is empty.
@@ -112,7 +111,7 @@ impl Client {
     /// # Errors
     /// As [`parameters`](Self::parameters).
     pub async fn report(&self, keys: &[&str]) -> Result<Report, ClientError> {
-        self.get(&narrowed("/policy/report", keys)).await
+        self.get(&narrowed(path(LearnerCall::Report), keys)).await
     }
 
     /// The totals, and the `limit` busiest of the keys whose names contain `search`. It is quick at any size.
@@ -120,7 +119,11 @@ impl Client {
     /// # Errors
     /// As [`parameters`](Self::parameters).
     pub async fn overview(&self, search: &str, limit: usize) -> Result<Overview, ClientError> {
-        self.get(&with_query("/policy/overview", [("search", search), ("limit", &limit.to_string())])).await
+        self.get(&with_query(
+            path(LearnerCall::Overview),
+            [("search", search), ("limit", &limit.to_string())],
+        ))
+        .await
     }
 
     /// The state of the window, the budget and maintenance.
@@ -128,7 +131,7 @@ impl Client {
     /// # Errors
     /// As [`parameters`](Self::parameters).
     pub async fn history(&self) -> Result<History, ClientError> {
-        self.get("/policy/history").await
+        self.get(path(LearnerCall::History)).await
     }
 
     /// Every control.
@@ -136,7 +139,7 @@ impl Client {
     /// # Errors
     /// As [`parameters`](Self::parameters).
     pub async fn controls(&self) -> Result<ControlList, ClientError> {
-        self.get("/policy/controls").await
+        self.get(path(LearnerCall::Controls)).await
     }
 
     /// What the history holds of one decision.
@@ -144,7 +147,8 @@ impl Client {
     /// # Errors
     /// As [`parameters`](Self::parameters); the reason is `not_found` if it holds nothing.
     pub async fn decision(&self, id: &str) -> Result<DecisionHistory, ClientError> {
-        self.get(&format!("/policy/decisions/{}", utf8_percent_encode(id, NON_ALPHANUMERIC))).await
+        self.get(&format!("{}{}", path(LearnerCall::Decision), utf8_percent_encode(id, NON_ALPHANUMERIC)))
+            .await
     }
 
     /// Sends a batch, and returns one answer for each event, in order.
@@ -166,7 +170,7 @@ impl Client {
     /// # Errors
     /// As [`parameters`](Self::parameters).
     pub async fn reset(&self, reset: &Reset) -> Result<AdminDone, ClientError> {
-        self.post("/policy/admin/reset", reset).await
+        self.post(path(LearnerCall::Reset), reset).await
     }
 
     /// Removes an arm or a key. Needs the admin token, if the learner has one.
@@ -174,7 +178,7 @@ impl Client {
     /// # Errors
     /// As [`parameters`](Self::parameters).
     pub async fn delete(&self, delete: &Delete) -> Result<AdminDone, ClientError> {
-        self.post("/policy/admin/delete", delete).await
+        self.post(path(LearnerCall::Delete), delete).await
     }
 
     /// Removes some of the keys that are idle; the answer says how to go on. Needs the admin token, if the learner has one.
@@ -182,7 +186,7 @@ impl Client {
     /// # Errors
     /// As [`parameters`](Self::parameters).
     pub async fn delete_idle(&self, request: &DeleteIdle) -> Result<DeleteIdleDone, ClientError> {
-        self.post("/policy/admin/delete-idle", request).await
+        self.post(path(LearnerCall::DeleteIdle), request).await
     }
 
     /// Sets or unsets controls. Needs the admin token, if the learner has one.
@@ -190,7 +194,7 @@ impl Client {
     /// # Errors
     /// As [`parameters`](Self::parameters).
     pub async fn set(&self, set: &Set) -> Result<SetDone, ClientError> {
-        self.post("/policy/admin/set", set).await
+        self.post(path(LearnerCall::Set), set).await
     }
 
     pub(crate) fn urls(&self) -> &[String] {
@@ -202,7 +206,7 @@ impl Client {
         events: &[Event],
     ) -> Result<Answered<'_, BatchAnswers>, ClientError> {
         let is_whole = |answers: &BatchAnswers| answers.results.len() == events.len();
-        self.call("/policy/rewards/batch", Some(json(&Batch { events })), is_whole).await
+        self.call(path(LearnerCall::SendBatch), Some(json(&Batch { events })), is_whole).await
     }
 
     async fn get<T: DeserializeOwned + Send + 'static>(&self, path: &str) -> Result<T, ClientError> {
@@ -235,8 +239,10 @@ impl Client {
             }
         }
         // A standby's 503 must not hide that the writer turns down the token, or its proxy the size, or has no feed.
-        let lacks_feed =
-            |error: &_| path.starts_with(FEED) && matches!(error, ClientError::WrongAddress { .. });
+        let lacks_feed = |error: &_| {
+            path.starts_with(self::path(LearnerCall::Feed))
+                && matches!(error, ClientError::WrongAddress { .. })
+        };
         let telling = errors.iter().position(|error| error.is_denial() || error.is_too_large());
         Err(errors.swap_remove(telling.or_else(|| errors.iter().position(lacks_feed)).unwrap_or(0)))
     }
@@ -288,7 +294,12 @@ impl Client {
 
 /// Whether a 404 can mean that the decision, key or arm is unknown.
 fn names_a_subject(path: &str) -> bool {
-    path.starts_with("/policy/decisions/") || path.starts_with("/policy/admin/")
+    LearnerCall::at(path)
+        .is_some_and(|call| call == LearnerCall::Decision || call.endpoint().access == Access::Admin)
+}
+
+fn path(call: LearnerCall) -> &'static str {
+    call.endpoint().prefix()
 }
 
 fn bearer(token: &str) -> Result<HeaderValue, ConfigError> {

@@ -1,5 +1,6 @@
 //! The pointsman learner's HTTP surface: one server with its tokens and limits, and the routes that it carries.
 
+mod common;
 mod learner;
 mod openapi;
 mod prometheus;
@@ -8,5 +9,5 @@ mod sidecar;
 
 pub use learner::LearnerRoutes;
 pub use prometheus::Prometheus;
-pub use server::{Access, Call, Guard, Relay, Reply, Routes, Server, Token};
+pub use server::{Call, Entry, Guard, Relay, Reply, Routes, Server, Token};
 pub use sidecar::SidecarRoutes;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
-use pointsman_protocol::{Reason, Refusal};
+use pointsman_protocol::{Access, CommonCall, Endpoint, Method, Reason, Refusal};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 use utoipa::openapi::{Ref, RefOr, Schema};
@@ -19,14 +19,21 @@ pub struct Description(Bytes);
 impl Description {
     /// Describes these operations, and those that every server has.
     pub fn new(title: &str, summary: &str, operations: impl IntoIterator<Item = Operation>) -> Self {
-        let common = [
-            Operation::check("/healthz", "alive", "Whether the process answers"),
-            Operation::get("/metrics", "metrics", "Metrics, as Prometheus text").responds(
-                200,
-                "text/plain",
-                json!({"type": "string"}),
-            ),
-        ];
+        let status =
+            json!({"type": "object", "properties": {"status": {"type": "string"}}, "required": ["status"]});
+        let common = CommonCall::ALL.iter().map(|&call| {
+            let operation = Operation::of(call.endpoint());
+            match call {
+                CommonCall::Alive => operation.responds(200, "application/json", status.clone()),
+                CommonCall::Ready => operation
+                    .responds(200, "application/json", status.clone())
+                    .refuses(&[Reason::StoreUnavailable, Reason::Overloaded]),
+                CommonCall::Metrics => operation.responds(200, "text/plain", json!({"type": "string"})),
+                CommonCall::Description => {
+                    operation.responds(200, "application/json", json!({"type": "object"}))
+                }
+            }
+        });
         let (mut paths, mut schemas) = (json!({}), BTreeMap::new());
         for operation in operations.into_iter().chain(common).map(Operation::with_refusals) {
             paths[operation.path][operation.method] = operation.json;
@@ -74,27 +81,24 @@ pub struct Operation {
 }
 
 impl Operation {
-    pub fn get(path: &'static str, id: &str, summary: &str) -> Self {
-        let json = json!({"operationId": id, "summary": summary});
-        Self { method: "get", path, json, refusals: BTreeMap::new(), schemas: Vec::new() }.refuses(&GUARDED)
+    pub fn of(Endpoint { method, path, access, operation, summary }: Endpoint) -> Self {
+        let method = if method == Method::Get { "get" } else { "post" };
+        let mut json = json!({"operationId": operation, "summary": summary});
+        match access {
+            Access::NoToken => json["security"] = json!([]),
+            Access::Admin => json["description"] = "It needs the admin token.".into(),
+            Access::Api => {}
+        }
+        let operation = Self { method, path, json, refusals: BTreeMap::new(), schemas: Vec::new() };
+        operation.refuses(if access == Access::NoToken { &[] } else { &GUARDED })
     }
 
-    pub fn post<Body: ToSchema>(path: &'static str, id: &str, summary: &str) -> Self {
-        let mut operation = Self { method: "post", ..Self::get(path, id, summary) };
-        let schema = operation.refer::<Body>();
-        operation.json["requestBody"] =
+    pub fn reads<Body: ToSchema>(mut self) -> Self {
+        let schema = self.refer::<Body>();
+        self.json["requestBody"] =
             json!({"required": true, "content": {"application/json": {"schema": schema}}});
-        operation.refusals.entry(400).or_default().insert(Reason::Invalid);
-        operation.refuses(&[Reason::TooLarge, Reason::Invalid])
-    }
-
-    /// A health check, which is open to all.
-    pub fn check(path: &'static str, id: &str, summary: &str) -> Self {
-        let mut operation = Self { refusals: BTreeMap::new(), ..Self::get(path, id, summary) };
-        operation.json["security"] = json!([]);
-        let status =
-            json!({"type": "object", "properties": {"status": {"type": "string"}}, "required": ["status"]});
-        operation.responds(200, "application/json", status)
+        self.refusals.entry(400).or_default().insert(Reason::Invalid);
+        self.refuses(&[Reason::TooLarge, Reason::Invalid])
     }
 
     pub fn takes(mut self, parameter: Value) -> Self {

@@ -8,7 +8,6 @@ use utoipa::openapi::schema::{
 use utoipa::openapi::{KnownFormat, Ref, RefOr, Schema, SchemaFormat};
 use utoipa::{PartialSchema, ToSchema};
 
-use crate::sidecar::Feedback;
 use crate::{
     Choice, Event, MAX_ARMS_PER_KEY, MAX_ATTEMPT, MAX_COST_USD, MAX_INTEGER, MAX_LATENCY_MS, MAX_NAME_BYTES,
 };
@@ -67,22 +66,18 @@ impl PartialSchema for Event {
     }
 }
 
-impl ToSchema for Feedback {}
-
-impl PartialSchema for Feedback {
-    fn schema() -> RefOr<Schema> {
-        let envelope = typed(Type::String).description(Some("Good at any sidecar with the same secret."));
-        let decision_id = identifier("Good at any sidecar, which asks the learner if it must.");
-        let about = |title, field| {
-            let rater = identifier("Who rated. One rater counts for 10 decisions of a key in an hour.");
-            strict(title, [field].into_iter().chain(rating_fields())).property("rater", rater)
-        };
-        OneOfBuilder::new()
-            .description(Some("A rating of one answer."))
-            .item(about("FeedbackByEnvelope", ("envelope", envelope.into())))
-            .item(about("FeedbackByDecisionId", ("decision_id", decision_id)))
-            .into()
-    }
+pub(crate) fn feedback() -> RefOr<Schema> {
+    let envelope = typed(Type::String).description(Some("Good at any sidecar with the same secret."));
+    let decision_id = identifier("Good at any sidecar, which asks the learner if it must.");
+    let about = |title, field| {
+        let rater = identifier("Who rated. One rater counts for 10 decisions of a key in an hour.");
+        strict(title, [field].into_iter().chain(rating_fields())).property("rater", rater)
+    };
+    OneOfBuilder::new()
+        .description(Some("A rating of one answer."))
+        .item(about("FeedbackByEnvelope", ("envelope", envelope.into())))
+        .item(about("FeedbackByDecisionId", ("decision_id", decision_id)))
+        .into()
 }
 
 pub(crate) fn offered_arms() -> ArrayBuilder {

@@ -4,7 +4,8 @@
 //! offered, is the gateway library's to check.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{PartialSchema, ToSchema};
 
 use crate::rules::{
     Amount, Attempt, Flag, Fraction, HttpStatus, Named, OfferedArms, Rating, Revision, Rule, Text,
@@ -216,6 +217,14 @@ struct FeedbackFields {
     revision: u64,
     #[serde(default, deserialize_with = "Named::optional")]
     rater: Option<String>,
+}
+
+impl ToSchema for Feedback {}
+
+impl PartialSchema for Feedback {
+    fn schema() -> RefOr<Schema> {
+        crate::schema::feedback()
+    }
 }
 
 impl Feedback {

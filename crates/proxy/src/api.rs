@@ -2,11 +2,11 @@
 
 use bytes::Bytes;
 use hyper::header::{self, HeaderName, HeaderValue};
-use hyper::{HeaderMap, Method, StatusCode};
+use hyper::{HeaderMap, StatusCode};
 use pointsman_gateway::{ConfigError, Gateway, Moment, Reason, Refusal};
-use pointsman_http::{Access, Call, Prometheus, Relay, Reply, Routes, SidecarRoutes};
-use pointsman_protocol::Name;
+use pointsman_http::{Call, Entry, Prometheus, Relay, Reply, Routes, SidecarRoutes};
 use pointsman_protocol::fields::{NAME_RULE, is_name};
+use pointsman_protocol::{Access, CommonCall, Method, Name, SidecarCall};
 use serde_json::json;
 
 use crate::attempts::Attempts;
@@ -24,8 +24,14 @@ const SESSION: HeaderName = HeaderName::from_static("x-pointsman-session");
 /// Tells an nginx in front not to hold a stream back.
 const BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering");
 
-/// These are answered, and refused, just as the sidecar does it.
-const SIDECAR_PATHS: [&str; 4] = ["/v1/feedback", "/healthz", "/readyz", "/metrics"];
+const CHAT: &str = "/v1/chat/completions";
+const MODELS: &str = "/v1/models";
+
+/// Whether a path is answered, and refused, just as the sidecar does it.
+fn is_sidecars(path: &str) -> bool {
+    SidecarCall::at(path) == Some(SidecarCall::Feedback)
+        || CommonCall::at(path).is_some_and(|call| call != CommonCall::Description)
+}
 
 /// The proxy's API.
 pub struct ProxyRoutes {
@@ -132,7 +138,7 @@ fn refused(refusal: Refusal, code: &str) -> Reply {
     };
     let kind = if status.is_server_error() { "server_error" } else { "invalid_request_error" };
     let mut reply = Reply::json(&json!({"error": error_object(kind, Some(code), &refusal.detail)}));
-    // `Allow`, `Retry-After` and `WWW-Authenticate` are as they would be anywhere.
+    // `Retry-After` and `WWW-Authenticate` are as they would be anywhere.
     *reply.headers_mut() = std::mem::take(Reply::from(refusal).headers_mut());
     reply.with_status(status).with_header(header::CONTENT_TYPE, JSON)
 }
@@ -143,16 +149,21 @@ impl Routes for ProxyRoutes {
                           retry-after, retry-after-ms",
     });
 
-    fn access(&self, path: &str) -> Access {
-        self.sidecar.access(path)
+    fn entry(&self, path: &str) -> Entry {
+        match path {
+            CHAT => Entry { access: Access::Api, method: Some(Method::Post) },
+            MODELS => Entry { access: Access::Api, method: Some(Method::Get) },
+            _ if is_sidecars(path) => self.sidecar.entry(path),
+            _ => Entry::UNKNOWN,
+        }
     }
 
     async fn answer(&self, mut call: Call) -> Result<Reply, Refusal> {
         let answer = match call.path() {
-            "/v1/chat/completions" => self.chat(&mut call).await,
-            "/v1/models" => call.expect(Method::GET).map(|()| Reply::new(JSON, self.models.clone())),
+            CHAT => self.chat(&mut call).await,
+            MODELS => Ok(Reply::new(JSON, self.models.clone())),
             // Boxed, or every connection would have room for it.
-            path if SIDECAR_PATHS.contains(&path) => return Box::pin(self.sidecar.answer(call)).await,
+            path if is_sidecars(path) => return Box::pin(self.sidecar.answer(call)).await,
             _ => {
                 let detail = "there is no such path; this proxy serves /v1/chat/completions, /v1/models and \
                               /v1/feedback, so a client's base URL ends in /v1";
@@ -164,6 +175,6 @@ impl Routes for ProxyRoutes {
 
     fn word_refusal(&self, path: &str, refusal: Refusal) -> Reply {
         let code = refusal.reason.as_str();
-        if SIDECAR_PATHS.contains(&path) { refusal.into() } else { refused(refusal, code) }
+        if is_sidecars(path) { refusal.into() } else { refused(refusal, code) }
     }
 }

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use hyper::http::request::Parts;
-use hyper::{HeaderMap, Method, Request, header};
+use hyper::{HeaderMap, Request, header};
 use pointsman_protocol::{Reason, Refusal};
 use tokio::time::Instant;
 
@@ -83,23 +83,11 @@ impl Call {
         Ok(values)
     }
 
-    /// Checks the method. `GET` takes in `HEAD`.
-    ///
-    /// # Errors
-    /// If it is another.
-    pub fn expect(&self, method: Method) -> Result<(), Refusal> {
-        if self.head.method == method || (method == Method::GET && self.head.method == Method::HEAD) {
-            return Ok(());
-        }
-        Err(Refusal::new(Reason::MethodNotAllowed, format!("use {method}")))
-    }
-
     /// The body of a `POST`.
     ///
     /// # Errors
-    /// If the method is another, the body is over `limit_bytes` or cut short, or there is no memory for it now.
+    /// If the body is over `limit_bytes` or cut short, or there is no memory for it now.
     pub async fn post_body(&mut self, limit_bytes: usize) -> Result<Bytes, Refusal> {
-        self.expect(Method::POST)?;
         self.peer.start_transfer();
         let body = self.read(limit_bytes).await;
         self.peer.start_work();

@@ -4,23 +4,12 @@ use std::str::FromStr;
 
 use hyper::header::{self, HeaderMap};
 use hyper::http::uri::Authority;
-use pointsman_protocol::{Reason, Refusal};
+use pointsman_protocol::{Access, Reason, Refusal};
 use ring::hmac;
 use ring::rand::SystemRandom;
 
 const PROXY_HEADERS: [&str; 5] =
     ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip"];
-
-/// Who may ask for a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// Whoever may reach the server, with no token: a health check or a static file.
-    NoToken,
-    /// Holders of either token, if there is an API token.
-    Api,
-    /// Holders of the admin token, if there is any token.
-    Admin,
-}
 
 /// A bearer token. Only a keyed hash of it is kept, which is compared in constant time.
 #[derive(Clone)]

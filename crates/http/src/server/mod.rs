@@ -21,16 +21,16 @@ use std::time::Duration;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Method, Request, Response};
+use hyper::{Request, Response, header};
 use hyper_util::rt::TokioIo;
-use pointsman_protocol::{Reason, Refusal};
+use pointsman_protocol::{Access, Endpoint, Method, Reason, Refusal};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::{interval, sleep, timeout};
 
 use self::budget::Purpose;
 pub use self::call::Call;
-pub use self::guard::{Access, Guard, Token};
+pub use self::guard::{Guard, Token};
 use self::limits::{Limits, MAX_CONNECTIONS};
 use self::peers::{Peer, Peers};
 pub use self::reply::Reply;
@@ -48,15 +48,45 @@ pub struct Relay {
     pub exposed_headers: &'static str,
 }
 
+/// What a request needs before it is answered.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    /// The token.
+    pub access: Access,
+    /// The method; `None` if any will do, as for a path that is not served.
+    pub method: Option<Method>,
+}
+
+impl Entry {
+    /// Of a path that is not served. Only callers with the token learn that.
+    pub const UNKNOWN: Self = Self { access: Access::Api, method: None };
+
+    /// The methods that the path takes, unless `used` is one of them.
+    fn other_methods(self, used: &hyper::Method) -> Option<&'static str> {
+        match (self.method?, used) {
+            (Method::Get, &hyper::Method::GET | &hyper::Method::HEAD)
+            | (Method::Post, &hyper::Method::POST) => None,
+            (Method::Get, _) => Some("GET, HEAD"),
+            (Method::Post, _) => Some("POST"),
+        }
+    }
+}
+
+impl From<Endpoint> for Entry {
+    fn from(Endpoint { access, method, .. }: Endpoint) -> Self {
+        Self { access, method: Some(method) }
+    }
+}
+
 /// What a server serves.
 pub trait Routes: Send + Sync + 'static {
     /// Whether these routes are a relay's.
     const RELAY: Option<Relay> = None;
 
-    /// Who may ask for this path.
-    fn access(&self, path: &str) -> Access;
+    /// Who may ask for this path, and how.
+    fn entry(&self, path: &str) -> Entry;
 
-    /// Answers a request that the guard has let in.
+    /// Answers a request that has the token and the method of its path.
     fn answer(&self, call: Call) -> impl Future<Output = Result<Reply, Refusal>> + Send;
 
     /// Hears of a request that the guard turned away.
@@ -65,7 +95,7 @@ pub trait Routes: Send + Sync + 'static {
     /// Hears that the server is stopping, and waits only for the calls that it has taken in.
     fn stopping(&self) {}
 
-    /// The answer to a request that the guard turned away.
+    /// The answer to a request with the wrong token or method.
     fn word_refusal(&self, _path: &str, refusal: Refusal) -> Reply {
         refusal.into()
     }
@@ -190,20 +220,26 @@ async fn respond<R: Routes>(
     peer.start_work();
     let purpose = Purpose::of(request.method());
     // A token is never sent by the browser itself, so a page that has one was given it.
-    let page_may_call = R::RELAY.filter(|_| {
-        handler.guard.api_token.is_some() && request.headers().contains_key(hyper::header::ORIGIN)
-    });
-    if page_may_call.is_some() && request.method() == Method::OPTIONS {
+    let page_may_call = R::RELAY
+        .filter(|_| handler.guard.api_token.is_some() && request.headers().contains_key(header::ORIGIN));
+    if page_may_call.is_some() && request.method() == hyper::Method::OPTIONS {
         return Ok(cross_origin::preflight(request.headers()).send(peer.clone(), purpose));
     }
-    let admitted = handler.guard.check(handler.routes.access(request.uri().path()), request.headers());
-    let answer = match admitted {
-        Ok(()) => handler.routes.answer(Call::new(request, peer.clone())).await,
-        Err(refusal) => {
-            handler.routes.turned_away(request.uri().path(), refusal.reason);
-            let reply = handler.routes.word_refusal(request.uri().path(), refusal);
-            drop(Call::new(request, peer.clone()));
-            Ok(reply)
+    let entry = handler.routes.entry(request.uri().path());
+    let admitted = handler.guard.check(entry.access, request.headers());
+    let other_methods = entry.other_methods(request.method());
+    // Dropping a call reads off its body, so a refused request becomes one too.
+    let call = Call::new(request, peer.clone());
+    let answer = match (admitted, other_methods) {
+        (Ok(()), None) => handler.routes.answer(call).await,
+        (Ok(()), Some(methods)) => {
+            let refusal =
+                Refusal::new(Reason::MethodNotAllowed, format!("use {}", methods.replace(',', " or")));
+            Ok(handler.routes.word_refusal(call.path(), refusal).with_header(header::ALLOW, methods))
+        }
+        (Err(refusal), _) => {
+            handler.routes.turned_away(call.path(), refusal.reason);
+            Ok(handler.routes.word_refusal(call.path(), refusal))
         }
     };
     // The answer to a write may tell of a commit, so only a read can still be turned into a refusal.

@@ -94,10 +94,6 @@ impl From<Refusal> for Reply {
         match refusal.reason {
             reason if reason.is_transient() => reply.with_header(header::RETRY_AFTER, "1"),
             Reason::Unauthorized => reply.with_header(header::WWW_AUTHENTICATE, "Bearer"),
-            Reason::MethodNotAllowed if refusal.detail.ends_with("POST") => {
-                reply.with_header(header::ALLOW, "POST")
-            }
-            Reason::MethodNotAllowed => reply.with_header(header::ALLOW, "GET, HEAD"),
             _ => reply,
         }
     }

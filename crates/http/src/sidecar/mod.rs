@@ -4,30 +4,28 @@ mod description;
 
 use std::time::Duration;
 
-use hyper::{Method, StatusCode};
+use hyper::StatusCode;
 use pointsman_gateway::{Fault, Gateway, Served};
 use pointsman_protocol::sidecar::{
     Abandon, Completion, Decide, Decided, Failure, Feedback, MAX_DECIDE_BYTES, MAX_TICKETED_BYTES, Queued,
     Seal, Sealed,
 };
-use pointsman_protocol::{MAX_ATTEMPT, MAX_EVENT_BYTES, Reason, Refusal, fields};
+use pointsman_protocol::{CommonCall, MAX_ATTEMPT, MAX_EVENT_BYTES, Reason, Refusal, SidecarCall, fields};
 use serde::Serialize;
-use serde_json::json;
 
-use crate::openapi::Description;
-use crate::{Access, Call, Prometheus, Reply, Routes};
+use crate::common::CommonCalls;
+use crate::{Call, Entry, Prometheus, Reply, Routes};
 
 /// The sidecar's API.
 pub struct SidecarRoutes {
     gateway: Gateway,
-    prometheus: Prometheus,
-    description: Description,
+    common: CommonCalls,
 }
 
 impl SidecarRoutes {
     /// The routes of this gateway.
     pub fn new(gateway: Gateway, prometheus: Prometheus) -> Self {
-        Self { gateway, prometheus, description: description::describe() }
+        Self { gateway, common: CommonCalls { prometheus, description: description::describe() } }
     }
 
     fn decide(&self, request: Decide) -> Result<Reply, Refusal> {
@@ -92,26 +90,31 @@ fn accepted(body: &impl Serialize) -> Reply {
 }
 
 impl Routes for SidecarRoutes {
-    fn access(&self, path: &str) -> Access {
-        if matches!(path, "/healthz" | "/readyz") { Access::NoToken } else { Access::Api }
+    fn entry(&self, path: &str) -> Entry {
+        let endpoint = SidecarCall::at(path).map(SidecarCall::endpoint);
+        endpoint
+            .or_else(|| CommonCall::at(path).map(CommonCall::endpoint))
+            .map_or(Entry::UNKNOWN, Entry::from)
     }
 
     async fn answer(&self, mut call: Call) -> Result<Reply, Refusal> {
-        match call.path() {
-            "/v1/decide" => self.decide(fields::parse(&call.post_body(MAX_DECIDE_BYTES).await?)?),
-            "/v1/failure" => self.fail(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
-            "/v1/completion" => self.complete(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
-            "/v1/abandon" => self.abandon(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
-            "/v1/envelope" => self.seal(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
-            "/v1/feedback" => self.rate(Feedback::parse(&call.post_body(MAX_EVENT_BYTES).await?)?).await,
-            "/healthz" => call.expect(Method::GET).map(|()| Reply::json(&json!({"status": "alive"}))),
-            "/readyz" => {
-                call.expect(Method::GET)?;
-                self.gateway.check_ready().map(|()| Reply::json(&json!({"status": "ready"})))
+        let Some(asked) = SidecarCall::at(call.path()) else {
+            let unknown =
+                || Refusal::new(Reason::NotFound, "there is no such path; start with POST /v1/decide");
+            let common = CommonCall::at(call.path()).ok_or_else(unknown)?;
+            return self.common.answer(common, async { self.gateway.check_ready() }).await;
+        };
+        match asked {
+            SidecarCall::Decide => self.decide(fields::parse(&call.post_body(MAX_DECIDE_BYTES).await?)?),
+            SidecarCall::Failure => self.fail(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
+            SidecarCall::Completion => {
+                self.complete(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?)
             }
-            "/openapi.json" => call.expect(Method::GET).map(|()| self.description.reply()),
-            "/metrics" => call.expect(Method::GET).map(|()| self.prometheus.reply()),
-            _ => Err(Refusal::new(Reason::NotFound, "there is no such path; start with POST /v1/decide")),
+            SidecarCall::Abandon => self.abandon(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
+            SidecarCall::Envelope => self.seal(fields::parse(&call.post_body(MAX_TICKETED_BYTES).await?)?),
+            SidecarCall::Feedback => {
+                self.rate(Feedback::parse(&call.post_body(MAX_EVENT_BYTES).await?)?).await
+            }
         }
     }
 }

@@ -31,8 +31,8 @@ const SECOND: Duration = Duration::from_secs(1);
 struct TestRoutes;
 
 impl Routes for TestRoutes {
-    fn access(&self, _: &str) -> Access {
-        Access::Api
+    fn entry(&self, _: &str) -> Entry {
+        Entry::UNKNOWN
     }
 
     async fn answer(&self, mut call: Call) -> Result<Reply, Refusal> {
