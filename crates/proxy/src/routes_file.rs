@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io};
+use std::{fmt, fs, io};
 
 use hyper::Uri;
 use hyper::header::HeaderValue;
 use pointsman_gateway::{Config, OfferedArm};
 use pointsman_protocol::MAX_ARMS_PER_KEY;
 use pointsman_protocol::fields::{NAME_RULE, is_name};
-use serde::Deserialize;
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use crate::Timeouts;
@@ -48,7 +50,29 @@ pub enum RoutesError {
 #[serde(deny_unknown_fields)]
 struct File {
     #[serde(default)]
-    routes: BTreeMap<Spanned<String>, Vec<Spanned<ArmEntry>>>,
+    routes: BTreeMap<Spanned<String>, ArmEntries>,
+}
+
+/// Read by hand only to give a hint to whoever writes `[routes.chat]` with single brackets.
+#[derive(Default)]
+struct ArmEntries(Vec<Spanned<ArmEntry>>);
+
+impl<'de> Deserialize<'de> for ArmEntries {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for ArmEntries {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "arms; {ARM_HINT}")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, arms: A) -> Result<Self, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(arms)).map(Self)
+    }
 }
 
 #[derive(Deserialize)]
@@ -69,10 +93,10 @@ struct Mistake {
     complaint: String,
 }
 
-type Routes = BTreeMap<String, Vec<ArmSettings>>;
+type ArmsByRoute = BTreeMap<String, Vec<ArmSettings>>;
 type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-pub fn read(path: &Path, timeouts: Timeouts, variable: Variables) -> Result<Routes, RoutesError> {
+pub fn read(path: &Path, timeouts: Timeouts, variable: Variables) -> Result<ArmsByRoute, RoutesError> {
     let text =
         fs::read_to_string(path).map_err(|cause| RoutesError::Unreadable { path: path.into(), cause })?;
     parse(&text, timeouts, variable).map_err(|Mistake { offset, complaint }| {
@@ -81,20 +105,17 @@ pub fn read(path: &Path, timeouts: Timeouts, variable: Variables) -> Result<Rout
     })
 }
 
-fn parse(text: &str, timeouts: Timeouts, variable: Variables) -> Result<Routes, Mistake> {
+fn parse(text: &str, timeouts: Timeouts, variable: Variables) -> Result<ArmsByRoute, Mistake> {
     // The parser's own rendering quotes the line, where someone may have pasted a key.
     let file: File = toml::from_str(text).map_err(|error| Mistake {
         offset: error.span().map_or(0, |span| span.start),
-        complaint: match error.message() {
-            message if message.starts_with("invalid type: map, expected a sequence") => ARM_HINT.into(),
-            message => message.into(),
-        },
+        complaint: error.message().into(),
     })?;
     if file.routes.is_empty() {
         return Err(Mistake { offset: 0, complaint: format!("there is no route; {ARM_HINT}") });
     }
-    let mut routes = Routes::new();
-    for (route, entries) in file.routes {
+    let mut routes = ArmsByRoute::new();
+    for (route, ArmEntries(entries)) in file.routes {
         if !(1..=MAX_ARMS_PER_KEY).contains(&entries.len()) {
             return Err(mistake(&route, format!("a route must have from 1 to {MAX_ARMS_PER_KEY} arms")));
         }

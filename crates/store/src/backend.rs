@@ -50,8 +50,8 @@ pub(crate) trait Backend: Send {
     /// The records of those of these rows that exist and match their checksums.
     async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>>;
 
-    /// Does what can be done before the lock, and counts the ratings among these rows that await a completion.
-    async fn prepare_pass(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64>;
+    /// Does what can be done before the lock, and returns the sum of `marks & mask` over these rows.
+    async fn prepare_pass(&mut self, rows: &[RangeInclusive<RowId>], mask: i64) -> Result<i64>;
 
     /// May start the transaction of the [`write`](Self::write) that must follow, and take `rows` for it, so that the
     /// database works while the rest is encoded. After an error nothing is written, and nothing must follow.

@@ -52,9 +52,7 @@ async fn transfer(
     };
     let (original, digest) = checked(source, &mut advance).await?;
     if original.head.format > FORMAT {
-        return Err(StoreError::Refused(
-            "a newer learner has added to the source; copy with that one".into(),
-        ));
+        return Err(StoreError::Extended("copy"));
     }
     fill(&mut target, source, &original, &mut advance).await?;
 
@@ -63,7 +61,7 @@ async fn transfer(
         != (&original.head.registry, &original.head.entries, digest)
     {
         target.mark_unfinished().await?;
-        return Err(StoreError::Refused("the copy differs from its source; remove it and copy again".into()));
+        return Err(StoreError::CopyDiffers);
     }
     judge(&copy, Tolerance::Nothing)
 }

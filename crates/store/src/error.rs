@@ -54,9 +54,36 @@ pub enum StoreError {
         /// This learner's format.
         reads: u64,
     },
-    /// The request makes no sense for this store, or would destroy something.
+    /// A newer learner has added to it, and a copy or a repair by this one would drop that.
+    #[error("a newer learner has added to this store; {0} it with that one")]
+    Extended(&'static str),
+    /// The path or URL, or a file that it names, cannot be used as given.
     #[error("{0}")]
-    Refused(String),
+    BadLocation(String),
+    /// The database, its pooler or the file system lacks something that a store needs.
+    #[error("{0}")]
+    Unsuitable(String),
+    /// A backup would overwrite this file.
+    #[error("{} exists; choose a new name", .0.display())]
+    NameTaken(PathBuf),
+    /// A copy would overwrite a store's data.
+    #[error("the target holds data; copy into an empty store")]
+    TargetNotEmpty,
+    /// A copy, once written, did not read back as its source.
+    #[error("the copy differs from its source; remove it and copy again")]
+    CopyDiffers,
+    /// It is what an interrupted copy left.
+    #[error("the copy that made this store did not finish; remove it and copy again")]
+    UnfinishedCopy,
+    /// A restore to this store was interrupted, and left this file.
+    #[error("a restore to this file did not finish; run it again, or delete {} to start with an empty store", .0.display())]
+    UnfinishedRestore(PathBuf),
+    /// The file given as a backup is what an interrupted restore left.
+    #[error("this is what an unfinished restore left; name the backup itself")]
+    NotTheBackup,
+    /// A billion events have had decision times within one minute.
+    #[error("no row id is left for this decision time")]
+    NoRowIdLeft,
 }
 
 impl StoreError {

@@ -57,9 +57,7 @@ impl Head {
         let meta = Meta(backend.meta().await?);
         let format = meta.readable_format()?;
         if meta.get(COPY_UNFINISHED).is_some_and(|flag| flag != "0") {
-            return Err(StoreError::Refused(
-                "the copy that made this store did not finish; remove it and copy again".into(),
-            ));
+            return Err(StoreError::UnfinishedCopy);
         }
         let (tally, sealed_inventory) = read_tally(backend, format, findings).await?;
         let entries = read_entries(&meta, format, sealed_inventory, findings);

@@ -1,4 +1,16 @@
 //! From an id to the rows that may hold it, so that a new decision costs no read.
+//!
+//! ```text
+//! an id's hash   63                40 39     32 31                 0
+//!               ┌────────────────────┬─────────┬────────────────────┐
+//!               │ picks a shard (24) │ unused  │ tag (32)           │
+//!               └────────────────────┴─────────┴────────────────────┘
+//!               ┌──────────────┬─────────────────────────┐
+//! an entry      │ tag, 4 bytes │ row id, 8 bytes         │
+//!               └──────────────┴─────────────────────────┘
+//! ```
+//!
+//! Every stored row has an entry in the shard that its id picks.
 
 use std::hash::{BuildHasher, Hasher, RandomState};
 

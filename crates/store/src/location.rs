@@ -47,7 +47,9 @@ impl FromStr for Location {
         }
         // None of these is meant as a file name, and some would put a password in every message.
         if text.is_empty() || [":memory:", "://", "password="].iter().any(|sign| text.contains(sign)) {
-            return Err(StoreError::Refused("give the path of a SQLite file, or a postgres:// URL".into()));
+            return Err(StoreError::BadLocation(
+                "give the path of a SQLite file, or a postgres:// URL".into(),
+            ));
         }
         Ok(Self::File(text.into()))
     }

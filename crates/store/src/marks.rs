@@ -1,23 +1,38 @@
-//! Column `marks`: all that a start or a pass needs of a row beside its id, as one number, since sqlx charges
-//! for each value bound and SQLite for each one read.
+//! Column `marks`: all that a start or a compaction needs of a row beside its id. It is one number, because each
+//! value that is bound or read takes time.
+//!
+//! ```text
+//!  46           33 32           17 16           2 1         0
+//! ┌───────────────┬───────────────┬──────────────┬───────────┐
+//! │ row id's low  │ time's offset │ checksum     │ pending   │
+//! │ bits (14)     │ in bucket (16)│ (15)         │ + 1 (2)   │
+//! └───────────────┴───────────────┴──────────────┴───────────┘
+//! ```
+//!
+//! The checksum covers the row id, the offset, the event's id and the last two bits. `pending` is
+//! [`Record::pending`]: over a decision's rows it adds up to 1 while a rating awaits its completion, and else to 0.
 
 use pointsman_registry::Record;
 
 use crate::row::{self, RowId};
 
-const PENDING_BITS: i64 = 0b11;
 const NOT_PENDING: i64 = 1;
 /// Repeats the pending bits across the checksum.
 const PENDING_SPREAD: i64 = 0x1555;
 
-/// From the top: the row id's low 14 bits, the time's offset in its bucket (16), a checksum (15), and
-/// [`Record::pending`] + 1 (2).
+/// The value of the column.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Marks(pub i64);
 
 impl Marks {
-    /// How many row ids in a row their low bits tell apart.
+    /// How many consecutive row ids their low bits tell apart.
     pub const SPAN: i64 = 1 << 14;
+    pub const PENDING_BITS: i64 = 0b11;
+
+    /// The ratings that await a completion, among `rows` rows whose pending bits add up to `sum`.
+    pub fn pending_ratings(sum: i64, rows: u64) -> i64 {
+        sum - NOT_PENDING * rows as i64
+    }
 
     pub fn of(row: RowId, record: &Record) -> Self {
         Self::from_parts(row, row::offset(record), &record.event.id, i64::from(record.pending + 1))
@@ -26,20 +41,20 @@ impl Marks {
     /// The same as format 1 wrote them, with the last two bits left out of the checksum.
     pub fn of_format_1(row: RowId, record: &Record) -> Self {
         let checked = Self::from_parts(row, row::offset(record), &record.event.id, NOT_PENDING);
-        Self(checked.0 & !PENDING_BITS | i64::from(record.pending + 1))
+        Self(checked.0 & !Self::PENDING_BITS | i64::from(record.pending + 1))
     }
 
     /// The row id, which is within [`SPAN`](Self::SPAN) from `first`, and the offset; `None` if anything was
     /// altered. An altered id would never be looked up, and its retry would count again.
     pub fn place(self, first: RowId, id: &str) -> Option<(RowId, u16)> {
         let row = first.checked_add((self.0 >> 33).wrapping_sub(first) & (Self::SPAN - 1))?;
-        (self == Self::from_parts(row, self.offset(), id, self.0 & PENDING_BITS))
+        (self == Self::from_parts(row, self.offset(), id, self.0 & Self::PENDING_BITS))
             .then_some((row, self.offset()))
     }
 
     /// Whether they were made, in either format, for this row and this id.
     pub fn vouch_for(self, row: RowId, id: &str) -> bool {
-        [self.0 & PENDING_BITS, NOT_PENDING]
+        [self.0 & Self::PENDING_BITS, NOT_PENDING]
             .into_iter()
             .any(|pending| self.0 >> 2 == Self::from_parts(row, self.offset(), id, pending).0 >> 2)
     }

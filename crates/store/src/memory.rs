@@ -247,10 +247,10 @@ impl Backend for Connection {
         self.call(|contents| contents.fetch(rows)).await
     }
 
-    async fn prepare_pass(&mut self, runs: &[RangeInclusive<RowId>]) -> Result<i64> {
+    async fn prepare_pass(&mut self, runs: &[RangeInclusive<RowId>], mask: i64) -> Result<i64> {
         self.call(|contents| {
             let rows = runs.iter().flat_map(|run| contents.rows.range(run.clone()));
-            Ok(rows.map(|(_, row)| row.marks % 4 - 1).sum())
+            Ok(rows.map(|(_, row)| row.marks & mask).sum())
         })
         .await
     }

@@ -79,9 +79,7 @@ async fn rebuild(source: &mut dyn Backend, to: &Path, latest_ms: u64) -> Result<
     if first_look.findings.count == 0 {
         return Ok(None);
     } else if first_look.head.format > FORMAT {
-        return Err(StoreError::Refused(
-            "a newer learner has added to this store; repair it with that one".into(),
-        ));
+        return Err(StoreError::Extended("repair"));
     }
     drop(first_look);
     let location = Location::File(to.into());
@@ -147,9 +145,6 @@ impl Numbering {
         let counter = self.counters.entry(bucket).or_default();
         *counter += 1;
         let row_id = row::ts2_row_id(bucket, *counter - 1);
-        Ok(Row::new(
-            row_id.ok_or_else(|| StoreError::Refused("no row id is left for an event".into()))?,
-            record,
-        ))
+        Ok(Row::new(row_id.ok_or(StoreError::NoRowIdLeft)?, record))
     }
 }

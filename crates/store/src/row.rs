@@ -7,7 +7,14 @@ use pointsman_registry::Record;
 use crate::backend::text;
 use crate::marks::Marks;
 
-/// For ts2, the decision time's bucket and then a counter within it. For ts1, negative and counting up.
+/// ts2 rows so sort by decision time, to within a bucket. ts1 rows are negative, and count up from the least number.
+///
+/// ```text
+///   63  62                                30 29                          0
+/// ┌────┬────────────────────────────────────┬─────────────────────────────┐
+/// │ 0  │ decision time ÷ BUCKET_MS (33)     │ counter in the bucket (30)  │
+/// └────┴────────────────────────────────────┴─────────────────────────────┘
+/// ```
 pub(crate) type RowId = i64;
 
 /// Wide, so that late events touch few pages; below 2^16, so that an offset within it takes two bytes.

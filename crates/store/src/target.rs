@@ -24,7 +24,7 @@ impl<'a> Target<'a> {
     pub async fn begin(backend: &'a mut dyn Backend) -> Result<Self> {
         let found = Head::read_sound(backend).await?;
         if found.tally.sequence > 0 || found.registry.arms() > 0 {
-            return Err(StoreError::Refused("the target holds data; copy into an empty store".into()));
+            return Err(StoreError::TargetNotEmpty);
         }
         backend.upgrade(&found.seals(found.inventory(None))).await?;
         let mut target = Self { backend, tally: found.tally };

@@ -10,7 +10,7 @@ pub(crate) const DELETED: u16 = u16::MAX;
 
 #[derive(Debug, Default)]
 pub(crate) struct Timeline {
-    /// None is empty.
+    /// By number. A bucket is removed with its last row.
     pub buckets: BTreeMap<u64, Bucket>,
     len: u64,
 }

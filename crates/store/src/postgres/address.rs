@@ -67,7 +67,7 @@ impl FromStr for Address {
 impl Login {
     fn new(parameters: &Parameters, home: Option<&Path>) -> Result<Self> {
         let user = parameters.text("user").map(String::from).or_else(|| whoami::username().ok());
-        let user = user.ok_or_else(|| StoreError::Refused("the PostgreSQL URL needs a user".into()))?;
+        let user = user.ok_or_else(|| StoreError::BadLocation("the PostgreSQL URL needs a user".into()))?;
         let database = parameters.text("dbname").unwrap_or(&user).to_owned();
         let bindings = [
             ("disable", ChannelBinding::Disable),

@@ -34,7 +34,7 @@ async fn connect_to(login: &Login, server: &Server, wanted: Wanted) -> Result<Co
     let mut connection = Connection::open(login, server).await?;
     // First, since whatever is set on a shared session stays for its other clients.
     if is_shared(&mut connection, login, server).await? {
-        return Err(StoreError::Refused(POOLED.into()));
+        return Err(StoreError::Unsuitable(POOLED.into()));
     }
     if wanted >= Wanted::Primary && connection.value("SELECT pg_is_in_recovery()").await? == "t" {
         connection.close().await;

@@ -197,11 +197,11 @@ impl Backend for Postgres {
         Ok(found.filter_map(|(id, at_ms, record)| row::decode(text(id).into(), at_ms, &record)).collect())
     }
 
-    async fn prepare_pass(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {
-        let sql = "SELECT coalesce(sum(marks % 4 - 1), 0)::bigint FROM unnest($1::bigint[], $2::bigint[]) AS run (first, last)
+    async fn prepare_pass(&mut self, rows: &[RangeInclusive<RowId>], mask: i64) -> Result<i64> {
+        let sql = "SELECT coalesce(sum(marks & $3), 0)::bigint FROM unnest($1::bigint[], $2::bigint[]) AS run (first, last)
             JOIN reward_events ON row_id BETWEEN first AND last";
         let (firsts, lasts) = (column(rows, |run| *run.start()), column(rows, |run| *run.end()));
-        self.session.one(sql, &[&firsts, &lasts]).await.map(|(sum,)| sum)
+        self.session.one(sql, &[&firsts, &lasts, &mask]).await.map(|(sum,)| sum)
     }
 
     async fn write(&mut self, write: Write<'_>) -> Result<()> {

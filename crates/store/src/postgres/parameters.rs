@@ -121,7 +121,7 @@ impl Parameters {
     pub fn invalid(&self, name: &str, expected: &str) -> StoreError {
         let source = self.0.get(name).and_then(|value| value.variable);
         let source = source.map_or_else(|| format!("{name} in the PostgreSQL URL"), String::from);
-        StoreError::Refused(format!("{source} is not valid: the learner takes {expected}"))
+        StoreError::BadLocation(format!("{source} is not valid: the learner takes {expected}"))
     }
 
     fn read_query(&mut self, query: &str) -> Result<()> {
@@ -179,9 +179,9 @@ fn host_and_port(server: &str) -> Result<(&str, &str)> {
 }
 
 fn bad_url(why: &str) -> StoreError {
-    StoreError::Refused(format!("the PostgreSQL URL {why}"))
+    StoreError::BadLocation(format!("the PostgreSQL URL {why}"))
 }
 
 fn unsupported(name: &str, advice: &str) -> StoreError {
-    StoreError::Refused(format!("the learner does not support PostgreSQL's {name}; {advice}"))
+    StoreError::BadLocation(format!("the learner does not support PostgreSQL's {name}; {advice}"))
 }

@@ -20,7 +20,7 @@ pub fn look_up(path: &Path, wanted: [&str; 4]) -> Result<Option<String>> {
         use std::os::unix::fs::MetadataExt;
         if fs::metadata(path).map_err(StoreError::file("read the password file", path))?.mode() & 0o077 != 0 {
             let path = path.display();
-            return Err(StoreError::Refused(format!(
+            return Err(StoreError::BadLocation(format!(
                 "others have access to the password file {path}; chmod 600 it"
             )));
         }

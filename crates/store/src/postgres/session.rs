@@ -56,7 +56,7 @@ impl Session {
         let sql = "SELECT current_setting('server_encoding'), current_setting('fsync')";
         let (encoding, fsync): (String, String) = session.one(sql, &[]).await?;
         if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
-            return Err(StoreError::Refused(format!(
+            return Err(StoreError::Unsuitable(format!(
                 "the database's encoding is {encoding}; create one in UTF8"
             )));
         }

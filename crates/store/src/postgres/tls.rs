@@ -134,12 +134,12 @@ impl Tls {
             }
             // Anyone can get a certificate from a public authority, for some name.
             (None, Mode::VerifyCa) => {
-                return Err(StoreError::Refused("sslmode=verify-ca needs sslrootcert=FILE".into()));
+                return Err(StoreError::BadLocation("sslmode=verify-ca needs sslrootcert=FILE".into()));
             }
             (None, _) => return Ok(None),
         }
         if roots.is_empty() {
-            return Err(StoreError::Refused(
+            return Err(StoreError::BadLocation(
                 "the system has no root certificates; set sslrootcert=FILE".into(),
             ));
         }
@@ -181,7 +181,7 @@ impl File {
 
     fn unusable(&self, why: impl std::fmt::Display) -> StoreError {
         let path = self.path().map_or("unset".into(), Path::to_string_lossy);
-        StoreError::Refused(format!("cannot use {} ({path}): {why}", self.parameter))
+        StoreError::BadLocation(format!("cannot use {} ({path}): {why}", self.parameter))
     }
 }
 

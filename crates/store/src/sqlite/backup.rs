@@ -17,7 +17,7 @@ pub async fn backup(from: &Path, to: &Path, tolerance: Tolerance) -> Result<Summ
     // A log left beside the copy would be replayed into it.
     if let Some(taken) = [to.into(), sibling(to, "-wal")].iter().find(|path| path.symlink_metadata().is_ok())
     {
-        return Err(StoreError::Refused(format!("{} exists; choose a new name", taken.display())));
+        return Err(StoreError::NameTaken(taken.clone()));
     }
     let folder = files::folder_of(to)?;
     let copy = tempfile::Builder::new().prefix(".learner-").suffix(".partial").tempfile_in(&folder);
@@ -35,9 +35,7 @@ pub async fn backup(from: &Path, to: &Path, tolerance: Tolerance) -> Result<Summ
 pub async fn restore(from: &Path, to: &Path, tolerance: Tolerance) -> Result<(Summary, Option<PathBuf>)> {
     let left_over = files::identity(&files::unfinished_restore(&files::resolve(to)?));
     if left_over.is_some() && left_over == files::identity(from) {
-        return Err(StoreError::Refused(
-            "this is what an unfinished restore left; name the backup itself".into(),
-        ));
+        return Err(StoreError::NotTheBackup);
     }
     let replacement = Replacement::begin(to)?;
     check(&Location::File(from.into()), tolerance).await?;

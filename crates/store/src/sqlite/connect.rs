@@ -65,12 +65,12 @@ pub async fn writer(path: &Path) -> Result<SqliteConnection> {
             .await
             .map_err(classify)?;
     if version.split('.').map(|part| part.parse().unwrap_or(0)).lt(OLDEST_SAFE_SQLITE) {
-        return Err(StoreError::Refused(format!(
+        return Err(StoreError::Unsuitable(format!(
             "SQLite {version} can corrupt a store; build with the bundled one"
         )));
     }
     if mode != "wal" {
-        return Err(StoreError::Refused(
+        return Err(StoreError::Unsuitable(
             "this file system cannot hold a write-ahead log; use a local disk".into(),
         ));
     }
@@ -113,6 +113,8 @@ pub fn classify(error: sqlx::Error) -> StoreError {
     const BUSY: i32 = 5;
     const CORRUPT: i32 = 11;
     const NOT_A_DATABASE: i32 = 26;
+    /// Of all our statements, only the check of table `writer` can break such a constraint.
+    const NOT_NULL_CONSTRAINT: i32 = 1299;
     let Some(cause) = error.as_database_error() else {
         return match error {
             sqlx::Error::RowNotFound | sqlx::Error::ColumnDecode { .. } => {
@@ -126,9 +128,10 @@ pub fn classify(error: sqlx::Error) -> StoreError {
         BUSY => StoreError::Locked,
         // SQLite reports a read that failed with EIO in the same way.
         CORRUPT => StoreError::Damaged(format!("{}, or the disk failed to read it", cause.message())),
+        // SQLite has no code of its own for a missing table or column.
         ERROR if cause.message().starts_with("no such") => StoreError::Damaged(cause.message().into()),
         NOT_A_DATABASE => StoreError::Foreign(cause.message().into()),
-        _ if cause.message().ends_with("writer.commits") => StoreError::Moved,
+        _ if code == NOT_NULL_CONSTRAINT => StoreError::Moved,
         _ => StoreError::Database(error.into()),
     }
 }

@@ -99,10 +99,7 @@ impl Lock {
         let mut lock = Self::take(path)?;
         let unfinished = unfinished_restore(&lock.path);
         if size(&lock.path) == 0 && unfinished.exists() {
-            return Err(StoreError::Refused(format!(
-                "a restore to this file did not finish; run it again, or delete {} to start with an empty store",
-                unfinished.display()
-            )));
+            return Err(StoreError::UnfinishedRestore(unfinished));
         }
         if lock.database.is_none() {
             lock.hold(open_or_create(&lock.path, &lock.path)?)?;

@@ -247,9 +247,9 @@ impl Backend for Sqlite {
         read::fetch(&mut self.connection, rows).await
     }
 
-    async fn prepare_pass(&mut self, rows: &[RangeInclusive<RowId>]) -> Result<i64> {
+    async fn prepare_pass(&mut self, rows: &[RangeInclusive<RowId>], mask: i64) -> Result<i64> {
         connect::checkpoint(&mut self.connection, connect::PASSIVE).await?;
-        let sql = write::for_runs("SELECT ifnull(sum(marks % 4 - 1), 0) FROM reward_events", rows);
+        let sql = write::for_runs(&format!("SELECT ifnull(sum(marks & {mask}), 0) FROM reward_events"), rows);
         let sums =
             sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.connection).await.map_err(classify)?;
         sums.iter().map(|sum| sum.try_get::<i64, _>(0).map_err(classify)).sum()

@@ -10,6 +10,7 @@ use crate::Extent;
 use crate::backend::Write;
 use crate::entries::Unfinished;
 use crate::error::Result;
+use crate::marks::Marks;
 use crate::pass::Pass;
 use crate::tally::Tally;
 
@@ -44,7 +45,8 @@ impl Store {
             Some(Unfinished { bucket, .. }) => Pass::resume(&self.timeline, bucket, self.watermark(), extent),
             None => Pass::plan(&self.timeline, times_ms.clone(), extent),
         };
-        let pending = self.deleted_pending + self.backend.prepare_pass(&pass.runs).await?;
+        let pending_bits = self.backend.prepare_pass(&pass.runs, Marks::PENDING_BITS).await?;
+        let pending = self.deleted_pending + Marks::pending_ratings(pending_bits, pass.rows);
         let mut entries = self.entries.clone();
         entries.watermark.pass_from(times_ms.start, pass.times_ms, window);
         entries.losses.forget_passed(&entries.watermark);

@@ -312,9 +312,7 @@ impl Store {
                 Some(bucket) => {
                     row::ts2_row_id(bucket, self.timeline.next_counter(bucket) + neighbours.len())
                         .map(|past| past - neighbours.len() as RowId)
-                        .ok_or_else(|| {
-                            StoreError::Refused("no row id is left for this decision time".into())
-                        })?
+                        .ok_or(StoreError::NoRowIdLeft)?
                 }
             };
             placed.extend((first..).zip(neighbours.iter().map(|&(_, record)| record)));

@@ -14,7 +14,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexS
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{sleep, timeout};
 
-use super::{Access, Call, Guard, Handler, Limits, Listener, Reply, Routes, accept_until};
+use super::{Call, Entry, Guard, Handler, Limits, Listener, Reply, Routes, accept_until};
 
 const KB: usize = 1 << 10;
 const LARGE: usize = 600 * KB;
