@@ -51,12 +51,12 @@ impl Demo {
     /// A window short enough for compaction to be seen at work.
     fn settings(&self) -> Result<Settings> {
         let floor = Floor {
-            send_delay_ms: ENVELOPE_TTL.as_millis() as u64,
-            retry_horizon_ms: 50_000,
-            skew_ms: 10_000,
+            send_delay: ENVELOPE_TTL,
+            retry_horizon: Duration::from_secs(50),
+            skew: Duration::from_secs(10),
         };
         Ok(Settings {
-            window: Window::new(90_000, floor)?,
+            window: Window::new(Duration::from_secs(90), floor)?,
             ts2_limit: 100_000 * u64::from(self.speed),
             limits: Limits { ts1_events: 100_000, arms: 10_000 },
             weights: Default::default(),

@@ -104,15 +104,16 @@ impl Serve {
             self.history_retry_horizon_s,
             self.history_skew_s,
         );
-        let floor =
-            Floor { send_delay_ms: ttl_s * 1000, retry_horizon_ms: horizon_s * 1000, skew_ms: skew_s * 1000 };
+        let [send_delay, retry_horizon, skew] = [ttl_s, horizon_s, skew_s].map(Duration::from_secs);
+        let floor = Floor { send_delay, retry_horizon, skew };
         let least_window_s = self.rating_window.map_or(0, |_| ttl_s + horizon_s + skew_s);
-        let window = Window::new(self.history_window_s.max(least_window_s) * 1000, floor).map_err(|_| {
+        let length = Duration::from_secs(self.history_window_s.max(least_window_s));
+        let window = Window::new(length, floor).map_err(|_| {
             BadSetting(format!(
                 "BANDIT_HISTORY_WINDOW_S is {}, below its floor: envelope TTL {ttl_s} + retry horizon {horizon_s} + \
                  skew {skew_s} = {} s; a shorter window would refuse feedback that gateways were promised",
                 self.history_window_s,
-                floor.sum_ms() / 1000
+                floor.sum().as_secs()
             ))
         })?;
         Ok(Settings {

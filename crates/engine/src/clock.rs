@@ -1,8 +1,8 @@
 use std::sync::LazyLock;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
-use pointsman_fence::{ClockWatch, Now, Window};
+use pointsman_fence::{ClockStepDetector, Now, Timestamp, Window};
 
 /// The wall clock as it stands, in Unix milliseconds. The learner's rules go by its watched clock instead.
 #[expect(clippy::disallowed_methods, reason = "this is the one reading")]
@@ -38,12 +38,13 @@ impl Clock for SystemClock {
 pub(crate) struct WatchedClock {
     source: Box<dyn Clock>,
     /// With whether the last reading was in doubt.
-    watch: Mutex<(ClockWatch, bool)>,
+    watch: Mutex<(ClockStepDetector, bool)>,
 }
 
 impl WatchedClock {
     pub fn new(source: impl Clock, window: Window) -> Self {
-        let clock = Self { source: Box::new(source), watch: Mutex::new((ClockWatch::new(window), false)) };
+        let clock =
+            Self { source: Box::new(source), watch: Mutex::new((ClockStepDetector::new(window), false)) };
         clock.now();
         clock
     }
@@ -54,8 +55,9 @@ impl WatchedClock {
 
     pub fn now(&self) -> Now {
         let (watch, was_in_doubt) = &mut *self.watch.lock();
-        let now = watch.read(self.source.wall_ms(), self.source.monotonic_ms());
-        let uncertainty_ms = now.uncertainty_ms();
+        let wall = Timestamp::from_unix_ms(self.source.wall_ms());
+        let now = watch.now(wall, Duration::from_millis(self.source.monotonic_ms()));
+        let uncertainty_ms = now.uncertainty().as_millis() as u64;
         match (std::mem::replace(was_in_doubt, uncertainty_ms > 0), uncertainty_ms > 0) {
             (false, true) => tracing::warn!(
                 uncertainty_ms,

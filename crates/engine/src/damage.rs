@@ -1,6 +1,6 @@
 //! The refusals for what a damaged history cannot judge.
 
-use pointsman_fence::Gate;
+use pointsman_fence::{Gate, Timestamp};
 use pointsman_protocol::{Event, Reason, Refusal};
 use pointsman_registry::{Draft, Record};
 use pointsman_store::Damage;
@@ -18,14 +18,19 @@ pub(crate) fn check_event(damage: &Damage, event: &Event, gate: Gate, draft: &Dr
     } else {
         return Ok(());
     };
-    if at_ms.is_some_and(|at_ms| gate.check(at_ms).is_err()) { Ok(()) } else { Err(refusal) }
+    if at_ms.is_some_and(|at_ms| gate.check_time(Timestamp::from_unix_ms(at_ms)).is_err()) {
+        Ok(())
+    } else {
+        Err(refusal)
+    }
 }
 
 /// Refuses to show a decision with one of its events left out.
 pub(crate) fn check_lookup(damage: &Damage, id: &str, stored: &[Record], gate: Gate) -> Result<(), Refusal> {
     let mut times = stored.iter().filter_map(|record| record.event.decision_at_ms);
     if damage.touches_ts2_id(id, gate)
-        || times.any(|at_ms| gate.holds(at_ms) && damage.touches(id, Some(at_ms), gate))
+        || times
+            .any(|at_ms| gate.holds(Timestamp::from_unix_ms(at_ms)) && damage.touches(id, Some(at_ms), gate))
     {
         return Err(damaged_decision());
     }

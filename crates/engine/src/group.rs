@@ -73,7 +73,7 @@ async fn try_commit(
     let (mut answers, mut changes) = judge(loaded, group, now).await?;
     if must_compact(loaded, &answers, now) {
         drop((answers, changes));
-        for times_ms in loaded.gate(now).reclaimable_ms() {
+        for times_ms in loaded.reclaimable_ms(now) {
             maintenance.compact_inline(loaded, times_ms).await?;
         }
         (answers, changes) = judge(loaded, group, now).await?;
@@ -128,7 +128,7 @@ async fn judge(
 
 fn must_compact(loaded: &LoadedStore, answers: &[Done], now: Now) -> bool {
     answers.iter().any(found_budget_full)
-        && loaded.gate(now).reclaimable_ms().iter().any(|times_ms| loaded.store.has_work_in(times_ms))
+        && loaded.reclaimable_ms(now).iter().any(|times_ms| loaded.store.has_work_in(times_ms))
 }
 
 fn found_budget_full(done: &Done) -> bool {

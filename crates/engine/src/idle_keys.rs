@@ -16,9 +16,10 @@ const LONGEST_SILENCE_MS: u64 = 3_600_000;
 pub(crate) fn find(Listing { keys, .. }: Listing, request: &DeleteIdle, now: Now) -> DeleteIdleDone {
     let times = Vec::from_iter(keys.iter().filter_map(|(_, key)| key.last_seen_ms()));
     // A time that is left over from a false future says nothing of the present.
-    let credible = times.iter().filter(|&&at_ms| at_ms <= now.late_ms().saturating_add(LONGEST_SILENCE_MS));
+    let credible =
+        times.iter().filter(|&&at_ms| at_ms <= now.late().unix_ms().saturating_add(LONGEST_SILENCE_MS));
     let confirmed_ms = credible.max().map_or(u64::MAX, |newest_ms| newest_ms + LONGEST_SILENCE_MS);
-    let until_ms = now.early_ms().min(confirmed_ms);
+    let until_ms = now.early().unix_ms().min(confirmed_ms);
     let before_ms = until_ms.saturating_sub(request.idle_s.saturating_mul(1000));
 
     let remaining = keys.iter().filter(|(name, _)| Some(name) > request.after.as_ref());
@@ -28,7 +29,7 @@ pub(crate) fn find(Listing { keys, .. }: Listing, request: &DeleteIdle, now: Now
     DeleteIdleDone {
         keys: idle.iter().map(|(name, key)| key.summary(name)).collect(),
         before_ms,
-        is_cautious: until_ms < now.late_ms(),
+        is_cautious: until_ms < now.late().unix_ms(),
         undated_keys: keys.len() - times.len(),
         next: idle.last().filter(|_| has_more).map(|(name, _)| name.to_string()),
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use metrics::{counter, histogram};
-use pointsman_fence::{Gate, Now, Room};
+use pointsman_fence::{Gate, Now, Occupancy, Room, Timestamp};
 use pointsman_protocol::Change;
 use pointsman_registry::{Changes, Counters, Registry};
 use pointsman_store::{Compacted, Extent, Store, StoreError, Takeover, chain};
@@ -111,7 +111,7 @@ impl LoadedStore {
         result?;
         let mut draft =
             self.registry.draft(self.shared.settings.limits, self.gate(now), self.room(now), Vec::new(), 0);
-        draft.lapse_controls(now.early_ms());
+        draft.lapse_controls(now.early().unix_ms());
         let lapses = draft.finish();
         if self.shared.state().failure().is_some() {
             self.store.probe_for_room().await?;
@@ -133,9 +133,22 @@ impl LoadedStore {
     }
 
     pub fn room(&self, now: Now) -> Room {
-        self.gate(now).room(self.shared.settings.ts2_limit, self.store.ts2_events(), |ms| {
-            self.store.ts2_events_after(ms)
-        })
+        let stored_from = |time: Timestamp| match time.unix_ms().checked_sub(1) {
+            Some(before_ms) => self.store.ts2_events_after(before_ms),
+            None => self.store.ts2_events(),
+        };
+        // A 507 is final, so the oldest time, which says when to retry, is not looked up.
+        let stored_in = |times: Range<Timestamp>| Occupancy {
+            count: if times.is_empty() { 0 } else { stored_from(times.start) - stored_from(times.end) },
+            oldest: None,
+        };
+        let gate = self.gate(now);
+        gate.room(self.shared.settings.ts2_limit, gate.budget_ranges().map(stored_in))
+    }
+
+    /// The decision times that a full budget may delete.
+    pub fn reclaimable_ms(&self, now: Now) -> [Range<u64>; 2] {
+        self.gate(now).reclaimable().map(|times| times.start.unix_ms()..times.end.unix_ms())
     }
 
     fn replace_registry(&mut self, registry: Registry) {

@@ -71,7 +71,8 @@ impl Maintenance {
     }
 
     async fn advance_run(&mut self, loaded: &mut LoadedStore) -> Result<(), StoreError> {
-        let (expiry_ms, now) = (loaded.gate(loaded.shared.clock.now()).expiry_ms(), Instant::now());
+        let (expiry_ms, now) =
+            (loaded.gate(loaded.shared.clock.now()).expired().end.unix_ms(), Instant::now());
         let fresh = Run { started: now, expiry_ms, last_progress: now, passes: 0, events: 0 };
         let mut run = self.run.take().unwrap_or(fresh);
         match loaded.compact(0..run.expiry_ms.min(expiry_ms), Extent::Short).await {

@@ -37,10 +37,10 @@ impl Shared {
     pub fn new(settings: Settings, clock: impl Clock, size: SizeProbe) -> Self {
         let floor = settings.window.floor();
         let history = History {
-            window_ms: settings.window.length_ms(),
-            skew_ms: floor.skew_ms,
-            envelope_ttl_ms: floor.send_delay_ms,
-            retry_horizon_ms: floor.retry_horizon_ms,
+            window_ms: settings.window.length().as_millis() as u64,
+            skew_ms: floor.skew.as_millis() as u64,
+            envelope_ttl_ms: floor.send_delay.as_millis() as u64,
+            retry_horizon_ms: floor.retry_horizon.as_millis() as u64,
             ts2_limit: settings.ts2_limit,
             ts1_limit: settings.limits.ts1_events,
             ..History::default()
@@ -58,8 +58,10 @@ impl Shared {
 
     pub fn history(&self) -> History {
         let history = self.status.lock().history.clone();
-        let clock =
-            ClockStatus { now_ms: self.clock.wall_ms(), uncertainty_ms: self.clock.now().uncertainty_ms() };
+        let clock = ClockStatus {
+            now_ms: self.clock.wall_ms(),
+            uncertainty_ms: self.clock.now().uncertainty().as_millis() as u64,
+        };
         History { clock, storage_bytes: (self.size)(), ..history }
     }
 

@@ -1,19 +1,25 @@
 #![doc = include_str!("../README.md")]
 
 mod budget;
-mod clock;
+mod clock_steps;
 mod gate;
-mod identity;
 mod ledger;
+mod message;
+mod now;
+mod payload;
 mod refusal;
+mod timestamp;
 mod watermark;
 mod window;
 
-pub use budget::Room;
-pub use clock::{ClockWatch, Now};
+pub use budget::{Occupancy, Room};
+pub use clock_steps::ClockStepDetector;
 pub use gate::Gate;
-pub use identity::{PayloadHash, PayloadHasher, recognise};
-pub use ledger::{Admission, Ledger};
+pub use ledger::{Attempt, Ledger, Reservation, SavedMessage, Snapshot};
+pub use message::{Admission, Message, admit_undated};
+pub use now::Now;
+pub use payload::{PayloadHash, PayloadHasher};
 pub use refusal::Refusal;
-pub use watermark::Watermark;
+pub use timestamp::Timestamp;
+pub use watermark::{InvalidWatermark, Watermark};
 pub use window::{BelowFloor, Floor, Window};

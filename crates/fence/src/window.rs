@@ -1,30 +1,54 @@
+use std::time::Duration;
+
 /// What senders were promised, and so the shortest [`Window`] that keeps the promise.
+///
+/// ```
+/// use std::time::Duration;
+/// use pointsman_fence::Floor;
+///
+/// let minute = Duration::from_secs(60);
+/// let floor = Floor { send_delay: minute, retry_horizon: 10 * minute, skew: minute };
+/// assert_eq!(floor.sum(), 12 * minute);
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Floor {
     /// The longest from a message's time to its first sending.
-    pub send_delay_ms: u64,
+    pub send_delay: Duration,
     /// The longest that a sender goes on retrying.
-    pub retry_horizon_ms: u64,
+    pub retry_horizon: Duration,
     /// The most that a sender's clock may differ from the receiver's.
-    pub skew_ms: u64,
+    pub skew: Duration,
 }
 
 impl Floor {
-    /// The three added up.
-    pub fn sum_ms(&self) -> u128 {
-        u128::from(self.send_delay_ms) + u128::from(self.retry_horizon_ms) + u128::from(self.skew_ms)
+    /// The three added up, or [`Duration::MAX`] if that is less.
+    pub fn sum(&self) -> Duration {
+        self.send_delay.saturating_add(self.retry_horizon).saturating_add(self.skew)
     }
 }
 
-/// The window asked for would refuse messages that senders were promised a hearing for.
+/// The window asked for would refuse messages that arrive as senders were promised they could.
+///
+/// ```
+/// use std::time::Duration;
+/// use pointsman_fence::{Floor, Window};
+///
+/// let floor = Floor { retry_horizon: Duration::from_secs(60), ..Floor::default() };
+/// let error = Window::new(Duration::from_secs(59), floor).unwrap_err();
+/// assert_eq!(
+///     error.to_string(),
+///     "a window of 59s is shorter than send delay 0ns + retry horizon 60s + skew 0ns = 60s"
+/// );
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "a window of {length_ms} ms is shorter than send delay {} + retry horizon {} + skew {} = {} ms",
-    floor.send_delay_ms, floor.retry_horizon_ms, floor.skew_ms, floor.sum_ms()
+    "a window of {length:?} is shorter than send delay {:?} + retry horizon {:?} + skew {:?} = {:?}",
+    floor.send_delay, floor.retry_horizon, floor.skew, floor.sum()
 )]
 pub struct BelowFloor {
     /// The length asked for.
-    pub length_ms: u64,
+    pub length: Duration,
     /// The floor that it missed.
     pub floor: Floor,
 }
@@ -32,33 +56,38 @@ pub struct BelowFloor {
 /// How far back messages are remembered. It cannot be shorter than its [`Floor`].
 ///
 /// ```
+/// use std::time::Duration;
 /// use pointsman_fence::{Floor, Window};
 ///
-/// let floor = Floor { send_delay_ms: 900, retry_horizon_ms: 1800, skew_ms: 300 };
-/// assert_eq!(Window::new(3000, floor).unwrap().retention_ms(), 3300);
-/// assert!(Window::new(2999, floor).is_err());
+/// let minute = Duration::from_secs(60);
+/// let floor = Floor { send_delay: 15 * minute, retry_horizon: 30 * minute, skew: 5 * minute };
+/// let window = Window::new(50 * minute, floor)?;
+/// assert_eq!((window.length(), window.floor()), (50 * minute, floor));
+/// assert_eq!(window.retention(), 55 * minute);
+/// # Ok::<(), pointsman_fence::BelowFloor>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(try_from = "Unchecked"))]
 pub struct Window {
-    length_ms: u64,
+    length: Duration,
     floor: Floor,
 }
 
 impl Window {
-    /// A window of `length_ms`.
+    /// A window of this length.
     ///
     /// # Errors
-    /// If that is less than [`Floor::sum_ms`].
-    pub fn new(length_ms: u64, floor: Floor) -> Result<Self, BelowFloor> {
-        if u128::from(length_ms) < floor.sum_ms() {
-            return Err(BelowFloor { length_ms, floor });
+    /// [`BelowFloor`] if that is less than [`Floor::sum`].
+    pub fn new(length: Duration, floor: Floor) -> Result<Self, BelowFloor> {
+        if length < floor.sum() {
+            return Err(BelowFloor { length, floor });
         }
-        Ok(Self { length_ms, floor })
+        Ok(Self { length, floor })
     }
 
     /// The length that it was made with.
-    pub fn length_ms(&self) -> u64 {
-        self.length_ms
+    pub fn length(&self) -> Duration {
+        self.length
     }
 
     /// The floor that it was made with.
@@ -67,7 +96,23 @@ impl Window {
     }
 
     /// How long a message stays: the length, plus the skew for a sender whose clock is behind.
-    pub fn retention_ms(&self) -> u64 {
-        self.length_ms.saturating_add(self.floor.skew_ms)
+    pub fn retention(&self) -> Duration {
+        self.length.saturating_add(self.floor.skew)
+    }
+}
+
+#[cfg(feature = "serde")]
+#[derive(serde::Deserialize)]
+struct Unchecked {
+    length: Duration,
+    floor: Floor,
+}
+
+#[cfg(feature = "serde")]
+impl TryFrom<Unchecked> for Window {
+    type Error = BelowFloor;
+
+    fn try_from(Unchecked { length, floor }: Unchecked) -> Result<Self, BelowFloor> {
+        Self::new(length, floor)
     }
 }

@@ -1,7 +1,9 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use pointsman_fence::{Gate, PayloadHash, Room, recognise};
+use pointsman_fence::{
+    Admission, Gate, Message, PayloadHash, Refusal as FenceRefusal, Room, Timestamp, admit_undated,
+};
 use pointsman_protocol::{
     Ack, Change, Controls, Event, MAX_ARMS_PER_KEY, MAX_REVISIONS, Name, Outcome, Refusal, Signal,
 };
@@ -60,7 +62,8 @@ impl Registry {
 impl Draft<'_> {
     /// Forgets the stored records, and takes those that the next events need. What it has accepted stays.
     pub fn replace_stored(&mut self, mut stored: Vec<Record>) {
-        stored.retain(|record| record.event.decision_at_ms.is_none_or(|at_ms| self.gate.holds(at_ms)));
+        let is_held = |at_ms| self.gate.holds(Timestamp::from_unix_ms(at_ms));
+        stored.retain(|record| record.event.decision_at_ms.is_none_or(is_held));
         self.history.replace_fetched(stored);
     }
 
@@ -69,26 +72,30 @@ impl Draft<'_> {
     /// # Errors
     /// The first check that fails; the draft is then as it was.
     pub fn offer(&mut self, event: &Event, payload: PayloadHash) -> Result<Ack, Refusal> {
-        let now = self.gate.now();
-        let fenced = |refusal| refusals::from_fence(refusal, event, now);
-        if let Some(at_ms) = event.decision_at_ms {
-            self.gate.check(at_ms).map_err(fenced)?;
-        }
         let context = self.history.context(event);
-        if let Some(field) = context.disagrees_on {
-            return Err(refusals::disagreement(field));
-        }
-        if let Some(ack) = recognise(payload, context.same_identity).map_err(fenced)? {
-            return Ok(ack);
-        }
-        self.check_tags(event)?;
-        match event.signal.observation() {
-            Some((arm, _)) => self.check_room_for_arm(&event.key, arm)?,
-            None if context.revisions >= MAX_REVISIONS => return Err(refusals::too_many_revisions()),
-            None => {}
-        }
-        match event.decision_at_ms {
-            Some(at_ms) => self.room.take(at_ms).map_err(fenced)?,
+        let time = event.decision_at_ms.map(Timestamp::from_unix_ms);
+        let admission = match time {
+            Some(time) => {
+                self.gate.admit(Message { time, payload }, context.stored_message(time), &self.room)
+            }
+            None => admit_undated(payload, context.same_identity),
+        };
+        let reword = |refusal| refusals::from_fence(refusal, event, self.gate.now());
+        // The registry's own refusals rank between the fence's: a disagreement after the window, the rest before the budget.
+        match (admission, context.disagrees_on) {
+            (Err(refusal @ (FenceRefusal::InFuture { .. } | FenceRefusal::TooOld { .. })), _) => {
+                Err(reword(refusal))
+            }
+            (_, Some(field)) => Err(refusals::disagreement(field)),
+            (Ok(Admission::Duplicate(ack)), None) => return Ok(ack),
+            (Ok(Admission::New), None) => self.check_new(event, &context),
+            (Err(full @ FenceRefusal::Full { .. }), None) => {
+                self.check_new(event, &context).and(Err(reword(full)))
+            }
+            (Err(conflict), None) => Err(reword(conflict)),
+        }?;
+        match time {
+            Some(time) => self.room.occupy(time),
             None if self.counters.ts1_events < self.limits.ts1_events => self.counters.ts1_events += 1,
             None => return Err(refusals::ts1_full(self.limits.ts1_events)),
         }
@@ -128,6 +135,16 @@ impl Draft<'_> {
             .map(|(name, key)| (name, &**key))
             .chain(&self.touched)
             .filter(|(_, key)| !key.arms.is_empty())
+    }
+
+    /// The registry's own rules for an event that it has not seen.
+    fn check_new(&self, event: &Event, context: &Context) -> Result<(), Refusal> {
+        self.check_tags(event)?;
+        match event.signal.observation() {
+            Some((arm, _)) => self.check_room_for_arm(&event.key, arm),
+            None if context.revisions >= MAX_REVISIONS => Err(refusals::too_many_revisions()),
+            None => Ok(()),
+        }
     }
 
     fn check_tags(&self, event: &Event) -> Result<(), Refusal> {
@@ -183,7 +200,7 @@ impl Draft<'_> {
     }
 
     pub(crate) fn now_ms(&self) -> u64 {
-        self.gate.now().late_ms()
+        self.gate.now().late().unix_ms()
     }
 
     pub(crate) fn arm_or_new(&mut self, key: &Name, arm: &Name) -> usize {

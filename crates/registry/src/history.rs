@@ -1,7 +1,7 @@
 use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
-use pointsman_fence::PayloadHash;
+use pointsman_fence::{Message, PayloadHash, Timestamp};
 use pointsman_protocol::{Ack, Event, Signal};
 
 use crate::{Pull, RatingPlace, Record};
@@ -21,7 +21,10 @@ pub(crate) struct History {
 pub(crate) struct Context {
     /// The payload and first answer of the event with the same identity.
     pub same_identity: Option<(PayloadHash, Ack)>,
-    /// The field on which it differs from the other events of its decision.
+    /// An event with its id and another time, if there is none with its own time. An id that left the window may be
+    /// used again, and a wider window then shows both decisions; each must still take its own events.
+    other_time: Option<(Message, Ack)>,
+    /// The field, other than the time, on which it differs from the other events of its decision.
     pub disagrees_on: Option<&'static str>,
     pub completion: Option<Pull>,
     /// The observation that comes first by [`attempt_order`].
@@ -59,21 +62,19 @@ impl History {
     pub fn context(&self, event: &Event) -> Context {
         let hash = self.hasher.hash_one(&event.id);
         let namesakes = self.by_id.iter_hash(hash).map(|&(_, place)| &self.records[place]);
-        let (mut context, mut same_time, mut other_time) = (Context::default(), false, false);
+        let (mut context, mut same_time) = (Context::default(), false);
         for record in
             namesakes.filter(|held| held.event.id == event.id && held.event.semantics() == event.semantics())
         {
             if record.event.decision_at_ms == event.decision_at_ms {
                 same_time = true;
                 context.add(record, event);
-            } else {
-                other_time = true;
+            } else if let Some(time) = record.event.decision_at_ms.map(Timestamp::from_unix_ms) {
+                context.other_time = Some((Message { time, payload: record.payload }, record.ack(true)));
             }
         }
-        // An id that left the window may be used again, and a wider window then shows both decisions. A retry
-        // of either must still be a duplicate.
-        if other_time && !same_time {
-            context.disagrees_on = Some("decision_at_ms");
+        if same_time {
+            context.other_time = None;
         }
         context
     }
@@ -85,6 +86,11 @@ impl History {
 }
 
 impl Context {
+    /// The stored message that the fence must compare with an event of this time.
+    pub fn stored_message(&self, time: Timestamp) -> Option<(Message, Ack)> {
+        self.same_identity.map(|(payload, ack)| (Message { time, payload }, ack)).or(self.other_time)
+    }
+
     fn add(&mut self, record: &Record, event: &Event) {
         let held = &record.event;
         if same_identity(&held.signal, &event.signal) {

@@ -1,33 +1,36 @@
 //! The wording of the registry's refusals: the cause, and what to do.
 
-use pointsman_fence::{Now, Refusal as Fenced};
+use pointsman_fence::{Now, Refusal as FenceRefusal};
 use pointsman_protocol::{Event, MAX_ARMS_PER_KEY, MAX_REVISIONS, Reason, Refusal, Semantics};
 
-pub fn from_fence(refusal: Fenced, event: &Event, now: Now) -> Refusal {
+pub fn from_fence(refusal: FenceRefusal, event: &Event, now: Now) -> Refusal {
     let at_ms = event.decision_at_ms.unwrap_or_default();
     let advice = |otherwise| wrong_unit(at_ms, now).unwrap_or(otherwise);
     match refusal {
-        Fenced::InFuture { latest_ms } => Refusal::new(
+        FenceRefusal::InFuture { latest } => Refusal::new(
             Reason::DecisionTimeInFuture,
             format!(
-                "`decision_at_ms` {at_ms} is after {latest_ms}, which is now plus the skew; {}",
+                "`decision_at_ms` {at_ms} is after {}, which is now plus the skew; {}",
+                latest.unix_ms(),
                 advice("check the clocks of the gateway and the learner")
             ),
         ),
-        Fenced::TooOld { oldest_ms } => Refusal::new(
+        FenceRefusal::TooOld { oldest } => Refusal::new(
             Reason::OutsideHistoryWindow,
             format!(
-                "`decision_at_ms` {at_ms} is before {oldest_ms}, where the history starts; {}",
+                "`decision_at_ms` {at_ms} is before {}, where the history starts; {}",
+                oldest.unix_ms(),
                 advice("drop the event, since it may have been counted")
             ),
         ),
-        Fenced::Conflict => Refusal::new(
+        FenceRefusal::Restamped { .. } => disagreement("decision_at_ms"),
+        FenceRefusal::Conflict => Refusal::new(
             Reason::Conflict,
             "this event was accepted with other values; a retry must repeat it exactly, and a new one needs \
              its own id, attempt or revision",
         ),
         // Not formatted: a full budget must refuse cheaply.
-        Fenced::Full { .. } => Refusal::new(
+        FenceRefusal::Full { .. } => Refusal::new(
             Reason::HistoryFullWithinWindow,
             "events inside the window fill the budget; raise BANDIT_HISTORY_MAX_EVENTS or lower the rate",
         ),
@@ -36,7 +39,8 @@ pub fn from_fence(refusal: Fenced, event: &Event, now: Now) -> Refusal {
 
 /// Advice for a time that would be within a factor of two of now in another unit.
 fn wrong_unit(at: u64, now: Now) -> Option<&'static str> {
-    let plausible = |ms: u64| (now.early_ms() / 2..=now.late_ms().saturating_mul(2)).contains(&ms);
+    let plausible =
+        |ms: u64| (now.early().unix_ms() / 2..=now.late().unix_ms().saturating_mul(2)).contains(&ms);
     if plausible(at.saturating_mul(1000)) {
         Some("it looks like seconds: send Unix milliseconds")
     } else if plausible(at / 1000) {

@@ -1,4 +1,4 @@
-use pointsman_fence::Gate;
+use pointsman_fence::{Gate, Timestamp};
 use pointsman_protocol::{DecisionEvent, DecisionHistory, Outcome, Signal};
 
 use crate::Record;
@@ -7,7 +7,7 @@ use crate::Record;
 pub fn decision_history(id: &str, mut stored: Vec<Record>, gate: Gate) -> Option<DecisionHistory> {
     stored.retain(|record| *record.event.id == *id);
     let times = stored.iter().filter_map(|record| record.event.decision_at_ms);
-    let decision_at_ms = times.filter(|&at_ms| gate.holds(at_ms)).max()?;
+    let decision_at_ms = times.filter(|&at_ms| gate.holds(Timestamp::from_unix_ms(at_ms))).max()?;
     stored.retain(|record| record.event.decision_at_ms == Some(decision_at_ms));
     stored.sort_by_key(|record| record.sequence);
 

@@ -2,8 +2,9 @@
 //! the clock, beside a naive model that never forgets.
 
 use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
 
-use pointsman_fence::{Floor, Gate, Now, Watermark, Window};
+use pointsman_fence::{Floor, Gate, Now, Timestamp, Watermark, Window};
 use pointsman_posterior::{Bandit, Draw, Observation, Weights};
 use pointsman_protocol::{Ack, Delete, Event, Name, Outcome, Reason, Reset, Signal};
 use pointsman_registry::{Counters, Limits, Record, Registry, payload_hash};
@@ -203,7 +204,11 @@ struct World {
 }
 
 fn window() -> Window {
-    Window::new(WINDOW_MS, Floor { skew_ms: SKEW_MS, ..Floor::default() }).unwrap()
+    Window::new(
+        Duration::from_millis(WINDOW_MS),
+        Floor { skew: Duration::from_millis(SKEW_MS), ..Floor::default() },
+    )
+    .unwrap()
 }
 
 impl World {
@@ -229,21 +234,31 @@ impl World {
     }
 
     fn compact(&mut self, most: usize) {
-        let expiry_ms = Gate::new(window(), &self.watermark, Now::at(self.now_ms)).expiry_ms();
+        let expiry_ms = Gate::new(window(), &self.watermark, Now::at(Timestamp::from_unix_ms(self.now_ms)))
+            .expired()
+            .end
+            .unix_ms();
         let mut times = self.stored_times();
         times.retain(|&at_ms| at_ms < expiry_ms);
         times.sort();
         times.truncate(most);
         self.stored.retain(|record| record.event.decision_at_ms.is_none_or(|at_ms| !times.contains(&at_ms)));
         self.newest_deleted_ms = self.newest_deleted_ms.max(times.last().copied());
-        self.watermark.pass(times, window());
+        self.watermark.record_deleted(
+            Timestamp::MIN,
+            times.into_iter().map(Timestamp::from_unix_ms),
+            window(),
+        );
     }
 
     fn group(&mut self, requests: Vec<Request>, commits: bool) {
         let (mut model, mut times) = (self.model.clone(), self.stored_times());
-        let gate = Gate::new(window(), &self.watermark, Now::at(self.now_ms));
-        let room = gate
-            .room(BUDGET, times.len() as u64, |ms| times.iter().filter(|&&at_ms| at_ms > ms).count() as u64);
+        let gate = Gate::new(window(), &self.watermark, Now::at(Timestamp::from_unix_ms(self.now_ms)));
+        let stored = times.iter().copied().map(Timestamp::from_unix_ms);
+        let room = gate.room(
+            BUDGET,
+            gate.budget_ranges().map(|range| stored.clone().filter(|time| range.contains(time)).collect()),
+        );
         let mut draft =
             self.registry.draft(Limits { ts1_events: TS1_CAP, arms: 9 }, gate, room, self.stored.clone(), 1);
         for request in requests {

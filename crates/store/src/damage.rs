@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pointsman_fence::{Gate, Watermark};
+use pointsman_fence::{Gate, Timestamp, Watermark};
 use pointsman_registry::Record;
 use serde::{Deserialize, Serialize};
 
@@ -53,14 +53,14 @@ impl Losses {
         Self { traces: Vec::new(), ts2_until_ms: Some(u64::MAX), ts1: true }
     }
 
-    pub fn forget_passed(&mut self, watermark: &Watermark) {
-        self.traces.retain(|trace| !is_passed(trace.at_ms, watermark));
+    pub fn forget_covered(&mut self, watermark: &Watermark) {
+        self.traces.retain(|trace| !is_covered(trace.at_ms, watermark));
     }
 }
 
 /// Whether the watermark refuses this time for good.
-pub(crate) fn is_passed(at_ms: Option<u64>, watermark: &Watermark) -> bool {
-    at_ms.is_some_and(|ms| ms < watermark.ms() && !watermark.gaps().iter().any(|gap| gap.contains(&ms)))
+pub(crate) fn is_covered(at_ms: Option<u64>, watermark: &Watermark) -> bool {
+    at_ms.is_some_and(|ms| watermark.covers(Timestamp::from_unix_ms(ms)))
 }
 
 /// The damage that the writer knows of: what repairs recorded, what the start found, and what fetches have met.
@@ -102,7 +102,9 @@ impl Damage {
 
     /// Whether a ts2 decision inside the window is known to be damaged by its id alone.
     pub fn touches_ts2_id(&self, id: &str, gate: Gate) -> bool {
-        self.times_by_id.get(id).is_some_and(|times| times.iter().flatten().any(|&at_ms| gate.holds(at_ms)))
+        self.times_by_id.get(id).is_some_and(|times| {
+            times.iter().flatten().any(|&at_ms| gate.holds(Timestamp::from_unix_ms(at_ms)))
+        })
     }
 
     /// Whether an event of this time may be one that was lost without a trace.
@@ -134,7 +136,7 @@ impl Damage {
 
     pub(crate) fn forget_compacted(&mut self, timeline: &Timeline, watermark: &Watermark) {
         self.rows.retain(|&row| timeline.is_live(row));
-        self.clues_by_time.retain(|&at_ms, _| !is_passed(at_ms, watermark));
-        self.times_by_id.retain(|_, times| times.iter().any(|&at_ms| !is_passed(at_ms, watermark)));
+        self.clues_by_time.retain(|&at_ms, _| !is_covered(at_ms, watermark));
+        self.times_by_id.retain(|_, times| times.iter().any(|&at_ms| !is_covered(at_ms, watermark)));
     }
 }

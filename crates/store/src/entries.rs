@@ -4,7 +4,7 @@
 //! sealed, checked at the start and by `check`, and carried over by an upgrade, `copy` and `repair`. The writer
 //! changes it with `Store::write_entries`.
 
-use pointsman_fence::Watermark;
+use pointsman_fence::{Timestamp, Watermark};
 use pointsman_protocol::Controls;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -45,7 +45,7 @@ pub(crate) struct Unfinished {
 
 impl Entries {
     pub fn shown_watermark_ms(&self) -> u64 {
-        self.unfinished.map_or(self.watermark.ms(), |unfinished| unfinished.shown_ms)
+        self.unfinished.map_or(self.watermark.mark().unix_ms(), |unfinished| unfinished.shown_ms)
     }
 
     fn values(&self) -> Vec<(&'static str, String)> {
@@ -72,7 +72,7 @@ impl Entries {
         let losses = reader.read_since(SEALED_FORMAT, LOSSES, Losses::default());
         let unsealed_from = reader.read_since(SEALED_FORMAT, UNSEALED_FROM, Some(RowId::MIN));
         let controls = reader.read_since(SEALED_FORMAT, CONTROLS, Controls::default());
-        let watermark = ms.and_then(|ms| Watermark::from_parts(ms, gaps));
+        let watermark = ms.and_then(|ms| Watermark::from_parts(Timestamp::from_unix_ms(ms), gaps).ok());
         if ms.is_some() && watermark.is_none() {
             findings.add(format_args!("`{GAPS}` in schema_meta does not fit the watermark"));
         }
@@ -83,7 +83,9 @@ impl Entries {
         let watermark = watermark.unwrap_or_default();
         Self {
             seed,
-            unfinished: unfinished.flatten().filter(|unfinished| unfinished.watermark_ms == watermark.ms()),
+            unfinished: unfinished
+                .flatten()
+                .filter(|unfinished| unfinished.watermark_ms == watermark.mark().unix_ms()),
             watermark,
             losses,
             unsealed_from: unsealed_from.flatten(),

@@ -78,7 +78,7 @@ impl Head {
         self.sealed_inventory.unwrap_or_else(|| Inventory {
             states: self.journal.sums(),
             entries_checksum: self.entries.checksum(),
-            newest_ms: newest_stored_ms.unwrap_or(0).max(self.entries.watermark.ms()),
+            newest_ms: newest_stored_ms.unwrap_or(0).max(self.entries.watermark.mark().unix_ms()),
         })
     }
 

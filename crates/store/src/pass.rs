@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use pointsman_fence::Watermark;
 
-use crate::damage::is_passed;
+use crate::damage::is_covered;
 use crate::row::{BUCKET_MS, RowId, ts2_row_id};
 use crate::timeline::{Bucket, DELETED, Timeline, edge_in};
 
@@ -31,7 +31,7 @@ pub enum Extent {
 #[derive(Debug, Default)]
 pub(crate) struct Pass {
     pub runs: Vec<RangeInclusive<RowId>>,
-    /// The distinct times for the watermark to pass, oldest first.
+    /// The distinct times for the watermark to cover, oldest first.
     pub times_ms: Vec<u64>,
     pub rows: u64,
     /// The bucket that still holds rows of such times afterwards.
@@ -84,7 +84,7 @@ impl Pass {
 
     /// Goes on with an unfinished bucket.
     pub fn resume(timeline: &Timeline, number: u64, watermark: &Watermark, extent: Extent) -> Self {
-        let is_taken = |offset| is_passed(Some(number * BUCKET_MS + u64::from(offset)), watermark);
+        let is_taken = |offset| is_covered(Some(number * BUCKET_MS + u64::from(offset)), watermark);
         let bucket = timeline.buckets.get(&number);
         bucket.map_or_else(Self::default, |bucket| {
             Self::in_row_order(number, bucket, is_taken, extent.budget())

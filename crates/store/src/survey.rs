@@ -6,7 +6,7 @@ use pointsman_protocol::Name;
 use pointsman_registry::Record;
 
 use crate::backend::Backend;
-use crate::damage::{MOST_TRACES, Trace, is_passed};
+use crate::damage::{MOST_TRACES, Trace, is_covered};
 use crate::error::Result;
 use crate::examine::{Verdict, examine, is_in_place};
 use crate::head::Head;
@@ -123,7 +123,7 @@ impl Survey {
         let entries = &self.head.entries;
         let awaits_deletion =
             entries.unfinished.is_some_and(|it| Some(it.bucket) == at_ms.map(|ms| ms / BUCKET_MS));
-        if is_passed(at_ms, &entries.watermark) && !awaits_deletion {
+        if is_covered(at_ms, &entries.watermark) && !awaits_deletion {
             self.findings.add(named(id, "lies below the watermark"));
             return None;
         } else if !self.is_first_with(record.sequence) {

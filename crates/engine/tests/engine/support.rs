@@ -21,7 +21,11 @@ pub const RETENTION: Duration = Duration::from_secs(61);
 
 pub fn settings() -> Settings {
     Settings {
-        window: Window::new(60_000, Floor { skew_ms: 1_000, ..Floor::default() }).unwrap(),
+        window: Window::new(
+            Duration::from_secs(60),
+            Floor { skew: Duration::from_secs(1), ..Floor::default() },
+        )
+        .unwrap(),
         ts2_limit: 1_000_000,
         limits: Limits { ts1_events: 1_000, arms: 1_000 },
         weights: Default::default(),

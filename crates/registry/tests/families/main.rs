@@ -5,8 +5,9 @@ mod membership;
 mod protection;
 
 use std::collections::HashMap;
+use std::time::Duration;
 
-use pointsman_fence::{Floor, Gate, Now, Watermark, Window};
+use pointsman_fence::{Floor, Gate, Now, Room, Timestamp, Watermark, Window};
 use pointsman_protocol::{Change, Event, KeyParameters, Name};
 use pointsman_registry::{Counters, Draft, Limits, Record, Registry, Weights, payload_hash};
 use serde_json::{Value, json};
@@ -47,12 +48,15 @@ impl Rig {
     }
 
     fn commit(&mut self, work: impl FnOnce(&mut Draft)) {
-        let floor = Floor { send_delay_ms: 1, retry_horizon_ms: 1, skew_ms: 1_000 };
+        let floor = Floor { skew: Duration::from_secs(1), ..Floor::default() };
         let watermark = Watermark::default();
-        let gate = Gate::new(Window::new(7_200_000, floor).unwrap(), &watermark, Now::at(NOW_MS));
+        let gate = Gate::new(
+            Window::new(Duration::from_secs(7_200), floor).unwrap(),
+            &watermark,
+            Now::at(Timestamp::from_unix_ms(NOW_MS)),
+        );
         let limits = Limits { ts1_events: u64::MAX, arms: u64::MAX };
-        let mut draft =
-            self.registry.draft(limits, gate, gate.room(u64::MAX, 0, |_| 0), self.history.clone(), 0);
+        let mut draft = self.registry.draft(limits, gate, Room::UNLIMITED, self.history.clone(), 0);
         work(&mut draft);
         let changes = draft.finish();
         self.registry.visit_changed_states(&changes, |changed| {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use pointsman_fence::{Floor, Gate, Now, Watermark, Window};
+use pointsman_fence::{Floor, Gate, Now, Room, Timestamp, Watermark, Window};
 use pointsman_gateway::{Config, Decide, Decision, Fault, Moment, OfferedArm, Recipe, Router};
 use pointsman_posterior::Weights;
 use pointsman_protocol::{Change, Controls, DEFAULT_COMPOSITION, Event, Signal};
@@ -138,12 +138,12 @@ impl Learner {
             return;
         }
         let watermark = Watermark::default();
-        let window = Window::new(u64::MAX, Floor::default()).expect("no window is longer");
-        let gate = Gate::new(window, &watermark, Now::at(now_ms));
+        let window = Window::new(Duration::MAX, Floor::default()).expect("no window is longer");
+        let gate = Gate::new(window, &watermark, Now::at(Timestamp::from_unix_ms(now_ms)));
         // Taking a decision's records out lists each of them once.
         let stored: Vec<_> =
             self.delivered.iter().filter_map(|event| self.history.remove(&event.id)).flatten().collect();
-        let (limits, room) = (Limits { ts1_events: 0, arms: u64::MAX }, gate.room(u64::MAX, 0, |_| 0));
+        let (limits, room) = (Limits { ts1_events: 0, arms: u64::MAX }, Room::UNLIMITED);
         let mut draft = self.registry.draft(limits, gate, room, stored.clone(), self.delivered.len());
         for event in self.delivered.drain(..) {
             draft.offer(&event, payload_hash(&event)).expect("the gateway's events are accepted");

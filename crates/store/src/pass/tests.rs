@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use pointsman_fence::{Floor, Window};
+use pointsman_fence::{Floor, Timestamp, Window};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -35,12 +36,13 @@ impl History {
                 .filter(|pass| pass.rows > 0)?,
         };
         assert!(pass.cost <= SHORT_PASS_COST);
-        let window = Window::new(1_000_000, Floor::default()).unwrap();
-        self.watermark.pass_from(times_ms.start, pass.times_ms.iter().copied(), window);
+        let window = Window::new(Duration::from_secs(1_000), Floor::default()).unwrap();
+        let deleted = pass.times_ms.iter().copied().map(Timestamp::from_unix_ms);
+        self.watermark.record_deleted(Timestamp::from_unix_ms(times_ms.start), deleted, window);
         let before = self.stored.len() as u64;
         for run in &pass.runs {
             for (_, time_ms) in self.stored.extract_if(run.clone(), |_, _| true) {
-                assert!(times_ms.contains(&time_ms) && is_passed(Some(time_ms), &self.watermark));
+                assert!(times_ms.contains(&time_ms) && is_covered(Some(time_ms), &self.watermark));
             }
         }
         self.timeline.delete(&pass.runs);
@@ -70,7 +72,7 @@ proptest! {
             prop_assert_eq!(timeline.newest(), stored.values().copied().max());
             prop_assert_eq!(timeline.count_after(expiry), stored.values().filter(|&&time| time > expiry).count() as u64);
             prop_assert!(stored.keys().all(|&row| timeline.is_live(row)));
-            let mut left_behind = stored.values().filter(|&&time| is_passed(Some(time), watermark));
+            let mut left_behind = stored.values().filter(|&&time| is_covered(Some(time), watermark));
             prop_assert!(left_behind.all(|time| Some(time / BUCKET_MS) == *unfinished_bucket));
             if history.pass(from..expiry).is_none() {
                 break;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use pointsman_fence::Window;
+use pointsman_fence::{Timestamp, Window};
 
 use super::Store;
 use crate::Extent;
@@ -48,9 +48,10 @@ impl Store {
         let pending_bits = self.backend.prepare_pass(&pass.runs, Marks::PENDING_BITS).await?;
         let pending = self.deleted_pending + Marks::pending_ratings(pending_bits, pass.rows);
         let mut entries = self.entries.clone();
-        entries.watermark.pass_from(times_ms.start, pass.times_ms, window);
-        entries.losses.forget_passed(&entries.watermark);
-        let (shown_ms, watermark_ms) = (self.shown_watermark_ms(), entries.watermark.ms());
+        let deleted = pass.times_ms.into_iter().map(Timestamp::from_unix_ms);
+        entries.watermark.record_deleted(Timestamp::from_unix_ms(times_ms.start), deleted, window);
+        entries.losses.forget_covered(&entries.watermark);
+        let (shown_ms, watermark_ms) = (self.shown_watermark_ms(), entries.watermark.mark().unix_ms());
         entries.unfinished =
             pass.unfinished_bucket.map(|bucket| Unfinished { bucket, shown_ms, watermark_ms });
         let write = Write {

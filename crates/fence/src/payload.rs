@@ -1,9 +1,18 @@
 use ring::digest::{Context, SHA256};
 
-use crate::Refusal;
-
 /// What a message said: the first 128 bits of a SHA-256. Stable across releases, so it can be stored.
+///
+/// ```
+/// use pointsman_fence::PayloadHash;
+///
+/// let hash = PayloadHash::of(b"pay 25 EUR");
+/// assert_ne!(hash, PayloadHash::of(b"pay 90 EUR"));
+/// // To a database column and back.
+/// let column: Vec<u8> = hash.0.to_vec();
+/// assert_eq!(PayloadHash(column.try_into().unwrap()), hash);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct PayloadHash(pub [u8; 16]);
 
 impl PayloadHash {
@@ -73,30 +82,5 @@ impl PayloadHasher {
         let mut hash = [0; 16];
         hash.copy_from_slice(&context.finish().as_ref()[..16]);
         PayloadHash(hash)
-    }
-}
-
-/// Compares a message with what is `known` under its id: `None` if it is new, its first answer if it is a
-/// duplicate.
-///
-/// # Errors
-/// [`Refusal::Conflict`] if the id is known with another payload.
-///
-/// ```
-/// use pointsman_fence::{PayloadHash, Refusal, recognise};
-///
-/// let (pay, refund) = (PayloadHash::of(b"pay"), PayloadHash::of(b"refund"));
-/// assert_eq!(recognise(pay, None::<(_, &str)>), Ok(None));
-/// assert_eq!(recognise(pay, Some((pay, "receipt"))), Ok(Some("receipt")));
-/// assert_eq!(recognise(refund, Some((pay, "receipt"))), Err(Refusal::Conflict));
-/// ```
-pub fn recognise<Answer>(
-    offered: PayloadHash,
-    known: Option<(PayloadHash, Answer)>,
-) -> Result<Option<Answer>, Refusal> {
-    match known {
-        None => Ok(None),
-        Some((payload, answer)) if payload == offered => Ok(Some(answer)),
-        Some(_) => Err(Refusal::Conflict),
     }
 }
