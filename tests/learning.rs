@@ -45,7 +45,7 @@ fn bad_flags_are_named() {
 #[test]
 fn replay_learns_each_context_and_weighs_prices() {
     let site = Site::sqlite();
-    let free = json(&site, &["replay", EXAMPLE, "--passes", "5"]);
+    let free = json(&site, &["replay", EXAMPLE, "--passes", "5", "--cost", "none", "--latency", "none"]);
     let reward = |earnings: &Value| earnings["reward"]["mean"].as_f64().unwrap();
     assert_eq!(free["models"][0]["name"], "large");
     assert!([&free["models"][0], &free["methods"][0], &free["best_per_context"]].map(reward).is_sorted());
@@ -56,6 +56,32 @@ fn replay_learns_each_context_and_weighs_prices() {
     assert!(priced["methods"][0]["price"].as_f64().unwrap() < 1.5);
     site.fails(&["replay", EXAMPLE, "--price", "small=1,large=2"], "\"medium\" has 0 prices");
     site.fails(&["replay", EXAMPLE, "--price", "tiny=1"], "no such column");
+}
+
+#[test]
+fn replay_says_how_it_read_the_table_and_what_each_routing_costs() {
+    let site = Site::sqlite();
+    let text = site.succeeds(&["replay", EXAMPLE, "--rated", "0.1", "--seed-from", "200", "--runs", "2"]);
+    for words in [
+        "id: item",
+        "Prompts: 600. Models: 3.",
+        "$ PER 1,000",
+        "LATENCY",
+        "shuffle",
+        "only small",
+        "wrongly seeded",
+    ] {
+        assert!(text.contains(words), "{text}");
+    }
+    site.fails(&["replay", EXAMPLE, "--rated", "0.1", "--seed-from", "600"], "leave some to route");
+
+    let example = fs::read_to_string(EXAMPLE).unwrap();
+    let mirrored = example.lines().map(|line| Vec::from_iter(line.rsplit(',')).join(",") + "\n");
+    fs::write(site.path("mirrored.csv"), String::from_iter(mirrored)).unwrap();
+    assert_eq!(
+        json(&site, &["replay", "mirrored.csv"])["methods"],
+        json(&site, &["replay", EXAMPLE])["methods"]
+    );
 }
 
 #[test]

@@ -24,6 +24,7 @@ fn no_command_minds_that_its_reader_has_gone() {
         ("reset chat --arm small --new", 0),
         ("set chat --arm small --off", 0),
         ("unset chat --arm small", 0),
+        ("seed chat table.csv --new", 0),
         ("status", 0),
         ("delete chat", 0),
         ("simulate wide --runs 2 --decisions 100", 0),

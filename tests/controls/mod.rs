@@ -4,6 +4,7 @@ mod commands;
 mod keeping;
 mod obeying;
 mod scores;
+mod seeding;
 mod setting;
 
 use serde_json::Value;

@@ -82,8 +82,13 @@ impl Compare {
 
 /// A progress bar that any thread can move. Dropping it clears it.
 pub fn progress(doing: &'static str) -> impl Fn(u64, u64) + Sync {
-    let progress = Mutex::new(Progress::new(doing));
-    move |done, all| progress.lock().expect("showing progress does not panic").show(done, all)
+    let shown = Mutex::new((Progress::new(doing), 0));
+    move |done, all| {
+        let (progress, most) = &mut *shown.lock().expect("showing progress does not panic");
+        // Threads overtake one another on their way here.
+        *most = done.max(*most);
+        progress.show(*most, all);
+    }
 }
 
 pub fn share(text: &str) -> Result<f64, &'static str> {

@@ -19,6 +19,7 @@ mod proxy;
 mod remote;
 mod replay;
 mod secret_file;
+mod seed;
 mod serve;
 mod settings;
 mod sidecar;
@@ -27,6 +28,7 @@ mod simulate;
 mod status;
 mod status_command;
 mod storage;
+mod table_file;
 
 use std::process::ExitCode;
 
@@ -59,6 +61,7 @@ enum Command {
     Status(status_command::Status),
     Set(controls::Set),
     Unset(controls::Unset),
+    Seed(seed::Seed),
     Reset(remote::Reset),
     Delete(remote::Delete),
     Proxy(proxy::Proxy),
@@ -90,6 +93,7 @@ async fn main() -> ExitCode {
         Command::Status(command) => command.run().await,
         Command::Set(command) => command.run().await,
         Command::Unset(command) => command.run().await,
+        Command::Seed(command) => command.run().await,
         Command::Reset(command) => command.run().await,
         Command::Delete(command) => command.run().await,
         Command::Proxy(command) => command.run().await,

@@ -79,7 +79,7 @@ pub struct Tokens {
         value_name = "TOKEN"
     )]
     api_token: Option<String>,
-    /// The bearer token for set, unset, reset and delete, which is good for all else too
+    /// The bearer token for set, unset, seed, reset and delete, which is good for all else too
     #[arg(
         long,
         env = "BANDIT_ADMIN_TOKEN",

@@ -14,13 +14,17 @@ pub(crate) fn shuffle(arms: &mut [Candidate], rng: &mut impl Rng) {
     arms.sort_by_cached_key(|arm| lot(arm.weight, rng));
 }
 
+/// The share of decisions among different models that the guard on quality leaves to the baseline.
+pub fn guarded_share(quality_evidence: f64) -> f64 {
+    (1.0 + (quality_evidence / HALF_TRUSTED_EVIDENCE).powi(2)).recip()
+}
+
 /// Has the baseline give each model its turn, if too little is known of their quality. Returns whether it did.
 ///
 /// Left to itself, the learner would send everything to the cheapest and fastest model, which is most often the worst.
 pub(crate) fn guard(arms: &mut [Candidate], quality_evidence: f64, rng: &mut impl Rng) -> bool {
     let is_one_model = arms.iter().all(|arm| arm.model == arms[0].model);
-    if is_one_model || rng.random::<f64>() * (1.0 + (quality_evidence / HALF_TRUSTED_EVIDENCE).powi(2)) >= 1.0
-    {
+    if is_one_model || rng.random::<f64>() >= guarded_share(quality_evidence) {
         return false;
     }
     // A model comes up when any of its arms does, so its weight is the sum of theirs.

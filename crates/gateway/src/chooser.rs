@@ -66,9 +66,14 @@ impl Guidance {
         let draws = &mut ballot
             .session
             .map_or_else(|| SmallRng::seed_from_u64(rng.random()), |session| session.rng(callers_key));
-        let requested = Requested { key: &ballot.key, callers_key, composition };
-        let borrows = |key: &str| self.controls.of_key(key, now.unix_ms).borrow != Some(false);
-        let quality_evidence = self.posteriors.draw(requested, borrows, &mut ballot.arms, draws);
+        let requested = Requested {
+            key: &ballot.key,
+            callers_key,
+            composition,
+            controls: &self.controls,
+            now_ms: now.unix_ms,
+        };
+        let quality_evidence = self.posteriors.draw(requested, &mut ballot.arms, draws);
         let is_guarded = baseline::guard(&mut ballot.arms, quality_evidence, draws);
         if ballot.choice == Choice::Sole {
             return Ok(());

@@ -81,6 +81,7 @@ mod shares;
 mod state;
 mod used_keys;
 
+pub use baseline::guarded_share;
 pub use client::Client;
 pub use client_error::ClientError;
 pub use config::{Config, ConfigError};

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use pointsman_posterior::Sampler;
-use pointsman_protocol::{ArmParameters, DEFAULT_COMPOSITION, KeyParameters, Name, Semantics, lineage};
+use pointsman_posterior::{Sampler, StatedQuality, Weights};
+use pointsman_protocol::{
+    ArmParameters, Controls, DEFAULT_COMPOSITION, KeyParameters, Name, Semantics, lineage,
+};
 use rand::Rng;
 
 use crate::offer::Candidate;
@@ -39,6 +41,39 @@ pub(crate) struct Requested<'a> {
     pub key: &'a str,
     pub callers_key: &'a str,
     pub composition: &'a str,
+    pub controls: &'a Controls,
+    pub now_ms: u64,
+}
+
+impl Requested<'_> {
+    fn borrows(&self, key: &str) -> bool {
+        self.controls.of_key(key, self.now_ms).borrow != Some(false)
+    }
+
+    fn rating_weight(&self) -> f64 {
+        self.controls.of_key(self.callers_key, self.now_ms).rating_weight.unwrap_or(Weights::default().rating)
+    }
+
+    fn stated(&self, key: &str, arm: &str) -> Option<StatedQuality> {
+        let (rating, count) = self.controls.of_arm(key, arm, self.now_ms).stated()?;
+        Some(StatedQuality { rating, count })
+    }
+
+    /// The stated quality of each arm, if all have one and the figures of the `relative` do not already hold them.
+    fn unpublished_qualities(
+        &self,
+        relative: Option<(&str, &KeyPosteriors)>,
+        arms: &[Candidate],
+    ) -> Option<Vec<StatedQuality>> {
+        let stated: Vec<_> =
+            arms.iter().map(|arm| self.stated(self.callers_key, arm.name)).collect::<Option<_>>()?;
+        let is_published = |(arm, &stated): (&Candidate, &StatedQuality)| {
+            relative.is_some_and(|(name, key)| {
+                key.arms.contains_key(arm.name) && self.stated(name, arm.name) == Some(stated)
+            })
+        };
+        (!arms.iter().zip(&stated).all(is_published)).then_some(stated)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -83,22 +118,26 @@ impl Posteriors {
     ///
     /// Stated qualities count only if every arm has one. An arm without is assumed to be good, and with no ratings to
     /// say otherwise, the cheapest of those would win.
-    pub fn draw(
-        &self,
-        requested: Requested,
-        borrows: impl Fn(&str) -> bool,
-        arms: &mut [Candidate],
-        rng: &mut impl Rng,
-    ) -> f64 {
+    pub fn draw(&self, requested: Requested, arms: &mut [Candidate], rng: &mut impl Rng) -> f64 {
         let own = self.keys.get(requested.key).filter(|key| key.is_known);
-        let known = own.or_else(|| self.nearest_relative(requested, borrows));
+        let relative = own.map_or_else(|| self.nearest_relative(requested), |_| None);
+        let known = own.or(relative.map(|(_, key)| key));
+        // The learner publishes nothing for a key before its first event, so until then its stated qualities apply here.
+        let unpublished = own.map_or_else(|| requested.unpublished_qualities(relative, arms), |_| None);
+        let rating_weight = unpublished.as_ref().map_or(0.0, |_| requested.rating_weight());
         let prior = known.map_or_else(|| Posterior::untried(Sampler::default()), |key| key.prior);
         let (mut best_failure_rate, mut all_stated) = (1.0, Some(0.0));
-        for arm in arms.iter_mut() {
+        for (index, arm) in arms.iter_mut().enumerate() {
             let &Posterior { sampler, hope, latency, stated_mass, failure_rate, least_failure_rate } =
                 known.and_then(|key| key.arms.get(arm.name)).unwrap_or(&prior);
-            arm.drawn =
-                Drawn { draw: sampler.sample(rng), hope, latency: own.and(latency), least_failure_rate };
+            let (draw, stated_mass) = match unpublished.as_ref().map(|stated| stated[index]) {
+                None => (sampler.sample(rng), stated_mass),
+                Some(stated) => {
+                    let score = 1.0 - rating_weight + rating_weight * stated.sampler().sample(rng);
+                    ((1.0 - failure_rate) * score, Some(stated.count))
+                }
+            };
+            arm.drawn = Drawn { draw, hope, latency: own.and(latency), least_failure_rate };
             best_failure_rate = failure_rate.min(best_failure_rate);
             all_stated = all_stated.zip(stated_mass).map(|(sum, mass)| sum + mass);
         }
@@ -108,20 +147,17 @@ impl Posteriors {
         known.map_or(0.0, |key| key.quality_evidence) + all_stated.unwrap_or(0.0)
     }
 
-    /// What a key never seen starts from: the nearest family that it would be in, or the nearest key above it.
-    fn nearest_relative(
-        &self,
-        requested: Requested,
-        borrows: impl Fn(&str) -> bool,
-    ) -> Option<&KeyPosteriors> {
+    /// What a key never seen starts from: the nearest family that it would be in, or the nearest key above it, with its name.
+    fn nearest_relative<'a>(&self, requested: Requested<'a>) -> Option<(&'a str, &KeyPosteriors)> {
         let Requested { callers_key, composition, .. } = requested;
         let is_relative = |other: &&KeyPosteriors| other.composition.as_deref() == Some(composition);
         let relatives = lineage(callers_key).flatten().filter_map(|ancestor| {
             let entry = self.keys.get(learning_key(ancestor, composition).as_str())?;
-            let key = || Some(entry).filter(|key| key.is_known && borrows(ancestor)).filter(is_relative);
-            entry.family.as_deref().filter(is_relative).or_else(key)
+            let key =
+                || Some(entry).filter(|key| key.is_known && requested.borrows(ancestor)).filter(is_relative);
+            Some((ancestor, entry.family.as_deref().filter(is_relative).or_else(key)?))
         });
-        relatives.last().filter(|_| borrows(callers_key))
+        relatives.last().filter(|_| requested.borrows(callers_key))
     }
 }
 

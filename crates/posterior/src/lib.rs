@@ -62,7 +62,7 @@ pub use prior::{InvalidPrior, Prior};
 pub use publish::{Facts, Posterior, Posteriors};
 pub use ratings::{Share, Stale};
 pub use sampler::Sampler;
-pub use score::Weights;
+pub use score::{FREE_DISCOUNT, Weights};
 pub use shape::Shape;
 pub use stated::StatedQuality;
 pub use track::Shift;

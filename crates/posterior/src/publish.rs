@@ -12,7 +12,7 @@ use crate::sums::Sums;
 
 /// Routing counts each observation this many times. Plain Thompson sampling explores more than pays,
 /// and ageing already brings neglected arms back.
-const SHARPNESS: f64 = 4.0;
+pub(crate) const SHARPNESS: f64 = 4.0;
 
 /// A key, as routers see it.
 #[derive(Clone, Debug, PartialEq)]

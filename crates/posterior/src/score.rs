@@ -10,7 +10,7 @@ use crate::detector::Detector;
 use crate::family::{Holding, Kind};
 use crate::measurements::Measurements;
 use crate::shape::Shape;
-use crate::stated::StatedQuality;
+use crate::stated::{StatedQuality, proven_error};
 use crate::sums::Sums;
 use crate::track::{Arrivals, Evidence, Track};
 
@@ -27,7 +27,7 @@ const ONE_SIDED: f64 = 0.02;
 /// Of the answers judged under one-sided feedback, at least this share is taken to have been judged aloud.
 const LEAST_ALOUD_SHARE: f64 = 0.05;
 /// A free arm counts as this many times cheaper than the cheapest paid one.
-const FREE_DISCOUNT: f64 = 8.0;
+pub const FREE_DISCOUNT: f64 = 8.0;
 
 /// How much each fact counts beside the reward. Each is from 0 to 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -161,9 +161,10 @@ fn weigh_ratings(
     let mut evidence: Vec<Sums> =
         arms.iter().map(|one| one.arm.ratings.sums() + one.loan(Kind::Rating)).collect();
     count_silence(&mut evidence, arms, stated);
+    let error = proven_error(stated, &evidence);
     doubt_first_ratings(&mut evidence);
     for (ratings, stated) in evidence.iter_mut().zip(stated) {
-        *ratings = stated.map_or(*ratings, |stated| *ratings + stated.beside(ratings.count));
+        *ratings = stated.map_or(*ratings, |stated| *ratings + stated.beside(ratings.count, error));
     }
     let all: Sums = evidence.iter().copied().sum();
     if all.mean().is_none() {

@@ -151,6 +151,13 @@ pub struct ArmControls {
     pub quality_count: Option<f64>,
 }
 
+impl ArmControls {
+    /// Its `quality` and how many ratings that is worth, which is 100 unless set.
+    pub fn stated(&self) -> Option<(f64, f64)> {
+        Some((self.quality?, self.quality_count.unwrap_or(100.0)))
+    }
+}
+
 /// The controls of one key.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct KeyControls {

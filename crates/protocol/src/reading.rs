@@ -32,7 +32,7 @@ pub struct KeyParameters {
     pub composition: String,
     /// Its posteriors, by arm.
     pub arms: BTreeMap<String, ArmParameters>,
-    /// The posteriors of arms that only its family has tried, up to 32.
+    /// The posteriors of arms that only its family has tried, and of untried ones with a stated quality; up to 32.
     #[serde(default)]
     pub inherited: BTreeMap<String, ArmParameters>,
     /// What to draw from for an arm that is in neither list.

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use pointsman_posterior::{Kin, StatedQuality, Weights};
-use pointsman_protocol::{Controls, Name};
+use pointsman_posterior::{Kin, MAX_INHERITED, StatedQuality, Weights};
+use pointsman_protocol::{ControlField, Controls, Name};
 
 use crate::{FamilyState, KeyState};
 
-const DEFAULT_QUALITY_COUNT: f64 = 100.0;
 /// A stored control holds until the writer removes it, so that what is published never depends on the time of day.
 pub(crate) const BEFORE_ANY_LAPSE_MS: u64 = 0;
 
@@ -19,7 +18,7 @@ pub struct Scoring {
     pub(crate) stated: Vec<Option<StatedQuality>>,
     /// Nearest first.
     families: Vec<Arc<FamilyState>>,
-    /// The arms that only they have tried.
+    /// The arms that only they have tried, and then untried ones with a stated quality.
     pub(crate) inherited: Vec<Name>,
 }
 
@@ -55,13 +54,18 @@ impl KeyState {
             cost: own.cost_weight.unwrap_or(defaults.cost),
         };
         let names = Vec::from_iter(self.arms.iter().map(|arm| arm.name.as_str()));
-        let inherited = Kin::inherited(&Vec::from_iter(families.iter().map(|state| &state.family)), &names);
+        let mut inherited =
+            Kin::inherited(&Vec::from_iter(families.iter().map(|state| &state.family)), &names);
+        // Left unlisted, such an arm would be drawn from the prior, as if nothing were known of it.
+        let qualities = controls.reaching(key).filter(|control| control.field == ControlField::Quality);
+        for arm in qualities.filter_map(|control| control.arm.as_deref()) {
+            if inherited.len() < MAX_INHERITED && !names.contains(&arm) && !inherited.contains(&arm) {
+                inherited.push(arm);
+            }
+        }
         let stated = names.iter().chain(&inherited).map(|arm| {
-            let own = controls.of_arm(key, arm, BEFORE_ANY_LAPSE_MS);
-            Some(StatedQuality {
-                rating: own.quality?,
-                count: own.quality_count.unwrap_or(DEFAULT_QUALITY_COUNT),
-            })
+            let (rating, count) = controls.of_arm(key, arm, BEFORE_ANY_LAPSE_MS).stated()?;
+            Some(StatedQuality { rating, count })
         });
         Scoring {
             weights,

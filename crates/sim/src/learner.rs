@@ -1,6 +1,6 @@
 //! The rule under test, for keys and models that are known by their numbers.
 
-use pointsman_posterior::{Bandit, Draw, Family, Kin, Member, Observation, Sampler, Weights};
+use pointsman_posterior::{Bandit, Draw, Family, Kin, Member, Observation, Sampler, StatedQuality, Weights};
 use rand::RngExt;
 
 use crate::baseline::Baseline;
@@ -35,6 +35,8 @@ pub(crate) struct Product {
     /// The parent of all keys, unless they are to learn separately.
     parent: Option<Family>,
     groups: Vec<Family>,
+    /// By key and model; empty if nothing is stated.
+    stated: Vec<Vec<StatedQuality>>,
     /// Changes detected so far.
     alarms: u64,
 }
@@ -51,6 +53,7 @@ impl Learner {
             keys: vec![Default::default(); keys.count],
             parent: (method == Method::Pointsman && keys.count > 1).then(Family::default),
             groups: vec![Family::default(); keys.groups],
+            stated: Vec::new(),
             alarms: 0,
         };
         // A lone key is taken to know its arms from the start. Those of many keys meet them one by one.
@@ -89,14 +92,21 @@ impl Learner {
         }
     }
 
-    /// Sets what each model is drawn from in this key.
-    pub fn publish(&self, key: usize, samplers: &mut [Sampler]) {
+    pub fn state_qualities(&mut self, stated: Vec<Vec<StatedQuality>>) {
+        if let Self::Product(product) = self {
+            product.stated = stated;
+        }
+    }
+
+    /// Sets what each model is drawn from in this key. Returns the evidence of their quality, if the rule counts it.
+    pub fn publish(&self, key: usize, samplers: &mut [Sampler]) -> Option<f64> {
         match self {
-            Self::Product(product) => product.publish(key, samplers),
+            Self::Product(product) => Some(product.publish(key, samplers)),
             Self::Baselines(baselines) => {
                 for (sampler, [alpha, beta]) in samplers.iter_mut().zip(baselines[key].shapes()) {
                     *sampler = Sampler::new(alpha, beta);
                 }
+                None
             }
         }
     }
@@ -137,22 +147,35 @@ impl Product {
         result
     }
 
-    fn publish(&self, key: usize, samplers: &mut [Sampler]) {
+    fn publish(&self, key: usize, samplers: &mut [Sampler]) -> f64 {
         let (bandit, models) = &self.keys[key];
+        let (is_unseen, stated) = (bandit.arms.iter().all(|arm| arm.pulls == 0), self.stated.get(key));
+        if let Some(stated) = stated.filter(|_| is_unseen) {
+            samplers.iter_mut().zip(stated).for_each(|(sampler, stated)| *sampler = stated.sampler());
+            return stated.iter().map(|stated| stated.count).sum();
+        }
         let group = self.relations.group(key).filter(|_| self.parent.is_some());
         let families: Vec<_> =
             group.map(|group| &self.groups[group]).into_iter().chain(&self.parent).collect();
         let mut names: Vec<_> = models.iter().map(|&model| self.names[model].as_str()).collect();
         names.extend(Kin::inherited(&families, &names));
-        if names.is_empty() || (families.is_empty() && bandit.arms.iter().all(|arm| arm.pulls == 0)) {
-            return samplers.fill(Sampler::default());
+        if names.is_empty() || (families.is_empty() && is_unseen) {
+            samplers.fill(Sampler::default());
+            return 0.0;
         }
+        let model = |name: &str| name.parse::<usize>().expect("names are numbers");
+        let stated = stated.map_or(Vec::new(), |stated| {
+            let untried =
+                Vec::from_iter(self.names.iter().map(String::as_str).filter(|name| !names.contains(name)));
+            names.extend(untried);
+            names.iter().map(|name| Some(stated[model(name)])).collect()
+        });
         let posteriors =
-            bandit.posteriors_given(self.weights, &[], Kin { families: &families, names: &names });
+            bandit.posteriors_given(self.weights, &stated, Kin { families: &families, names: &names });
         samplers.fill(Sampler::new(posteriors.prior.alpha, posteriors.prior.beta));
         for (name, arm) in names.iter().zip(posteriors.arms) {
-            samplers[name.parse::<usize>().expect("names are numbers")] =
-                Sampler::new(arm.shape.alpha, arm.shape.beta);
+            samplers[model(name)] = Sampler::new(arm.shape.alpha, arm.shape.beta);
         }
+        posteriors.quality_evidence
     }
 }

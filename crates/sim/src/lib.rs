@@ -21,10 +21,12 @@ mod chart;
 mod comparison;
 mod families;
 mod learner;
+mod market;
 mod method;
 mod replay;
 mod router;
 mod scenario;
+mod seeds;
 mod simulate;
 mod table;
 pub mod traffic;
@@ -32,12 +34,14 @@ mod world;
 
 pub use chart::chart;
 pub use comparison::{Comparison, Estimate, Plan, Standing};
+pub use market::Earnings;
 pub use method::{Method, UnknownName};
-pub use replay::{Earnings, PriceError, Replay, Replayed};
+pub use replay::{Replay, ReplayError, Replayed, Started};
 pub use router::Delays;
 pub use scenario::{Group, Scenario};
+pub use seeds::{LEAST_PROMPTS_OF_A_CONTEXT, Seed, Seeds};
 pub use simulate::{GroupStanding, GroupSummary, Simulated, Simulation};
-pub use table::{Table, TableError};
+pub use table::{Layout, Reading, RoleColumns, Table, TableError};
 
 /// The source of all randomness in a run.
 pub type Random = rand::rngs::Xoshiro256PlusPlus;

@@ -79,6 +79,11 @@ impl Method {
         }
     }
 
+    /// Whether it has a place for ratings and measures beside the reward.
+    pub(crate) fn takes_facts(self) -> bool {
+        matches!(self, Self::Pointsman | Self::SeparateKeys)
+    }
+
     /// Its name in flags and output.
     pub fn name(self) -> &'static str {
         match self {

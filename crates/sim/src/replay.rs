@@ -3,18 +3,20 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use pointsman_posterior::Weights;
-use rand::SeedableRng;
 use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
 use serde::Serialize;
 
 use crate::comparison::Run;
 use crate::learner::Keys;
-use crate::router::{Outcome, Router};
-use crate::table::Prompt;
-use crate::{Comparison, Estimate, Group, Method, Plan, Random, Standing, Table};
+use crate::market::{Market, Takings};
+use crate::router::Router;
+use crate::{
+    Comparison, Earnings, Group, LEAST_PROMPTS_OF_A_CONTEXT, Method, Plan, Random, Seeds, Standing, Table,
+};
 
 /// A comparison to be run on a [`Table`]. A run routes its prompts in a random order, under a family
-/// with a key for each context, and sees only the result of the model that it chose.
+/// with a key for each context, and hears only of the model that it chose.
 #[derive(Clone, Debug, Serialize)]
 pub struct Replay {
     /// Methods, runs and delays.
@@ -22,15 +24,39 @@ pub struct Replay {
     pub plan: Plan,
     /// Times through the table in a run; at least one.
     pub passes: u32,
-    /// The price of a call, in any one unit, for every model or for none.
+    /// The price of a call, in any one unit, for every model or for none. They stand in place of the table's costs.
     pub prices: Vec<(String, f64)>,
-    /// From 0 to 1. The reward is `result × (1 − cost_weight × price / highest price)`.
+    /// From 0 to 1: the learner's weight on the table's costs. With prices, the reward is instead
+    /// `result × (1 − cost_weight × price / highest price)`.
     pub cost_weight: f64,
+    /// From 0 to 1: the learner's weight on the table's latencies.
+    pub latency_weight: f64,
+    /// The share of answers whose result is heard, as a rating, under the guard on quality. With `None`, every
+    /// result is heard as the reward.
+    pub rated: Option<f64>,
+    /// How many prompts each run sets aside, to compare a cold start with one that is seeded from them.
+    pub seed_from: Option<usize>,
 }
 
-/// Prices that do not fit the table.
+impl Default for Replay {
+    fn default() -> Self {
+        let Weights { cost: cost_weight, latency: latency_weight, .. } = Weights::default();
+        let plan = Plan::default();
+        Self {
+            plan,
+            passes: 1,
+            prices: Vec::new(),
+            cost_weight,
+            latency_weight,
+            rated: None,
+            seed_from: None,
+        }
+    }
+}
+
+/// Settings that do not fit the table.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum PriceError {
+pub enum ReplayError {
     /// A price for a model that the table lacks.
     #[error("there is a price for {0:?}, but no such column; the models are {1:?}")]
     UnknownModel(String, Vec<String>),
@@ -40,19 +66,9 @@ pub enum PriceError {
     /// A negative or endless price.
     #[error("the price of {0:?} must be a number from 0 up")]
     OutOfRange(String),
-}
-
-/// What a way of choosing models earned, on average for a prompt.
-#[derive(Clone, Debug, Serialize)]
-pub struct Earnings {
-    /// The method or the model.
-    pub name: String,
-    /// The reward: the result, less any weight on the price.
-    pub reward: Estimate,
-    /// The result in the table.
-    pub quality: f64,
-    /// The price, if prices were given.
-    pub price: Option<f64>,
+    /// Seeds from no prompts, or from so many that none are left.
+    #[error("--seed-from must take some of the table's {0} prompts, and leave some to route")]
+    SeedFrom(usize),
 }
 
 /// What a [`Replay`] found.
@@ -60,142 +76,107 @@ pub struct Earnings {
 pub struct Replayed {
     /// What was run.
     pub settings: Replay,
-    /// The table's rows.
+    /// The table's prompts.
     pub prompts: usize,
     /// Its distinct contexts.
     pub contexts: usize,
     /// Each method, in the order of `regret`.
     pub methods: Vec<Earnings>,
+    /// Choosing a model at random.
+    pub shuffle: Earnings,
     /// Each model used alone, the best first.
     pub models: Vec<Earnings>,
     /// Using each context's best model, known in hindsight.
     pub best_per_context: Earnings,
     /// The reward lost against `best_per_context`.
     pub regret: Comparison,
+    /// With `seed_from`: the learner's rule started cold, seeded, and seeded with the models' ranks reversed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub starts: Vec<Started>,
 }
 
-/// A table with its prices.
-struct Market<'a> {
-    table: &'a Table,
-    prices: Option<Vec<f64>>,
-    /// What each model's results are multiplied by.
-    discounts: Vec<f64>,
+/// How the learner's rule did from one start.
+#[derive(Clone, Debug, Serialize)]
+pub struct Started {
+    /// Over a whole run.
+    #[serde(flatten)]
+    pub earnings: Earnings,
+    /// The mean result in a run's first tenth.
+    pub first_tenth: f64,
+    /// The same in its last.
+    pub last_tenth: f64,
 }
 
-/// Sums of reward, quality and price.
-#[derive(Clone, Copy, Default)]
-struct Takings {
-    reward: f64,
-    quality: f64,
-    price: f64,
-    calls: f64,
+#[derive(Clone, Copy)]
+enum Start {
+    Cold,
+    Seeded,
+    WronglySeeded,
 }
 
-impl Market<'_> {
-    fn reward(&self, prompt: &Prompt, model: usize) -> f64 {
-        prompt.results[model] * self.discounts[model]
-    }
-
-    fn take(&self, takings: &mut Takings, prompt: &Prompt, model: usize) {
-        takings.reward += self.reward(prompt, model);
-        takings.quality += prompt.results[model];
-        takings.price += self.prices.as_ref().map_or(0.0, |prices| prices[model]);
-        takings.calls += 1.0;
-    }
-
-    fn earnings(&self, name: &str, runs: &[Takings]) -> Earnings {
-        let per_call = |sum: fn(&Takings) -> f64| Estimate::of(runs.iter().map(|run| sum(run) / run.calls));
-        let price = self.prices.is_some().then(|| per_call(|run| run.price).mean);
-        Earnings {
-            name: name.into(),
-            reward: per_call(|run| run.reward),
-            quality: per_call(|run| run.quality).mean,
-            price,
-        }
-    }
-
-    /// The earnings of a choice that involves no chance, so that any two runs are alike.
-    fn fixed(&self, name: &str, model: impl Fn(&Prompt) -> usize) -> Earnings {
-        let mut takings = Takings::default();
-        self.table.prompts.iter().for_each(|prompt| self.take(&mut takings, prompt, model(prompt)));
-        self.earnings(name, &[takings; 2])
-    }
-
-    fn best_per_context(&self) -> Vec<usize> {
-        let models = 0..self.table.models.len();
-        let mut sums = vec![vec![0.0; models.len()]; self.table.contexts];
-        for prompt in &self.table.prompts {
-            models.clone().for_each(|model| sums[prompt.context][model] += self.reward(prompt, model));
-        }
-        let best = |sums: &Vec<f64>| {
-            models.clone().fold(0, |best, model| if sums[model] > sums[best] { model } else { best })
-        };
-        sums.iter().map(best).collect()
-    }
-}
+/// The takings of a whole run, of its first tenth and of its last.
+type Stretches = [Takings; 3];
 
 impl Replay {
     /// Runs it, telling `progress` the runs done and the runs in all.
     ///
     /// # Errors
     ///
-    /// If the prices do not fit the table.
-    pub fn run(&self, table: &Table, progress: &(impl Fn(u64, u64) + Sync)) -> Result<Replayed, PriceError> {
-        let market = self.market(table)?;
+    /// If the prices or `seed_from` do not fit the table.
+    pub fn run(&self, table: &Table, progress: &(impl Fn(u64, u64) + Sync)) -> Result<Replayed, ReplayError> {
+        if self.seed_from.is_some_and(|prompts| !(1..table.prompts.len()).contains(&prompts)) {
+            return Err(ReplayError::SeedFrom(table.prompts.len()));
+        }
+        let market = Market::new(table, self)?;
         let (best, done) = (market.best_per_context(), AtomicU64::new(0));
         let mut contenders = self.plan.methods(Group::Named);
-        if table.contexts > 1 && self.plan.methods.contains(&Method::SeparateKeys) {
+        if table.contexts.len() > 1 && self.plan.methods.contains(&Method::SeparateKeys) {
             contenders.push(Method::SeparateKeys);
         }
-        let all = contenders.len() as u64 * u64::from(self.plan.runs);
-        let (standings, methods) = (contenders.into_iter().map(|method| {
+        let starts =
+            [("cold", Start::Cold), ("seeded", Start::Seeded), ("wrongly seeded", Start::WronglySeeded)];
+        let starts = if self.seed_from.is_some() { &starts[..] } else { &[] };
+        let all = (contenders.len() + starts.len()) as u64 * u64::from(self.plan.runs);
+        let repeat = |method, start| -> (Vec<Run>, Vec<Stretches>) {
             let runs = self.plan.repeat(|random| {
-                let run = self.run_once(&market, &best, method, random);
+                let run = self.run_once(&market, &best, method, start, random);
                 progress(done.fetch_add(1, Ordering::Relaxed) + 1, all);
                 run
             });
-            let (runs, takings): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
-            (Standing::of(method, &runs), market.earnings(method.name(), &takings))
+            runs.into_iter().unzip()
+        };
+        let earnings = |name: &str, runs: &[Stretches]| {
+            [0, 1, 2]
+                .map(|stretch| market.earnings(name, &Vec::from_iter(runs.iter().map(|run| run[stretch]))))
+        };
+        let (standings, methods) = (contenders.into_iter().map(|method| {
+            let (runs, takings) = repeat(method, Start::Cold);
+            let [whole, ..] = earnings(method.name(), &takings);
+            (Standing::of(method, &runs), whole)
         }))
         .unzip();
+        let starts = starts.iter().map(|&(name, start)| {
+            let [earnings, first, last] = earnings(name, &repeat(Method::Pointsman, start).1);
+            Started { earnings, first_tenth: first.quality, last_tenth: last.quality }
+        });
         let mut models: Vec<_> =
-            table.models.iter().enumerate().map(|(model, name)| market.fixed(name, |_| model)).collect();
+            table.models.iter().enumerate().map(|(model, name)| market.fixed(name, |_| [model])).collect();
         models.sort_by(|a, b| b.reward.mean.total_cmp(&a.reward.mean));
         Ok(Replayed {
             settings: self.clone(),
             prompts: table.prompts.len(),
-            contexts: table.contexts,
+            contexts: table.contexts.len(),
             methods,
+            shuffle: market.fixed(Method::Shuffle.name(), |_| 0..table.models.len()),
             models,
-            best_per_context: market.fixed("best per context", |prompt| best[prompt.context]),
+            best_per_context: market.fixed("best per context", |prompt| [best[prompt.context]]),
             regret: Comparison { name: "replay", decisions: self.decisions(table), methods: standings },
+            starts: starts.collect(),
         })
     }
 
     fn decisions(&self, table: &Table) -> u64 {
-        table.prompts.len() as u64 * u64::from(self.passes)
-    }
-
-    fn market<'a>(&self, table: &'a Table) -> Result<Market<'a>, PriceError> {
-        if self.prices.is_empty() {
-            return Ok(Market { table, prices: None, discounts: vec![1.0; table.models.len()] });
-        }
-        let mut offers = vec![Vec::new(); table.models.len()];
-        for (name, price) in &self.prices {
-            let model = table
-                .model(name)
-                .ok_or_else(|| PriceError::UnknownModel(name.clone(), table.models.clone()))?;
-            offers[model].push(*price);
-        }
-        let prices = offers.iter().zip(&table.models).map(|(offers, name)| match offers[..] {
-            [price] if (0.0..f64::INFINITY).contains(&price) => Ok(price),
-            [_] => Err(PriceError::OutOfRange(name.clone())),
-            _ => Err(PriceError::NotOne(name.clone(), offers.len())),
-        });
-        let prices = prices.collect::<Result<Vec<_>, _>>()?;
-        let highest = prices.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
-        let discounts = prices.iter().map(|price| 1.0 - self.cost_weight * price / highest).collect();
-        Ok(Market { table, prices: Some(prices), discounts })
+        (table.prompts.len() - self.seed_from.unwrap_or(0)) as u64 * u64::from(self.passes)
     }
 
     fn run_once(
@@ -203,25 +184,50 @@ impl Replay {
         market: &Market,
         best: &[usize],
         method: Method,
+        start: Start,
         mut random: Random,
-    ) -> (Run, Takings) {
-        let table = market.table;
-        let (keys, weights) = (Keys { count: table.contexts, groups: 0 }, Weights::default());
+    ) -> (Run, Stretches) {
+        let (table, decisions) = (market.table, self.decisions(market.table));
+        let keys = Keys { count: table.contexts.len(), groups: 0 };
         let mut router =
-            Router::new(method, keys, table.models.len(), self.plan.delays, weights, random.fork());
-        let (mut run, mut takings) = (Run::new(self.decisions(table)), Takings::default());
+            Router::new(method, keys, table.models.len(), self.plan.delays, market.weights, random.fork());
+        router.guards_quality = self.rated.is_some();
         let mut prompts: Vec<_> = table.prompts.iter().collect();
+        if let Some(count) = self.seed_from {
+            prompts.shuffle(&mut random);
+            let seeds = Seeds::from_prompts(
+                table,
+                &prompts.split_off(prompts.len() - count),
+                LEAST_PROMPTS_OF_A_CONTEXT,
+            );
+            match start {
+                Start::Cold => {}
+                Start::Seeded => router.state_qualities(seeds.stated()),
+                Start::WronglySeeded => router.state_qualities(seeds.reversed().stated()),
+            }
+        }
+        let (mut run, mut stretches, tenth) =
+            (Run::new(decisions), Stretches::default(), decisions.div_ceil(10));
+        let mut made = 0;
         for _ in 0..self.passes {
             prompts.shuffle(&mut random);
             for prompt in &prompts {
                 let model = router.decide(prompt.context);
-                let reward = market.reward(prompt, model);
-                router.report(prompt.context, model, Outcome { observation: reward.into(), rating: None });
-                market.take(&mut takings, prompt, model);
-                run.add(market.reward(prompt, best[prompt.context]) - reward);
+                let gets_rating = self.rated.is_some_and(|share| random.random::<f64>() < share);
+                router.report(
+                    prompt.context,
+                    model,
+                    market.outcome(prompt, model, gets_rating, method.takes_facts()),
+                );
+                let is_within = [true, made < tenth, made >= decisions - tenth];
+                for (takings, _) in stretches.iter_mut().zip(is_within).filter(|&(_, is_within)| is_within) {
+                    market.take(takings, prompt, model);
+                }
+                run.add(market.reward(prompt, best[prompt.context]) - market.reward(prompt, model));
+                made += 1;
             }
         }
         run.alarms = router.alarms();
-        (run, takings)
+        (run, stretches)
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use pointsman_posterior::{Draw, Observation, Sampler, Weights};
+use pointsman_gateway::guarded_share;
+use pointsman_posterior::{Draw, Observation, Sampler, StatedQuality, Weights};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use serde::Serialize;
@@ -46,6 +47,8 @@ pub(crate) fn score(reward: f64, rating: f64, rating_weight: f64) -> f64 {
 
 struct Key {
     samplers: Vec<Sampler>,
+    /// `None` for a rule that has no guard.
+    quality_evidence: Option<f64>,
     /// The refresh that they are from.
     refresh: Option<u64>,
 }
@@ -65,6 +68,8 @@ pub(crate) struct Router {
     on_the_way: BTreeMap<u64, Vec<([usize; 2], News)>>,
     now: u64,
     pub random: Random,
+    /// Whether the arms name different models, so that the guard on quality applies.
+    pub guards_quality: bool,
 }
 
 impl Router {
@@ -82,12 +87,22 @@ impl Router {
             rating_weight: weights.rating,
             learner: Learner::new(method, keys, arms, weights, &mut random),
             keys: (0..keys.count)
-                .map(|_| Key { samplers: vec![Sampler::default(); arms], refresh: None })
+                .map(|_| Key {
+                    samplers: vec![Sampler::default(); arms],
+                    quality_evidence: None,
+                    refresh: None,
+                })
                 .collect(),
             on_the_way: BTreeMap::new(),
             now: 0,
             random,
+            guards_quality: false,
         }
+    }
+
+    /// States the quality of each arm of each key.
+    pub fn state_qualities(&mut self, stated: Vec<Vec<StatedQuality>>) {
+        self.learner.state_qualities(stated);
     }
 
     /// Starts the next decision, and returns the arm chosen.
@@ -99,15 +114,17 @@ impl Router {
         while let Some(due) = self.on_the_way.first_entry().filter(|due| *due.key() <= self.now) {
             due.remove().into_iter().for_each(|(place, news)| self.learn(place, news));
         }
-        let (Key { samplers, refresh }, latest) =
+        let (Key { samplers, quality_evidence, refresh }, latest) =
             (&mut self.keys[key], self.now / u64::from(self.delays.refresh));
         if refresh.replace(latest) != Some(latest) {
-            self.learner.publish(key, samplers);
+            *quality_evidence = self.learner.publish(key, samplers);
         }
         self.now += 1;
+        let is_guarded = self.guards_quality
+            && quality_evidence.is_some_and(|evidence| self.random.random::<f64>() < guarded_share(evidence));
         let mut highest = (0, f64::NEG_INFINITY);
         for (arm, sampler) in samplers.iter().enumerate().filter(|&(arm, _)| is_offered(arm)) {
-            let draw = sampler.sample(&mut self.random);
+            let draw = if is_guarded { self.random.random() } else { sampler.sample(&mut self.random) };
             if draw > highest.1 {
                 highest = (arm, draw);
             }
@@ -119,8 +136,7 @@ impl Router {
     pub fn report(&mut self, key: usize, arm: usize, mut outcome: Outcome) {
         let reward = &mut outcome.observation.reward;
         // The other methods have no place for a rating but the reward. They get it there without its delay.
-        let takes_ratings = matches!(self.method, Method::Pointsman | Method::SeparateKeys);
-        if let Some(rating) = outcome.rating.take_if(|_| !takes_ratings) {
+        if let Some(rating) = outcome.rating.take_if(|_| !self.method.takes_facts()) {
             *reward = score(*reward, rating, self.rating_weight);
         }
         let delay = if *reward > 0.0 { self.delays.reward } else { self.delays.failure };

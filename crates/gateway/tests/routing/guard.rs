@@ -46,6 +46,24 @@ fn stated_qualities_lift_the_guard_only_when_every_arm_has_one() {
 }
 
 #[test]
+fn a_key_never_seen_goes_by_its_own_stated_qualities_and_else_by_its_parent() {
+    let mut rig = Rig::new();
+    let stated = |key: &'static str, qualities: [f64; 3]| {
+        let arms = ["best", "spare", "worst"].into_iter().zip(qualities);
+        arms.map(move |(arm, value)| json!({"key": key, "arm": arm, "field": "quality", "value": value}))
+    };
+    ["best", "spare", "worst"].into_iter().for_each(|arm| rig.chat["arms"][arm]["stated_mass"] = 100.into());
+    rig.chat["quality_evidence"] = 300.into();
+    let controls = [("chat", [0.5, 0.9, 0.5]), ("chat/poems", [0.2, 0.2, 0.8]), ("search", [0.2, 0.8, 0.2])];
+    rig.publish(controls.into_iter().flat_map(|(key, qualities)| stated(key, qualities)).collect());
+    for (key, arm) in [("chat/poems", "worst"), ("chat/code", "best"), ("search", "spare")] {
+        let mut request = two_models();
+        request["key"] = key.into();
+        assert_shares(&rig.serve_many(300, request, ""), [(arm, 1.0)], 0.01);
+    }
+}
+
+#[test]
 fn arms_of_one_model_or_of_none_are_not_guarded() {
     for arms in
         [json!(["best", "spare"]), json!([{"name": "best", "model": "m"}, {"name": "spare", "model": "m"}])]
