@@ -39,44 +39,19 @@ fn a_reset_is_durable_leaves_the_history_and_makes_late_ratings_stale() {
 }
 
 #[test]
-fn a_rating_is_stale_for_an_arm_that_was_deleted_and_came_back() {
-    for deletion in [json!({"key": "chat", "arm": "small"}), json!({"key": "chat"})] {
-        let site = Site::new();
-        let (learner, now) = (site.serve(), now_ms());
-        let first = completion("d", now, "small", 1.0);
-        learner.send(&first).ok();
-        learner.post(DELETE, &deletion).ok();
-        learner.kill();
+fn a_delete_is_durable_and_leaves_the_history() {
+    let site = Site::new();
+    let learner = site.serve();
+    let (event, deletion) = (completion("d", now_ms(), "small", 1.0), json!({"key": "chat"}));
+    learner.send(&event).ok();
+    learner.post(DELETE, &deletion).ok();
+    learner.kill();
 
-        let learner = site.serve();
-        assert_eq!(learner.send(&first).ok(), repeated(&ack("applied", 1)));
-        assert_eq!(learner.keys(), json!({}));
-        learner.post(DELETE, &deletion).refused(404, "not_found");
-        assert_eq!(learner.send(&rating("d", now, 1, 0.0)).ok(), ack("stale", 2));
-        learner.send(&completion("e", now, "small", 1.0)).ok();
-        assert_eq!(learner.send(&rating("d", now, 2, 0.0)).ok(), ack("stale", 4));
-        assert_eq!(learner.pulls(), 1);
-    }
-}
-
-#[test]
-fn tags_come_from_the_first_observation_and_change_only_with_the_evidence() {
-    let site = Site::new().set("BANDIT_MAX_ARMS", 1);
-    let (learner, now) = (site.serve(), now_ms());
-    let under =
-        |id, composition| learner.send(&with(completion(id, now, "small", 1.0), "composition", composition));
-    learner.post(RESET, &json!({"key": "chat"})).refused(404, "not_found");
-    learner.post(RESET, &json!({"key": "chat", "arm": "small"})).ok();
-    learner.post(RESET, &json!({"key": "chat", "arm": "large"})).refused(507, "arms_full");
-    under("a", "v1").ok();
-    learner.post(RESET, &json!({"key": "chat", "arm": "small", "composition": "v2"})).refused(422, "invalid");
-    under("b", "v2").refused(409, "composition_mismatch");
-    learner.post(RESET, &json!({"key": "chat", "composition": "v2"})).ok();
-    under("b", "v2").ok();
-    under("c", "v1").refused(409, "composition_mismatch");
-    learner.post(DELETE, &json!({"key": "chat"})).ok();
-    learner.send(&with(ts1("e", "other", 1.0), "key", "chat")).ok();
-    assert_eq!(learner.keys()["chat"]["semantics"], "ts1");
+    let learner = site.serve();
+    assert_eq!(learner.send(&event).ok(), repeated(&ack("applied", 1)));
+    assert_eq!(learner.keys(), json!({}));
+    learner.post(DELETE, &deletion).refused(404, "not_found");
+    learner.post(RESET, &deletion).refused(404, "not_found");
 }
 
 #[test]

@@ -1,6 +1,6 @@
-//! Events, their acknowledgements and their refusals.
+//! Events, their acknowledgements and their refusals, over HTTP. The registry's own tests have the rules in full.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
 
@@ -34,46 +34,7 @@ fn each_kind_counts_once_and_a_retry_gets_its_first_answer() {
 }
 
 #[test]
-fn any_order_of_revisions_publishes_what_the_highest_alone_would() {
-    let site = Site::new();
-    let (learner, now) = (site.serve(), now_ms());
-    let values = [None, Some(1.0), Some(0.0)];
-    let orders = [[3, 3, 3], [1, 2, 3], [1, 3, 2], [2, 1, 3], [2, 3, 1], [3, 1, 2], [3, 2, 1]];
-    let published = orders.map(|order| {
-        let key = format!("{order:?}");
-        let send = |event| learner.send(&with(event, "key", key.as_str())).ok();
-        send(completion(&key, now, "small", 1.0));
-        for (step, revision) in order.into_iter().enumerate() {
-            send(rating(&key, now, revision, values[revision as usize - 1]));
-            send(completion(&format!("{key}-{step}"), now, "large", 1.0));
-        }
-        learner.keys()[&key].take()
-    });
-    assert!(published[0]["arms"]["small"]["rating_mass"].as_f64() > Some(0.9));
-    assert!(published.iter().all(|key| *key == published[0]), "{published:#?}");
-}
-
-#[test]
-fn a_withdrawal_takes_the_rating_out_and_the_weight_applies_when_publishing() {
-    let site = Site::new();
-    let (learner, now) = (site.serve(), now_ms());
-    learner.send(&completion("d", now, "small", 1.0)).ok();
-    let unrated = learner.keys();
-    learner.send(&rating("d", now, 1, 0.0)).ok();
-    let rated = learner.keys();
-    assert_ne!(rated, unrated);
-    learner.stop();
-    let learner = site.serve_with(&["--rating-weight", "0"]);
-    assert_eq!(learner.keys()["chat"]["arms"]["small"]["alpha"], unrated["chat"]["arms"]["small"]["alpha"]);
-    learner.stop();
-    let learner = site.serve();
-    assert_eq!(learner.keys(), rated);
-    learner.send(&rating("d", now, 2, None)).ok();
-    assert_eq!(learner.keys(), unrated);
-}
-
-#[test]
-fn refusals_come_in_order_alone_or_in_a_batch_and_change_nothing() {
+fn each_refusal_has_its_status_alone_or_in_a_batch_and_is_counted() {
     let site = Site::new()
         .set("BANDIT_MAX_ARMS", 2)
         .set("BANDIT_REWARD_EVENT_LIMIT", 1)
@@ -89,16 +50,9 @@ fn refusals_come_in_order_alone_or_in_a_batch_and_change_nothing() {
         (with(new(), "padding", "x".repeat(17_000)), 413, "too_large", "16384"),
         (with(new(), "reward", 2), 422, "invalid", "`reward`"),
         (with(first.clone(), "decision_at_ms", now + 400_000), 422, "decision_time_in_future", "clocks"),
-        (with(new(), "decision_at_ms", now * 1000), 422, "decision_time_in_future", "microseconds"),
         (with(first.clone(), "decision_at_ms", now - 7_500_001), 410, "outside_history_window", "drop"),
-        (with(new(), "decision_at_ms", now / 1000), 410, "outside_history_window", "like seconds"),
-        (with(first.clone(), "reward", 0.5), 409, "conflict", "other values"),
-        (with(first.clone(), "decision_at_ms", now + 1), 409, "conflict", "`decision_at_ms`"),
-        (with(failure("d", now, "small", 1), "key", "old-chat"), 409, "conflict", "`key`"),
         (with(rating("d", now, 99, 1.0), "composition", "v2"), 409, "conflict", "`composition`"),
-        (ts1("e", "small", 0.0), 409, "conflict", "other values"),
         (with(with(new(), "key", "old-chat"), "composition", "v2"), 422, "semantics_mismatch", "ts1"),
-        (with(ts1("new", "small", 1.0), "key", "chat"), 422, "semantics_mismatch", "ts2"),
         (with(with(new(), "arm", "third"), "composition", "v2"), 409, "composition_mismatch", "default"),
         (rating("d", now, 65, 1.0), 422, "too_many_revisions", "64"),
         (with(new(), "arm", "third"), 507, "arms_full", "BANDIT_MAX_ARMS"),
@@ -121,19 +75,6 @@ fn refusals_come_in_order_alone_or_in_a_batch_and_change_nothing() {
         Some(2.0)
     );
     assert_eq!(learner.metric("bandit_learner_history_utilization"), Some(1.0));
-}
-
-#[test]
-fn the_ts1_cap_leaves_ts2_alone_and_a_key_holds_256_arms() {
-    let site = Site::new().set("BANDIT_REWARD_EVENT_LIMIT", 0);
-    let (learner, now) = (site.serve(), now_ms());
-    learner.send(&ts1("e", "small", 1.0)).refused(503, "history_full_ts1");
-    let events: Vec<_> =
-        (0..257).map(|arm| completion(&arm.to_string(), now, &arm.to_string(), 1.0)).collect();
-    let results = learner.batch(&events);
-    assert_eq!((&results[255], &results[256]["reason"]), (&ack("applied", 256), &json!("arms_full")));
-    learner.send(&completion("again", now, "0", 1.0)).ok();
-    learner.send(&with(events[256].clone(), "key", "other")).ok();
 }
 
 #[test]
@@ -189,29 +130,4 @@ fn names_are_any_text_and_narrow_the_parameters() {
     assert_eq!(narrowed["keys"], json!({"a b/\"c\"&é": all["a b/\"c\"&é"], "é": all["é"]}));
     serde_json::from_value::<pointsman_protocol::Parameters>(narrowed).unwrap();
     assert_eq!(learner.get("/policy/decisions/a%20b%2F%22c%22%26%C3%A9").ok()["key"], "a b/\"c\"&é");
-}
-
-#[test]
-fn a_decision_shows_which_rating_counts() {
-    let site = Site::new();
-    let (learner, now) = (site.serve(), now_ms());
-    let column = |field: &str| -> Value {
-        learner.get("/policy/decisions/d").ok()["events"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|event| event[field].clone())
-            .collect()
-    };
-    learner.get("/policy/decisions/d").refused(404, "not_found");
-    learner.batch(&[rating("d", now, 1, 0.0), rating("d", now, 3, 1.0), ts1("d", "small", 1.0)]);
-    assert_eq!(column("counts"), json!([false, false]));
-    learner.batch(&[completion("d", now, "small", 0.5), rating("d", now, 2, 0.0)]);
-    assert_eq!(column("outcome"), json!(["pending", "pending", "applied", "superseded"]));
-    assert_eq!(column("counts"), json!([false, true, true, false]));
-    learner.send(&rating("d", now, 4, 0.25)).ok();
-    assert_eq!(column("counts"), json!([false, false, true, false, true]));
-    let (draws, masses) = (column("draw"), column("mass"));
-    assert!(draws[2].is_f64() && draws[4] == draws[2] && draws[3].is_null());
-    assert!(masses[1].is_u64() && masses[4] == masses[1]);
 }

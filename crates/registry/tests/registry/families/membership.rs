@@ -19,12 +19,14 @@ fn borrowed(rig: &Rig, key: &str) -> f64 {
 #[test]
 fn a_key_that_is_deleted_reset_or_kept_out_takes_back_all_that_it_gave() {
     let ways: [fn(&mut Rig); 5] = [
-        |rig| rig.delete(json!({"key": "chat/group/loud"})),
+        |rig| rig.delete(json!({"key": "chat/group/loud"})).unwrap(),
         |rig| {
-            ["a", "b"].into_iter().for_each(|arm| rig.delete(json!({"key": "chat/group/loud", "arm": arm})))
+            ["a", "b"]
+                .into_iter()
+                .for_each(|arm| rig.delete(json!({"key": "chat/group/loud", "arm": arm})).unwrap())
         },
-        |rig| rig.reset(json!({"key": "chat/group/loud"})),
-        |rig| rig.reset(json!({"key": "chat/group/loud", "composition": "other"})),
+        |rig| rig.reset(json!({"key": "chat/group/loud"})).unwrap(),
+        |rig| rig.reset(json!({"key": "chat/group/loud", "composition": "other"})).unwrap(),
         |rig| rig.set(json!({"key": "chat/group", "borrow": false})),
     ];
     for way in ways {
@@ -38,7 +40,7 @@ fn a_key_that_is_deleted_reset_or_kept_out_takes_back_all_that_it_gave() {
 #[test]
 fn resetting_one_arm_leaves_the_gifts_of_the_others() {
     let mut rig = rig();
-    rig.reset(json!({"key": "chat/group/loud", "arm": "a"}));
+    rig.reset(json!({"key": "chat/group/loud", "arm": "a"})).unwrap();
     assert_eq!(borrowed(&rig, "chat/quiet"), 0.0);
     assert!(rig.key("chat/quiet").inherited["b"].borrowed_mass > Some(10.0));
 }
@@ -46,10 +48,10 @@ fn resetting_one_arm_leaves_the_gifts_of_the_others() {
 #[test]
 fn a_family_goes_with_its_last_key() {
     let mut rig = rig();
-    rig.delete(json!({"key": "chat/group/loud"}));
+    rig.delete(json!({"key": "chat/group/loud"})).unwrap();
     assert_eq!(rig.family_names(), ["chat"]);
     assert!(rig.key("chat/quiet").inherited.is_empty());
-    rig.delete(json!({"key": "chat/quiet"}));
+    rig.delete(json!({"key": "chat/quiet"})).unwrap();
     assert!(rig.family_names().is_empty());
 }
 
@@ -95,8 +97,8 @@ fn random_work_publishes_sound_shapes_and_leaves_nothing_behind() {
             let (key, arm) = (KEYS[key], ["x", "y", "z"][arm]);
             rig.send([json!({"key": key, "arm": arm, "reward": 1, "latency_ms": 1e6 * value, "cost_usd": value})]);
             match step {
-                0 => rig.delete(json!({"key": key, "arm": arm})),
-                1 => rig.reset(json!({"key": key, "arm": arm, "prior": {"alpha": 50, "beta": 2}})),
+                0 => rig.delete(json!({"key": key, "arm": arm})).unwrap(),
+                1 => rig.reset(json!({"key": key, "arm": arm, "prior": {"alpha": 50, "beta": 2}})).unwrap(),
                 2 => rig.set(json!({"key": key, "borrow": value > 0.5})),
                 3 => rig.ratings(key, arm, value, 10),
                 4 | 5 => rig.failures(key, arm, 12),
@@ -111,7 +113,7 @@ fn random_work_publishes_sound_shapes_and_leaves_nothing_behind() {
             }
         }
         for key in Vec::from_iter(rig.registry.keys().map(|(name, _)| name.clone())) {
-            rig.delete(json!({"key": key}));
+            rig.delete(json!({"key": key})).unwrap();
         }
         prop_assert!(rig.family_names().is_empty());
     });

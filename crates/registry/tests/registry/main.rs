@@ -1,0 +1,6 @@
+//! The registry's rules, with no database or network.
+
+mod check;
+mod families;
+mod history;
+mod rig;
