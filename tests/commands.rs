@@ -110,16 +110,17 @@ fn a_missing_token_or_learner_is_explained_and_no_secret_is_shown() {
 #[test]
 fn the_demo_recovers_from_its_outage_and_slowdown_and_leaves_nothing_behind() {
     let (site, scratch) = (Site::new(), tempfile::tempdir().unwrap());
-    let mut command = site.command(&["demo", "--speed", "10"]);
+    let mut command = site.command(&["demo", "--past-hours", "2", "--speed", "20"]);
     command.env("TMPDIR", scratch.path()).stdout(File::create(site.path("story")).unwrap());
     let mut demo = Process::spawn(&mut command);
     let story = || fs::read_to_string(site.path("story")).unwrap();
     let turns = [
-        ("goes down", "chat: detected that the reward of balanced fell from"),
-        ("is back", "chat: balanced now gets"),
-        ("slows down", "chat: detected that the latency of balanced rose from"),
-        ("slows down", "chat: flagship now gets"),
-        ("is quick again", "chat: balanced now gets"),
+        ("goes down", "chat/support: detected that the reward of balanced fell from"),
+        ("is back", "chat/support: balanced now gets"),
+        ("slows down", "chat/support: detected that the latency of balanced rose from"),
+        ("slows down", "chat/support: flagship now gets"),
+        ("is quick again", "chat/support: balanced now gets"),
+        ("runs live", "chat/support: detected that the reward of balanced fell from"),
     ];
     for (cause, effect) in turns {
         eventually(effect, || story().split_once(cause).is_some_and(|(_, later)| later.contains(effect)));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{Args, value_parser};
-use pointsman_engine::{Engine, Settings, SystemClock};
+use pointsman_engine::{Clock, Engine, Settings, SystemClock};
 use pointsman_fence::{Floor, Window};
 use pointsman_http::{Guard, LearnerRoutes, Prometheus, Server};
 use pointsman_registry::{Limits, Weights};
@@ -95,7 +95,7 @@ impl Serve {
         work: impl AsyncFnOnce(SocketAddr) -> Result<()>,
     ) -> Result<()> {
         let (settings, guard, location) = (self.settings()?, self.guard()?, self.db.location()?);
-        learner(&location, settings, (self.listen, listen_setting), guard, work).await
+        learner(&location, (settings, SystemClock), (self.listen, listen_setting), guard, work).await
     }
 
     fn settings(&self) -> Result<Settings, BadSetting> {
@@ -151,13 +151,13 @@ fn rating_window_s(text: &str) -> Result<u64, &'static str> {
 /// Runs a learner for as long as `work` does, which is told the address bound.
 pub async fn learner(
     location: &Location,
-    settings: Settings,
+    (settings, clock): (Settings, impl Clock),
     (listen, listen_setting): (SocketAddr, &str),
     guard: Guard,
     work: impl AsyncFnOnce(SocketAddr) -> Result<()>,
 ) -> Result<()> {
     let prometheus = Prometheus::install()?;
-    let started = async { Engine::start(Store::open(location).await?, SystemClock, settings).await };
+    let started = async { Engine::start(Store::open(location).await?, clock, settings).await };
     let (engine, mut writer) = started.await.map_err(|error| match error {
         StoreError::File { .. } => BadSetting(format!("--db (BANDIT_DB): {}", chain(&error))).into(),
         _ => anyhow::Error::new(error).context(format!("cannot open {location}")),

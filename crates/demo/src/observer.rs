@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use pointsman_gateway::protocol::{Report, Track};
 
 /// Well over a half, so that two close arms do not take turns in the news.
-const LEADING_SHARE: f64 = 0.8;
+const LEADING_SHARE: f64 = 0.7;
 
 #[derive(Default)]
 pub struct Observer {

@@ -1,21 +1,25 @@
-//! Requests and ratings, made as a real gateway makes them.
+//! Requests and ratings, routed as a real gateway routes them.
 
 use std::collections::BTreeMap;
 
-use pointsman_gateway::{About, Fault, Gateway, Reason, Refusal};
+use pointsman_gateway::protocol::{DEFAULT_COMPOSITION, Event, Parameters, Signal};
+use pointsman_gateway::{Config, Decision, Fault, Moment, Reason, Recipe, Refusal, Router};
 use rand::RngExt;
 
-use crate::world::{Condition, MODELS, TASKS, Task};
+use crate::world::{Condition, TASKS, Task};
 
-pub const TICKS_PER_S: u64 = 20;
 const RATED: f64 = 0.15;
 const SENT_TWICE: f64 = 0.1;
 const CORRECTED: f64 = 0.05;
 
 pub struct Traffic {
-    gateway: Gateway,
-    /// Ratings still to come, by the tick at which they do.
-    clicks: BTreeMap<u64, Vec<Click>>,
+    router: Router,
+    /// For each of [`TASKS`], the part of a request that is left over from the last step.
+    owed: [f64; TASKS.len()],
+    /// Ratings still to come, by the time at which they do.
+    clicks: BTreeMap<u64, Vec<Event>>,
+    /// What the learner has not been sent yet.
+    pub waiting: Vec<Event>,
     pub condition: Condition,
     pub counts: Counts,
     /// The last decision whose rating was corrected: one worth looking up.
@@ -30,73 +34,83 @@ pub struct Counts {
     pub repeated_ratings: u64,
 }
 
-struct Click {
-    decision_id: String,
-    envelope: About,
-    is_up: bool,
-    revision: u64,
-}
-
 impl Traffic {
-    pub fn new(gateway: Gateway) -> Self {
-        let (clicks, counts) = Default::default();
-        Self { gateway, clicks, condition: Condition::Healthy, counts, example: None }
+    pub fn new() -> Self {
+        // No rating goes through the router, so it need not remember a decision for long.
+        let router = Router::new(Recipe::default(), 1_000, Config::DEFAULT_DECISION_MEMORY_TTL);
+        let (owed, clicks, waiting, counts) = Default::default();
+        Self { router, owed, clicks, waiting, condition: Condition::Healthy, counts, example: None }
     }
 
-    /// Makes the requests and sends the ratings of one tick.
-    pub fn advance(&mut self, tick: u64) -> Result<(), Refusal> {
-        for task in &TASKS {
-            (0..task.requests_per_s / TICKS_PER_S).try_for_each(|_| self.request(task, tick))?;
+    pub fn route_by(&self, parameters: Parameters) {
+        self.router.adopt(parameters.keys, parameters.controls);
+    }
+
+    /// Makes the requests of this many `seconds` at the day's peak, and the ratings that are due.
+    pub fn advance(&mut self, seconds: f64, now: Moment) -> Result<(), Refusal> {
+        for (place, task) in TASKS.iter().enumerate() {
+            self.owed[place] += seconds * task.requests_per_s;
+            while self.owed[place] >= 1.0 {
+                self.owed[place] -= 1.0;
+                self.request(task, now)?;
+            }
         }
-        self.clicks.remove(&tick).into_iter().flatten().try_for_each(|click| self.rate(click))
+        let later = self.clicks.split_off(&now.unix_ms);
+        std::mem::replace(&mut self.clicks, later).into_values().flatten().for_each(|click| self.rate(click));
+        Ok(())
     }
 
-    /// Answers are reported at once, so no call is ever under way, and the gateway sees no stall and no load to spread.
-    fn request(&mut self, task: &Task, tick: u64) -> Result<(), Refusal> {
-        let decision = self.gateway.decide(task.key, &MODELS.map(|model| model.name))?;
+    /// Answers are reported at once, so no call is ever under way, and the router sees no stall and no load to spread.
+    fn request(&mut self, task: &Task, now: Moment) -> Result<(), Refusal> {
+        let decision = match self.router.decide_on(&task.offer(), now, &mut rand::rng()) {
+            // Someone has turned every model off.
+            Err(refusal) if refusal.reason == Reason::NoArms => return Ok(()),
+            decided => decided?,
+        };
         self.counts.requests += 1;
-        for (attempt, arm) in (1..).zip(decision.ranking().to_vec()) {
+        for (attempt, arm) in (1..).zip(decision.ranking()) {
             self.counts.retries += u64::from(attempt > 1);
-            let Some(answer) = task.call(&arm, self.condition, &mut rand::rng()) else {
-                self.gateway.fail(&decision, &arm, attempt, Fault::of_status(503))?;
+            let Some(answer) = task.call(arm, self.condition, &mut rand::rng()) else {
+                self.waiting.extend(self.router.fail(&decision, arm, attempt, Fault::of_status(503), now)?);
                 continue;
             };
-            let envelope = self.gateway.complete(&decision, &arm, answer.served)?;
-            self.plan_clicks(tick, decision.id(), &envelope, answer.is_liked);
+            self.waiting.extend(self.router.complete(&decision, arm, answer.served, now)?);
+            if let Some(is_liked) = answer.is_liked {
+                self.plan_clicks(task, &decision, is_liked);
+            }
             break;
         }
         Ok(())
     }
 
     /// Some users rate, seconds later, and a few of those press the wrong thumb first.
-    fn plan_clicks(&mut self, mut tick: u64, decision_id: &str, envelope: &str, is_liked: bool) {
-        let mut rng = rand::rng();
+    fn plan_clicks(&mut self, task: &Task, decision: &Decision, is_liked: bool) {
+        let (mut rng, mut at_ms) = (rand::rng(), decision.at_ms());
         if !rng.random_bool(RATED) {
             return;
         }
         let mistake = rng.random_bool(CORRECTED).then_some(!is_liked);
         for (revision, is_up) in (1..).zip(mistake.into_iter().chain([is_liked])) {
-            tick += rng.random_range(TICKS_PER_S..5 * TICKS_PER_S);
-            let (decision_id, envelope) = (decision_id.into(), About::Envelope(envelope.into()));
-            self.clicks.entry(tick).or_default().push(Click { decision_id, envelope, is_up, revision });
+            at_ms += rng.random_range(1_000..5_000);
+            self.clicks.entry(at_ms).or_default().push(Event {
+                id: decision.id().into(),
+                decision_at_ms: Some(decision.at_ms()),
+                key: task.key.into(),
+                composition: DEFAULT_COMPOSITION.into(),
+                signal: Signal::Rating { revision, rating: Some(is_up.into()) },
+            });
         }
     }
 
-    fn rate(&mut self, click: Click) -> Result<(), Refusal> {
-        let send = || self.gateway.rate(&click.envelope, Some(click.is_up.into()), click.revision);
-        match send() {
-            // The process was paused for longer than an envelope lasts.
-            Err(refusal) if refusal.reason == Reason::EnvelopeExpired => return Ok(()),
-            sent => sent?,
-        }
+    fn rate(&mut self, click: Event) {
         self.counts.ratings += 1;
+        if matches!(click.signal, Signal::Rating { revision: 2.., .. }) {
+            self.example = Some(click.id.to_string());
+        }
         if rand::rng().random_bool(SENT_TWICE) {
-            send()?;
             self.counts.repeated_ratings += 1;
+            self.waiting.push(click.clone());
         }
-        if click.revision > 1 {
-            self.example = Some(click.decision_id);
-        }
-        Ok(())
+        self.waiting.push(click);
     }
 }

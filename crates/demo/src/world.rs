@@ -1,33 +1,38 @@
-//! The made-up models, the work that they are given, and what befalls them.
+//! The made-up models, and the work that they are given.
 
-use pointsman_gateway::Served;
 use pointsman_gateway::protocol::Track;
+use pointsman_gateway::{Decide, OfferedArm, Served};
 use rand::{Rng, RngExt};
 
-pub struct Model {
-    pub name: &'static str,
+struct Model {
+    name: &'static str,
     latency_ms: f64,
     cost_usd: f64,
+    /// Its share of the traffic without a learner.
+    weight: f64,
 }
 
-pub const MODELS: [Model; 4] = [
-    Model { name: "flagship", latency_ms: 1_100.0, cost_usd: 0.008 },
-    Model { name: "balanced", latency_ms: 700.0, cost_usd: 0.002 },
-    Model { name: "swift", latency_ms: 250.0, cost_usd: 0.000_5 },
-    Model { name: "tiny", latency_ms: 120.0, cost_usd: 0.000_1 },
+const MODELS: [Model; 4] = [
+    Model { name: "flagship", latency_ms: 1_100.0, cost_usd: 0.008, weight: 0.6 },
+    Model { name: "balanced", latency_ms: 700.0, cost_usd: 0.002, weight: 0.3 },
+    Model { name: "swift", latency_ms: 250.0, cost_usd: 0.000_5, weight: 0.05 },
+    Model { name: "tiny", latency_ms: 120.0, cost_usd: 0.000_1, weight: 0.05 },
 ];
 
 pub struct Task {
     pub key: &'static str,
-    pub requests_per_s: u64,
-    /// For each of [`MODELS`], the chance that its answer is usable.
-    skill: [f64; 4],
+    /// At the day's peak.
+    pub requests_per_s: f64,
+    /// For each of [`MODELS`], the chance that its answer is usable. `None` if nobody checks or rates the answers.
+    skill: Option<[f64; 4]>,
 }
 
-pub const TASKS: [Task; 3] = [
-    Task { key: "chat", requests_per_s: 200, skill: [0.97, 0.96, 0.78, 0.62] },
-    Task { key: "code", requests_per_s: 60, skill: [0.97, 0.66, 0.50, 0.30] },
-    Task { key: "summarise", requests_per_s: 40, skill: [0.98, 0.92, 0.98, 0.78] },
+pub const TASKS: [Task; 5] = [
+    Task { key: "chat/support", requests_per_s: 6.0, skill: Some([0.97, 0.96, 0.78, 0.62]) },
+    Task { key: "chat/sales", requests_per_s: 1.5, skill: Some([0.97, 0.96, 0.74, 0.55]) },
+    Task { key: "code", requests_per_s: 1.0, skill: Some([0.97, 0.66, 0.50, 0.30]) },
+    Task { key: "summarise", requests_per_s: 1.25, skill: Some([0.98, 0.92, 0.98, 0.78]) },
+    Task { key: "translate", requests_per_s: 0.25, skill: None },
 ];
 
 /// The model to which things happen: the best for `chat`.
@@ -45,55 +50,45 @@ pub enum Condition {
     Disliked,
 }
 
-/// From which second of the cycle each condition holds, and how it is announced.
-const SCRIPT: [(u64, Condition, &str); 6] = [
-    (20, Condition::Down, "balanced goes down. Its requests fail, and are retried on the next model."),
-    (35, Condition::Healthy, "balanced is back. Nobody tells the learner."),
-    (50, Condition::Slow, "balanced slows down. Its answers are as good, but take 14 s instead of 0.7 s."),
-    (65, Condition::Healthy, "balanced is quick again."),
-    (95, Condition::Disliked, "balanced starts giving answers that users dislike. Only ratings show it."),
-    (110, Condition::Healthy, "balanced answers well again."),
-];
-const CYCLE_S: u64 = 150;
-
-/// The turn of events at this second, if there is one.
-pub fn turn_at(second: u64) -> Option<(Condition, &'static str)> {
-    SCRIPT.iter().find(|(at, ..)| *at == second % CYCLE_S).map(|&(_, condition, news)| (condition, news))
-}
-
 /// The models in a table, for the opening.
 pub fn price_list() -> String {
     let line = |model: Model| {
         let (latency, cost) =
             (Track::Latency.with_unit(model.latency_ms), Track::Cost.with_unit(model.cost_usd));
-        format!("  {:8} {latency:>8}  {cost}", model.name)
+        format!("  {:8} {latency:>8}  {cost:8}  {:3.0}%", model.name, 100.0 * model.weight)
     };
     MODELS.map(line).join("\n")
 }
 
 pub struct Answer {
     pub served: Served,
-    pub is_liked: bool,
+    pub is_liked: Option<bool>,
 }
 
 impl Task {
+    pub fn offer(&self) -> Decide {
+        let arm =
+            |Model { name, weight, .. }| OfferedArm { name: name.into(), model: Some(name.into()), weight };
+        Decide { key: self.key.into(), arms: MODELS.map(arm).into(), session: None, decision_id: None }
+    }
+
     /// Calls a model. `None` is a 503.
     pub fn call(&self, arm: &str, troubled: Condition, rng: &mut impl Rng) -> Option<Answer> {
-        let (model, skill) = MODELS.iter().zip(self.skill).find(|(model, _)| model.name == arm)?;
+        let (place, model) = MODELS.iter().enumerate().find(|(_, model)| model.name == arm)?;
         let condition = if arm == TROUBLED { troubled } else { Condition::Healthy };
         if condition == Condition::Down || rng.random_bool(USUAL_FAILURE_RATE) {
             return None;
         }
         // Even in logarithms, so that the typical answer is the one in the price list.
         let length = rng.random_range(-0.75..0.75_f64).exp2();
-        let is_usable = rng.random_bool(skill);
+        let is_usable = self.skill.map(|skill| rng.random_bool(skill[place]));
         let slowdown = if condition == Condition::Slow { SLOWDOWN } else { 1.0 };
         let served = Served {
-            quality: Some(is_usable.into()),
+            quality: is_usable.map(f64::from),
             latency_ms: Some(model.latency_ms * length * slowdown),
             cost_usd: Some(model.cost_usd * length),
         };
         let appeal = if condition == Condition::Disliked { 0.15 } else { 0.95 };
-        Some(Answer { served, is_liked: is_usable && rng.random_bool(appeal) })
+        Some(Answer { served, is_liked: is_usable.map(|is_usable| is_usable && rng.random_bool(appeal)) })
     }
 }
