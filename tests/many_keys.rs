@@ -31,12 +31,40 @@ fn the_overview_counts_all_keys_and_lists_the_busiest_that_match() {
     assert_eq!(listed("?limit=0"), json!([4, []]));
     assert_eq!(
         learner.get("/policy/overview").ok()["keys"][0],
-        json!({"key": "search", "arms": 2, "pulls": 4, "last_seen_ms": at_ms})
+        json!({"key": "search", "arms": 2, "pulls": 4, "last_seen_ms": at_ms, "guarded_share": 0.0, "last_change": null})
     );
     for query in ["limit=1001", "limit=many", "limit=1&limit=2", "key=chat"] {
         assert!(
             learner.get(&format!("/policy/overview?{query}")).refused(422, "invalid").contains("`limit`")
         );
+    }
+}
+
+#[test]
+fn the_overview_finds_what_needs_attention_in_any_key_or_family() {
+    let site = Site::new();
+    let (learner, at_ms) = (site.serve(), now_ms());
+    for key in ["busy", "team/a", "team/b/c", "cafe\u{301}"] {
+        learner.batch(&pulls(key, if key == "busy" { 500 } else { 200 }, at_ms));
+    }
+    let event =
+        |key: &str, id: usize| with(completion(&format!("late-{id}"), at_ms, "small", 0.0), "key", key);
+    learner.batch(&Vec::from_iter((0..30).map(|id| event("team/a", id))));
+    learner.batch(&[with(event("quiet", 30), "choice", "guarded")]);
+    let overview = |query: &str| learner.get(&format!("/policy/overview?{query}")).ok();
+
+    let all = overview("limit=1");
+    assert_eq!((&all["keys"][0]["key"], &all["changed_keys"]), (&json!("busy"), &json!(1)));
+    assert_eq!((&all["waiting_keys"], &all["waiting"][0]["key"]), (&json!(1), &json!("quiet")));
+    assert_eq!(all["families"], json!([{"key": "team", "keys": 2, "pulls": 430}]));
+    let team = overview("family=team");
+    assert_eq!((&team["matching_keys"], &team["waiting_keys"]), (&json!(2), &json!(0)));
+    assert_eq!(team["keys"][0]["last_change"]["key"], "team/a");
+    assert_eq!(team["changes"], learner.get("/policy/report").ok()["changes"]);
+    assert_eq!(overview("family=tea")["matching_keys"], 0);
+    assert_eq!(overview("search=busy")["changes"], json!([]));
+    for search in ["CAFE", "caf%C3%A9", "%20cafe%20"] {
+        assert_eq!(overview(&format!("search={search}"))["keys"][0]["key"], "cafe\u{301}", "{search}");
     }
 }
 

@@ -7,13 +7,11 @@ use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{DecimalBytes, HumanCount, HumanDuration};
 use pointsman_protocol::{
     ArmParameters, ArmReport, Change, Control, Controls, History, KeyReport, Parameters, Report, Semantics,
-    Track, callers_key, is_in_family,
+    Track, WAITING_GUARDED_SHARE, callers_key, is_in_family,
 };
 use serde::Serialize;
 
 const CHANGES_LISTED: usize = 5;
-/// The guard on quality never quite ends, so it is mentioned only from this share of decisions.
-const GUARDED_SHARE_MENTIONED: f64 = 0.2;
 const COLUMNS: [&str; 12] = [
     "KEY",
     "ARM",
@@ -184,7 +182,7 @@ impl StatusView {
                 format!("{}, of which {} is WAL", DecimalBytes(storage.total), DecimalBytes(storage.wal)),
             ),
         ];
-        let guarded = self.keys.iter().filter(|(_, key)| key.guarded_share >= GUARDED_SHARE_MENTIONED);
+        let guarded = self.keys.iter().filter(|(_, key)| key.guarded_share >= WAITING_GUARDED_SHARE);
         facts.extend(guarded.map(|(name, key)| {
             let (share, evidence) = (percent(key.guarded_share), key.quality_evidence);
             let fact = format!(

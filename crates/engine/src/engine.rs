@@ -16,7 +16,7 @@ use crate::published::{View, append};
 use crate::queue::{Done, Lookup, Work, unavailable};
 use crate::shared::Shared;
 use crate::writer::Writer;
-use crate::{Clock, Settings, idle_keys, overview};
+use crate::{Clock, OverviewQuery, Settings, idle_keys, overview};
 
 /// A commit this recent answers a readiness check, so that checks cannot make the store work hard.
 const FRESH_COMMIT: Duration = Duration::from_millis(100);
@@ -228,14 +228,18 @@ impl Engine {
         self.render(View::Report, keys, room).await
     }
 
-    /// The totals, and the `limit` busiest of the keys whose names contain `search`.
+    /// The totals, and the busiest keys that `query` covers, and what needs attention in them.
     ///
     /// # Errors
     /// If this learner is not the writer.
-    pub async fn overview(&self, search: &str, limit: usize) -> Result<Overview, Refusal> {
+    pub async fn overview(&self, query: OverviewQuery) -> Result<Overview, Refusal> {
         self.check_is_writer()?;
-        let (search, history) = (search.to_owned(), self.0.history());
-        Ok(self.0.published.search(move |listing| overview::overview(listing, &search, limit, history)).await)
+        let (arm_limit, history) = (self.0.settings.limits.arms, self.0.history());
+        Ok(self
+            .0
+            .published
+            .search(move |listing| overview::overview(listing, &query, arm_limit, history))
+            .await)
     }
 
     /// The state of the history. It is current only if [`check_is_writer`](Self::check_is_writer) passes.
@@ -321,9 +325,10 @@ impl Engine {
     }
 
     fn count(&self, refused: impl IntoIterator<Item = (Kind, Reason)>) {
-        let mut status = self.0.status.lock();
+        let (now_ms, mut status) = (self.0.clock.wall_ms(), self.0.status.lock());
         for (kind, reason) in refused {
             *status.history.refused.entry(kind).or_default().entry(reason).or_default() += 1;
+            status.history.last_refused_ms.insert(reason, now_ms);
         }
     }
 }

@@ -22,4 +22,5 @@ mod writer;
 
 pub use clock::{Clock, SystemClock, wall_ms};
 pub use engine::Engine;
+pub use overview::OverviewQuery;
 pub use settings::Settings;

@@ -95,7 +95,9 @@ impl LoadedStore {
         let pass = self.store.compact(times_ms, self.shared.settings.window, extent).await?;
         if let Some(pass) = pass {
             self.shared.status.lock().history.maintenance.expired_pending_ratings += pass.pending_ratings;
-            self.publish_totals(self.shared.clock.now());
+            let now = self.shared.clock.now();
+            self.publish_totals(now);
+            self.publish_expired(now);
             self.shared.transition(Transition::Committed);
         }
         Ok(pass)
@@ -106,6 +108,7 @@ impl LoadedStore {
     pub async fn housekeep(&mut self) -> Result<(), StoreError> {
         let now = self.shared.clock.now();
         self.publish_totals(now);
+        self.publish_expired(now);
         let result = self.store.housekeep().await;
         self.publish_lease();
         result?;
@@ -132,16 +135,17 @@ impl LoadedStore {
         Gate::new(self.shared.settings.window, self.store.watermark(), now)
     }
 
-    pub fn room(&self, now: Now) -> Room {
+    fn stored_in(&self, times: Range<Timestamp>) -> u64 {
         let stored_from = |time: Timestamp| match time.unix_ms().checked_sub(1) {
             Some(before_ms) => self.store.ts2_events_after(before_ms),
             None => self.store.ts2_events(),
         };
+        if times.is_empty() { 0 } else { stored_from(times.start) - stored_from(times.end) }
+    }
+
+    pub fn room(&self, now: Now) -> Room {
         // A 507 is final, so the oldest time, which says when to retry, is not looked up.
-        let stored_in = |times: Range<Timestamp>| Occupancy {
-            count: if times.is_empty() { 0 } else { stored_from(times.start) - stored_from(times.end) },
-            oldest: None,
-        };
+        let stored_in = |times| Occupancy { count: self.stored_in(times), oldest: None };
         let gate = self.gate(now);
         gate.room(self.shared.settings.ts2_limit, gate.budget_ranges().map(stored_in))
     }
@@ -160,6 +164,12 @@ impl LoadedStore {
             true,
         );
         self.registry = registry;
+    }
+
+    /// Apart from the totals, since it may scan a bucket, which is too much for every commit.
+    fn publish_expired(&self, now: Now) {
+        let expired = self.stored_in(self.gate(now).expired());
+        self.shared.status.lock().history.ts2_expired_events = expired;
     }
 
     fn publish_lease(&self) {

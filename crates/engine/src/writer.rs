@@ -119,7 +119,7 @@ impl Writer {
         self.loaded.publish_damage();
         let found = stored.map_err(|error| unavailable(&chain(&error))).and_then(|(stored, _)| {
             damage::check_lookup(self.loaded.store.damage(), &decision_id, &stored, gate)?;
-            Ok(decision_history(&decision_id, stored, gate))
+            Ok(decision_history(&decision_id, stored, gate, &self.loaded.registry))
         });
         let _ = reply.send(found);
     }

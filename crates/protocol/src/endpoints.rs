@@ -96,7 +96,7 @@ endpoints! {
         Parameters = Get "/policy/parameters", Api, "parameters";
         /// Estimates and detected changes, for people.
         Report = Get "/policy/report", Api, "report";
-        /// The totals, and the busiest keys.
+        /// The totals, the busiest keys, and what needs attention.
         Overview = Get "/policy/overview", Api, "overview";
         /// The state of the window, the budget and maintenance.
         History = Get "/policy/history", Api, "history";

@@ -23,6 +23,8 @@ pub struct History {
     pub ts2_events: u64,
     /// Those of them dated beyond now + skew, which only a wrong clock lets in.
     pub ts2_future_events: u64,
+    /// Those that have left the window and wait for compaction. They give way to new events.
+    pub ts2_expired_events: u64,
     /// The budget of ts2 events.
     pub ts2_limit: u64,
     /// The share of the budget that is held; above 1 if the budget was lowered.
@@ -37,6 +39,8 @@ pub struct History {
     pub maintenance: Maintenance,
     /// Refused events since the process started, by kind and then by reason.
     pub refused: BTreeMap<Kind, BTreeMap<Reason, u64>>,
+    /// When each of those reasons was last given.
+    pub last_refused_ms: BTreeMap<Reason, u64>,
     /// The learner's idea of the time.
     pub clock: ClockStatus,
     /// The size of the store.

@@ -39,7 +39,9 @@ pub use event_fields::Rejected;
 pub use family::{MAX_ANCESTORS, callers_key, describe_key, is_in_family, lineage};
 pub use feed::{FEED_HOLD, FeedUpdate, Follow, FollowDone, MAX_COMMON_ARMS, MAX_FOLLOW_NAMES};
 pub use history::{ClockStatus, History, Maintenance, StorageBytes};
-pub use overview::{DEFAULT_OVERVIEW_KEYS, KeySummary, MAX_OVERVIEW_KEYS, Overview};
+pub use overview::{
+    DEFAULT_OVERVIEW_KEYS, FamilySummary, KeySummary, MAX_OVERVIEW_KEYS, Overview, WAITING_GUARDED_SHARE,
+};
 pub use reading::{
     ArmParameters, ArmReport, Change, DecisionEvent, DecisionHistory, KeyParameters, KeyReport, Parameters,
     Report, Shapes, Track,

@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Controls, History};
+use crate::{Change, Controls, History};
 
 /// How many keys an overview lists unless it is told.
 pub const DEFAULT_OVERVIEW_KEYS: usize = 50;
 /// The most that it lists.
 pub const MAX_OVERVIEW_KEYS: usize = 1_000;
+/// The guard on quality never quite ends, so a key counts as waiting only from this share of `guarded` decisions.
+pub const WAITING_GUARDED_SHARE: f64 = 0.2;
 
 /// The body of `GET /policy/overview`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -19,10 +21,28 @@ pub struct Overview {
     pub total_keys: usize,
     /// How many arms they have in all.
     pub total_arms: usize,
+    /// How many they may have.
+    #[serde(default)]
+    pub arm_limit: u64,
     /// How many keys match the search. If `keys` has fewer, the list was cut.
     pub matching_keys: usize,
     /// The matching keys with the most pulls, in that order. One whose name is the search comes first.
     pub keys: Vec<KeySummary>,
+    /// The families above those keys, and the ten busiest others, by name.
+    #[serde(default)]
+    pub families: Vec<FamilySummary>,
+    /// How many of the matching keys hold a detected change.
+    #[serde(default)]
+    pub changed_keys: usize,
+    /// The newest detected changes of the matching keys and families, newest first.
+    #[serde(default)]
+    pub changes: Vec<Change>,
+    /// How many of the matching keys are waiting for quality evidence.
+    #[serde(default)]
+    pub waiting_keys: usize,
+    /// Those of them with the most pulls.
+    #[serde(default)]
+    pub waiting: Vec<KeySummary>,
     /// Every control.
     pub controls: Controls,
     /// As `GET /policy/history` gives it.
@@ -40,4 +60,20 @@ pub struct KeySummary {
     pub pulls: u64,
     /// The time of its newest decision; `null` if none is dated.
     pub last_seen_ms: Option<u64>,
+    /// The share of its latest 64 decisions that were `guarded`.
+    #[serde(default)]
+    pub guarded_share: f64,
+    /// Its newest detected change; `null` if it holds none.
+    pub last_change: Option<Change>,
+}
+
+/// How much the matching keys under one parent are used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct FamilySummary {
+    /// The parent's name.
+    pub key: String,
+    /// How many keys lie under it, at any depth.
+    pub keys: usize,
+    /// The pulls of all of them.
+    pub pulls: u64,
 }

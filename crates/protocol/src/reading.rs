@@ -257,7 +257,7 @@ pub struct DecisionEvent {
     /// Its outcome, as acknowledged.
     pub outcome: Outcome,
     /// Whether it is what the arm last learned from. Of a decision's ratings at most one counts; a pending one
-    /// does once its completion has come.
+    /// does once its completion has come. Nothing counts once its arm has been reset or deleted.
     pub counts: bool,
     /// The arm pulled or rated; `null` for a rating with no completion yet.
     pub arm: Option<String>,

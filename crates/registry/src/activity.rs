@@ -22,6 +22,16 @@ impl KeyState {
         self.last_seen_ms().is_some_and(|at_ms| at_ms < before_ms)
     }
 
+    /// The share of its latest decisions that were `guarded`.
+    pub fn guarded_share(&self) -> f64 {
+        self.guarded.share()
+    }
+
+    /// The event that revealed its last change.
+    pub fn last_change(&self) -> Option<u64> {
+        self.arms.iter().filter_map(|arm| arm.changes.last()).map(|noticed| noticed.sequence).max()
+    }
+
     /// Its line in a list of keys, given its name.
     pub fn summary(&self, name: &str) -> KeySummary {
         KeySummary {
@@ -29,6 +39,8 @@ impl KeyState {
             arms: self.arms.len(),
             pulls: self.pulls(),
             last_seen_ms: self.last_seen_ms(),
+            guarded_share: self.guarded_share(),
+            last_change: self.changes(name).max_by_key(|change| change.sequence),
         }
     }
 }

@@ -1,10 +1,15 @@
 use pointsman_fence::{Gate, Timestamp};
 use pointsman_protocol::{DecisionEvent, DecisionHistory, Outcome, Signal};
 
-use crate::Record;
+use crate::{Record, Registry};
 
 /// What the `stored` records say of the decision `id`, if any of them is still inside the window.
-pub fn decision_history(id: &str, mut stored: Vec<Record>, gate: Gate) -> Option<DecisionHistory> {
+pub fn decision_history(
+    id: &str,
+    mut stored: Vec<Record>,
+    gate: Gate,
+    registry: &Registry,
+) -> Option<DecisionHistory> {
     stored.retain(|record| *record.event.id == *id);
     let times = stored.iter().filter_map(|record| record.event.decision_at_ms);
     let decision_at_ms = times.filter(|&at_ms| gate.holds(Timestamp::from_unix_ms(at_ms))).max()?;
@@ -24,6 +29,9 @@ pub fn decision_history(id: &str, mut stored: Vec<Record>, gate: Gate) -> Option
         let signal = &record.event.signal;
         let reached_arm = record.outcome == Outcome::Applied || Some(record.sequence) == awaited;
         let observed = if record.pull.is_some() { Some(record) } else { completion };
+        let has_arm = observed
+            .and_then(|record| registry.keys.get(&record.event.key)?.position_of_id(record.pull?.arm_id))
+            .is_some();
         let (attempt, revision, rating) = match *signal {
             Signal::FailedAttempt { attempt, .. } => (Some(attempt), None, None),
             Signal::Rating { revision, rating } => (None, Some(revision), rating),
@@ -33,7 +41,7 @@ pub fn decision_history(id: &str, mut stored: Vec<Record>, gate: Gate) -> Option
             kind: signal.kind(),
             sequence: record.sequence,
             outcome: record.outcome,
-            counts: record.pull.is_some() || Some(record.sequence) == counting,
+            counts: has_arm && (record.pull.is_some() || Some(record.sequence) == counting),
             arm: observed
                 .and_then(|record| record.event.signal.observation())
                 .map(|(arm, _)| arm.to_string()),

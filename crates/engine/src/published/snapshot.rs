@@ -36,10 +36,11 @@ pub(crate) struct KeyVersion {
     pub notable: u64,
 }
 
-/// Every key at one moment, in no order.
+/// Every key and family at one moment, in no order.
 pub(crate) struct Listing {
     pub sequence: u64,
     pub keys: Vec<(Name, Arc<KeyState>)>,
+    pub families: Vec<(Name, Arc<FamilyState>)>,
     pub controls: Controls,
 }
 
@@ -174,7 +175,9 @@ impl Snapshot {
 
     pub fn listing(&self) -> Listing {
         let keys = self.keys.iter().map(|(name, key)| (name.clone(), key.state.clone())).collect();
-        Listing { sequence: self.sequence, keys, controls: self.controls.controls.clone() }
+        let families =
+            self.families.iter().map(|(name, family)| (name.clone(), family.state.clone())).collect();
+        Listing { sequence: self.sequence, keys, families, controls: self.controls.controls.clone() }
     }
 
     fn adopt_key(&mut self, name: &Name, state: &Arc<KeyState>) {

@@ -26,6 +26,19 @@ async fn a_full_budget_refuses_new_events_until_the_window_moves_on() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_history_tells_when_it_last_refused_and_what_has_expired_since() {
+    let settings = Settings { ts2_limit: 1, maintenance_interval: Duration::from_secs(3600), ..settings() };
+    let learner = Learner::start_on(&MemoryDatabase::new(None), settings).await;
+    learner.send("first").await.unwrap();
+    learner.send("second").await.unwrap_err();
+    let refused = [(Reason::HistoryFullWithinWindow, learner.clock.wall_ms())].into();
+    assert_eq!(learner.history().ts2_expired_events, 0);
+    sleep(RETENTION + 2 * TICK).await;
+    let history = learner.history();
+    assert_eq!((history.ts2_events, history.ts2_expired_events, history.last_refused_ms), (1, 1, refused));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_failed_pass_changes_nothing_and_the_next_run_succeeds() {
     let (locked, failing) =
         (Faults { locked: true, ..Faults::default() }, Faults { writes_fail: true, ..Faults::default() });

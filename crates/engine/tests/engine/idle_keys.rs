@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use pointsman_engine::OverviewQuery;
 use pointsman_engine::{Clock, Settings};
 use pointsman_protocol::{DeleteIdle, DeleteIdleDone, Event, fields};
 use pointsman_registry::Limits;
@@ -31,8 +32,15 @@ fn names(done: &DeleteIdleDone) -> Vec<&str> {
 }
 
 async fn keys_left(learner: &Learner) -> Vec<String> {
-    let mut keys =
-        Vec::from_iter(learner.overview("", 100).await.unwrap().keys.into_iter().map(|key| key.key));
+    let mut keys = Vec::from_iter(
+        learner
+            .overview(OverviewQuery { limit: 100, ..Default::default() })
+            .await
+            .unwrap()
+            .keys
+            .into_iter()
+            .map(|key| key.key),
+    );
     keys.sort();
     keys
 }

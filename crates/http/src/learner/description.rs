@@ -46,13 +46,19 @@ pub fn describe() -> Description {
     let search = json!({
         "name": "search",
         "in": "query",
-        "description": "Only the keys whose names contain this, in any case.",
+        "description": "Only the keys whose names contain this, whatever the case, the accents and the spaces around it.",
+        "schema": {"type": "string"},
+    });
+    let family = json!({
+        "name": "family",
+        "in": "query",
+        "description": "Only this key and those under it.",
         "schema": {"type": "string"},
     });
     let limit = json!({
         "name": "limit",
         "in": "query",
-        "description": "The most keys to list.",
+        "description": "The length of each list.",
         "schema": {"type": "integer", "minimum": 0, "maximum": MAX_OVERVIEW_KEYS, "default": DEFAULT_OVERVIEW_KEYS},
     });
     let decision_id = json!({"name": "decision_id", "in": "path", "required": true, "schema": {"type": "string", "minLength": 1}});
@@ -78,6 +84,7 @@ pub fn describe() -> Description {
             }
             LearnerCall::Overview => operation
                 .takes(search.clone())
+                .takes(family.clone())
                 .takes(limit.clone())
                 .answers::<Overview>(200)
                 .refuses(&[Invalid, StoreUnavailable]),

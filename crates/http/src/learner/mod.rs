@@ -7,7 +7,7 @@ mod metrics;
 use bytes::Bytes;
 use hyper::header::HeaderName;
 use percent_encoding::percent_decode_str;
-use pointsman_engine::Engine;
+use pointsman_engine::{Engine, OverviewQuery};
 use pointsman_protocol::{
     Access, BatchAnswers, CommonCall, DEFAULT_OVERVIEW_KEYS, EVENT_VERSION, EVENT_VERSION_HEADER, Event,
     LearnerCall, MAX_BATCH_BYTES, MAX_EVENT_BYTES, MAX_OVERVIEW_KEYS, Method, Reason, Refusal, fields,
@@ -53,13 +53,18 @@ impl LearnerRoutes {
     }
 
     async fn overview(&self, mut call: Call) -> Result<Reply, Refusal> {
-        let [search, limit] = call.queries(["search", "limit"])?;
+        let [search, family, limit] = call.queries(["search", "family", "limit"])?;
         let (search, limit) = (at_most_one("search", search)?, at_most_one("limit", limit)?);
         let limit = limit.map_or(Some(DEFAULT_OVERVIEW_KEYS), |digits| digits.parse().ok());
         let limit = limit.filter(|limit| *limit <= MAX_OVERVIEW_KEYS).ok_or_else(|| {
             Refusal::invalid("limit", &format!("must be an integer from 0 to {MAX_OVERVIEW_KEYS}"))
         })?;
-        Ok(Reply::json(&self.engine.overview(&search.unwrap_or_default(), limit).await?))
+        let query = OverviewQuery {
+            search: search.unwrap_or_default(),
+            family: at_most_one("family", family)?,
+            limit,
+        };
+        Ok(Reply::json(&self.engine.overview(query).await?))
     }
 
     async fn answer_other(&self, path: &str) -> Result<Reply, Refusal> {

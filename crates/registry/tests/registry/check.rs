@@ -178,7 +178,9 @@ fn look(rig: &Rig, path: &str) -> Value {
         "parameters" => json!(key.map(|_| rig.key("chat"))),
         "report" => json!(key.map(|key| key.report(rig.weights))),
         "changes" => json!(key.map(|key| Vec::from_iter(key.changes("chat")))),
-        "decision" => json!(decision_history(parts.next().unwrap(), rig.history.clone(), rig.gate())),
+        "decision" => {
+            json!(decision_history(parts.next().unwrap(), rig.history.clone(), rig.gate(), &rig.registry))
+        }
         other => panic!("no path starts with {other}"),
     };
     descend(&root, &Vec::from_iter(parts))
