@@ -63,9 +63,8 @@ impl History {
         let hash = self.hasher.hash_one(&event.id);
         let namesakes = self.by_id.iter_hash(hash).map(|&(_, place)| &self.records[place]);
         let (mut context, mut same_time) = (Context::default(), false);
-        for record in
-            namesakes.filter(|held| held.event.id == event.id && held.event.semantics() == event.semantics())
-        {
+        // A ts1 event has no time, so it never meets a decision that shares its id.
+        for record in namesakes.filter(|held| held.event.id == event.id) {
             if record.event.decision_at_ms == event.decision_at_ms {
                 same_time = true;
                 context.add(record, event);

@@ -55,6 +55,7 @@ fn a_wider_window_shows_both_uses_of_an_id_and_each_keeps_its_own_events() {
         New(dated("d", NOW_MS), Applied),
         Wait(RETENTION_MS as i64 + 1),
         New(dated("d", later_ms), Applied),
+        Refused(dated("d", later_ms + 1), Conflict, "`decision_at_ms`"),
         SetWindow(Duration::from_millis(2 * WINDOW_MS)),
         Retry(dated("d", NOW_MS), 1),
         Retry(dated("d", later_ms), 2),
