@@ -136,6 +136,26 @@ groups:
         annotations:
           summary: A sender changes events between retries, or mixes recipes or semantics under one key.
 
+  - name: pointsman-arms
+    rules:
+      - alert: LearnerArmFell
+        # A fall in a family, or in an arm that is not among the busiest, has no labels to name it.
+        expr: |
+          bandit_learner_arm_fall_age_seconds < 900
+            or on (job, instance) increase(bandit_learner_falls_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: An arm's rewards or ratings fell, and traffic is moving off it. `learner status` says which, and by how much.
+
+      - alert: LearnerKeyWaitingForRatings
+        expr: |
+          bandit_learner_key_guarded_share >= 0.2
+            and ignoring (arm) increase(bandit_learner_arm_requests_total[1h]) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A key's choice among models still goes by their weights. Send ratings, or state each arm's quality with `learner seed`.
+
   - name: pointsman-gateway
     rules:
       - alert: GatewaySidecarDown

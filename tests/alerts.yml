@@ -239,3 +239,33 @@ tests:
     promql_expr_test:
       - *quiet
       - {expr: *firing, eval_time: 25m, exp_samples: [{labels: '{alertname="LearnerHasNoWriter",job="a"}', value: 1}]}
+  - name: LearnerArmFell
+    interval: 1m
+    input_series:
+      - *writer
+      - {series: bandit_learner_falls_total, values: 1x20 2x25}
+      - {series: 'bandit_learner_arm_fall_age_seconds{key="chat",arm="small"}', values: 5000+60x20 0+60x25}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 22m, exp_samples: [{labels: '{alertname="LearnerArmFell",key="chat",arm="small"}', value: 1}]}
+      - {expr: *firing, eval_time: 40m}
+  - name: LearnerArmFell
+    interval: 1m
+    input_series:
+      - *writer
+      - {series: bandit_learner_falls_total, values: 0x20 1x20}
+    promql_expr_test:
+      - *quiet
+      - {expr: *firing, eval_time: 22m, exp_samples: [{labels: '{alertname="LearnerArmFell"}', value: 1}]}
+  - name: LearnerKeyWaitingForRatings
+    interval: 1m
+    input_series:
+      - {series: bandit_learner_writer, values: 1x90}
+      - {series: 'bandit_learner_key_guarded_share{key="chat"}', values: 0.1x20 0.9x70}
+      - {series: 'bandit_learner_arm_requests_total{key="chat",arm="small"}', values: 0+5x90}
+      - {series: 'bandit_learner_arm_requests_total{key="chat",arm="large"}', values: 0+5x90}
+      - {series: 'bandit_learner_key_guarded_share{key="idle"}', values: 1x90}
+      - {series: 'bandit_learner_arm_requests_total{key="idle",arm="small"}', values: 7x90}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 75m}
+      - {expr: *firing, eval_time: 85m, exp_samples: [{labels: '{alertname="LearnerKeyWaitingForRatings",key="chat"}', value: 1}]}

@@ -4,6 +4,7 @@ mod support;
 
 mod access;
 mod admin;
+mod arm_metrics;
 mod backup;
 mod bench;
 mod commands;

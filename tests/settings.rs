@@ -15,6 +15,7 @@ fn a_bad_value_stops_the_start_and_is_named() {
         ("BANDIT_HISTORY_WINDOW_S", "2h"),
         ("BANDIT_HISTORY_WINDOW_S", "18446744073709551615"),
         ("BANDIT_HISTORY_ENVELOPE_TTL_S", "-1"),
+        ("BANDIT_METRICS_ARMS", "-1"),
         ("BANDIT_RATING_WINDOW", "24"),
         ("BANDIT_RATING_WINDOW", "0s"),
         ("BANDIT_HISTORY_RETRY_HORIZON_S", ""),

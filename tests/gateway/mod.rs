@@ -3,6 +3,7 @@
 mod calls;
 #[cfg(target_os = "linux")]
 mod clocks;
+pub mod decision_log;
 mod delivery;
 mod envelopes;
 mod failover;
@@ -10,6 +11,8 @@ mod faults;
 mod feed;
 pub mod front;
 mod kills;
+#[cfg(target_os = "linux")]
+mod late_ratings;
 mod library;
 mod obstacles;
 mod ratings;

@@ -17,6 +17,8 @@ fn a_bad_setting_stops_the_start_by_name_and_no_secret_shows() {
         ("GATEWAY_QUEUE_CAPACITY", "0"),
         ("GATEWAY_STATE_DIR", ""),
         ("GATEWAY_STATE_DIR", concat!(env!("CARGO_BIN_EXE_learner"), "/state")),
+        ("GATEWAY_DECISION_LOG", ""),
+        ("GATEWAY_DECISION_LOG", env!("CARGO_TARGET_TMPDIR")),
         ("GATEWAY_MEMO_CAPACITY", "0"),
         ("GATEWAY_LATENCY_WEIGHT", "NaN"),
         ("GATEWAY_LATENCY_SCALE_MS", "-1"),

@@ -144,3 +144,20 @@ fn an_arm_that_asks_for_a_pause_gets_it() {
     (0..20).for_each(|_| assert_eq!(label(&rig.proxy.post(CHAT, &question(false)), "arm"), "second"));
     assert_eq!(rig.first.received().len(), 1);
 }
+
+#[test]
+fn the_decision_log_tells_of_a_fallback_and_holds_no_prompt_or_key() {
+    use crate::gateway::decision_log::{assert_has, lines};
+
+    let rig = Rig::start(&["--decision-log", "decisions.jsonl"]);
+    rig.first.will(|call| call.answer(500, "", "private words"));
+    let messages = json!([{"role": "user", "content": "private words"}]);
+    let reply = rig.proxy.post(CHAT, &question_with(false, "messages", messages));
+    rig.proxy.stop();
+    let lines = lines(&rig._site.path("decisions.jsonl"));
+    assert_has(&lines[0], json!({"decision_id": label(&reply, "decision-id"), "chosen_by": "min_share"}));
+    assert_has(&lines[1], json!({"kind": "failure", "arm": "first", "fault": "provider", "counts": true}));
+    assert_has(&lines[2], json!({"kind": "completion", "arm": "second"}));
+    let text = json!(lines).to_string();
+    assert!(!text.contains("private") && !text.contains(UPSTREAM_KEY), "{text}");
+}

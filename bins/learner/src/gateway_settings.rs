@@ -54,6 +54,9 @@ pub struct GatewaySettings {
     /// Keeps waiting rewards and the last parameters across restarts; `none` keeps them in memory [default: gateway.state]
     #[arg(long, env = "GATEWAY_STATE_DIR", value_name = "FOLDER")]
     state_dir: Option<PathBuf>,
+    /// Gets a JSON line for each decision and each report; `-` is standard output
+    #[arg(long, env = "GATEWAY_DECISION_LOG", value_name = "FILE")]
+    decision_log: Option<PathBuf>,
     /// How long an answer can be rated [default: 15, or the learner's rating window if that is longer]
     #[arg(long, env = "GATEWAY_DECISION_MEMORY_TTL_MIN", value_name = "MINUTES", value_parser = span::<60>)]
     decision_memory_ttl_min: Option<Duration>,
@@ -127,7 +130,12 @@ impl GatewaySettings {
             }
             started => started,
         }
-        .map_err(|error| blame(&setting, &error))
+        .map_err(|error| match (&error, &self.decision_log) {
+            (ConfigError::DecisionLog(_), Some(path)) => {
+                blame(&format!("GATEWAY_DECISION_LOG ({})", path.display()), &error)
+            }
+            _ => blame(&setting, &error),
+        })
     }
 
     fn config(&self, learner_urls: &str) -> Result<Config, BadSetting> {
@@ -143,6 +151,7 @@ impl GatewaySettings {
             key_capacity: self.key_capacity,
             queue_capacity: self.queue_capacity,
             retry_horizon: self.retry_horizon_s,
+            decision_log: self.decision_log.clone(),
             ..Config::new(learner.with_timeout(self.learner_timeout_s), self.secrets()?)
         })
     }

@@ -14,6 +14,7 @@ use crate::settings::{self, BadSetting, Db, Tokens};
 use crate::signals;
 
 pub const DEFAULT_SKEW_S: u64 = 300;
+pub const DEFAULT_METRICS_ARMS: u16 = 200;
 /// Ten years: far beyond any use, and far within the range of the arithmetic.
 const LONGEST_S: u64 = 10 * 365 * 86_400;
 const MOST_EVENTS: u64 = 1_000_000_000;
@@ -73,6 +74,9 @@ pub struct Serve {
     /// The most arms over all keys
     #[arg(long, env = "BANDIT_MAX_ARMS", default_value_t = 100_000, value_name = "ARMS", value_parser = value_parser!(u64).range(1..))]
     max_arms: u64,
+    /// How many of the busiest arms have metrics of their own
+    #[arg(long, env = "BANDIT_METRICS_ARMS", default_value_t = DEFAULT_METRICS_ARMS, value_name = "ARMS", value_parser = value_parser!(u16).range(..=2_000))]
+    metrics_arms: u16,
     #[command(flatten)]
     tokens: Tokens,
 }
@@ -127,6 +131,7 @@ impl Serve {
             },
             store_timeout: Duration::from_secs(self.db_timeout_secs),
             maintenance_interval: Duration::from_secs(self.history_maintenance_interval_s),
+            metrics_arms: self.metrics_arms.into(),
         })
     }
 

@@ -1,10 +1,11 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use pointsman_protocol::{
     Ack, AdminDone, Answer, DecisionHistory, Delete, DeleteIdle, DeleteIdleDone, Event, Follow, FollowDone,
-    History, Kind, Overview, Reason, Refusal, Rejected, Reset, Set, SetDone,
+    History, Kind, Name, Overview, Reason, Refusal, Rejected, Reset, Set, SetDone,
 };
 use pointsman_registry::payload_hash;
 use pointsman_store::{Store, StoreError};
@@ -16,7 +17,7 @@ use crate::published::{View, append};
 use crate::queue::{Done, Lookup, Work, unavailable};
 use crate::shared::Shared;
 use crate::writer::Writer;
-use crate::{Clock, OverviewQuery, Settings, idle_keys, overview};
+use crate::{Clock, KeyMetrics, OverviewQuery, Settings, idle_keys, overview};
 
 /// A commit this recent answers a readiness check, so that checks cannot make the store work hard.
 const FRESH_COMMIT: Duration = Duration::from_millis(100);
@@ -291,6 +292,11 @@ impl Engine {
     /// The events waiting for the writer.
     pub fn queue_depth(&self) -> usize {
         self.0.queue.depth()
+    }
+
+    /// The counts of the busiest arms, by key. A standby has none to show.
+    pub fn busiest_arms(&self) -> BTreeMap<Name, KeyMetrics> {
+        self.check_is_writer().map(|()| self.0.arm_metrics.lock().busiest()).unwrap_or_default()
     }
 
     fn end_with_history(&self, start: Bytes) -> [Bytes; 2] {

@@ -2,6 +2,7 @@
 //!
 //! One task owns the store. [`Engine`] is the handle through which every other task reaches it.
 
+mod arm_metrics;
 mod clock;
 mod control_log;
 mod damage;
@@ -20,6 +21,7 @@ mod shared;
 mod state;
 mod writer;
 
+pub use arm_metrics::{ArmTally, KeyMetrics, LATENCY_BOUNDS_S};
 pub use clock::{Clock, SystemClock, wall_ms};
 pub use engine::Engine;
 pub use overview::OverviewQuery;

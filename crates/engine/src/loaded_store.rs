@@ -74,6 +74,7 @@ impl LoadedStore {
         );
         self.publish_totals(now);
         self.shared.transition(Transition::Stored);
+        self.shared.arm_metrics.lock().add(changes);
         changes.detected.iter().for_each(log_change);
         changes.control_changes.iter().for_each(control_log::log);
         Ok(())
@@ -163,6 +164,7 @@ impl LoadedStore {
             registry.controls(),
             true,
         );
+        self.shared.arm_metrics.lock().follow(&registry);
         self.registry = registry;
     }
 
@@ -193,8 +195,9 @@ impl LoadedStore {
     }
 }
 
-fn log_change(Change { key, arm, track, from, to, sequence, .. }: &Change) {
+fn log_change(change @ Change { key, arm, track, from, to, sequence, .. }: &Change) {
     let track = track.as_str();
     tracing::info!(?key, ?arm, track, from, to, sequence, "detected a change; the track starts afresh");
     counter!("bandit.learner.changes.total", "track" => track).increment(1);
+    counter!("bandit.learner.falls.total").increment(change.is_fall().into());
 }

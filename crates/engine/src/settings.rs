@@ -18,4 +18,6 @@ pub struct Settings {
     pub store_timeout: Duration,
     /// The time between maintenance runs.
     pub maintenance_interval: Duration,
+    /// How many of the busiest arms have metrics of their own.
+    pub metrics_arms: usize,
 }

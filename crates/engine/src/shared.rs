@@ -5,6 +5,7 @@ use pointsman_protocol::{ClockStatus, History, Refusal};
 use pointsman_store::SizeProbe;
 use tokio::time::Instant;
 
+use crate::arm_metrics::ArmMetrics;
 use crate::clock::WatchedClock;
 use crate::feed::Feed;
 use crate::published::Published;
@@ -20,6 +21,7 @@ pub(crate) struct Shared {
     pub published: Arc<Published>,
     pub feed: Feed,
     pub status: Mutex<Status>,
+    pub arm_metrics: Mutex<ArmMetrics>,
     size: SizeProbe,
 }
 
@@ -52,6 +54,7 @@ impl Shared {
             published: Arc::new(Published::new(settings.weights)),
             feed: Feed::new(),
             status: Mutex::new(Status { history, ..Status::default() }),
+            arm_metrics: Mutex::new(ArmMetrics::new(settings.metrics_arms)),
             size,
         }
     }

@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, RngExt, SeedableRng};
 
 use crate::offer::Candidate;
-use crate::posteriors::{Posteriors, Requested};
+use crate::posteriors::{Basis, Posteriors, Requested};
 use crate::ranking::Reflexes;
 use crate::sessions::{Placement, Session, Sessions};
 use crate::shares::{self, Bounds, Cause, Shares};
@@ -35,6 +35,8 @@ pub(crate) struct Ballot<'a> {
     pub session: Option<Session>,
     pub arms: Vec<Candidate<'a>>,
     pub choice: Choice,
+    pub basis: Basis,
+    pub cause: Cause,
 }
 
 impl Guidance {
@@ -73,8 +75,8 @@ impl Guidance {
             controls: &self.controls,
             now_ms: now.unix_ms,
         };
-        let quality_evidence = self.posteriors.draw(requested, &mut ballot.arms, draws);
-        let is_guarded = baseline::guard(&mut ballot.arms, quality_evidence, draws);
+        ballot.basis = self.posteriors.draw(requested, &mut ballot.arms, draws);
+        let is_guarded = baseline::guard(&mut ballot.arms, ballot.basis.quality_evidence, draws);
         if ballot.choice == Choice::Sole {
             return Ok(());
         }
@@ -97,7 +99,7 @@ impl Experience {
     /// Puts the ballot's arms in the order to try them.
     pub fn rank(
         &mut self,
-        Ballot { key, session, arms, choice }: &mut Ballot,
+        Ballot { key, session, arms, choice, cause, .. }: &mut Ballot,
         now: Instant,
         rng: &mut impl Rng,
     ) {
@@ -115,7 +117,8 @@ impl Experience {
                     placement.arm == arm.name && !(placement.is_fallback && arm.is_capped)
                 })
         };
-        let (first, cause) = if *choice == Choice::Control {
+        let first;
+        (first, *cause) = if *choice == Choice::Control {
             baseline::shuffle(arms, rng);
             (0, Cause::ControlGroup)
         } else if let Some(place) = arms.iter().position(holds_session) {
@@ -125,7 +128,7 @@ impl Experience {
         };
         arms[..=first].rotate_right(1);
         if has_shares {
-            self.shares.charge(key, &arms[0], cause);
+            self.shares.charge(key, &arms[0], *cause);
         }
         // Calls that a new session makes at once, before any is answered, should share a cache too.
         if let Some(session) = session.filter(|_| placement.is_none()) {

@@ -42,6 +42,9 @@ pub struct Config {
     /// The folder that keeps waiting rewards and the last parameters across a kill or a restart. It is created, for
     /// its owner only, if it is missing. Gateways may share it. With `None`, the default, they are kept in memory.
     pub state_dir: Option<PathBuf>,
+    /// The file that gets a JSON line for each decision and each report, or `-` for standard output. Only its owner
+    /// may read it, and it can be rotated. No call waits for it. With `None`, the default, there is no log.
+    pub decision_log: Option<PathBuf>,
 }
 
 impl Config {
@@ -72,6 +75,7 @@ impl Config {
             retry_horizon: Duration::from_secs(30 * 60),
             poll_interval: Self::DEFAULT_POLL_INTERVAL,
             state_dir: None,
+            decision_log: None,
         }
     }
 
@@ -124,6 +128,9 @@ pub enum ConfigError {
     /// [`Config::state_dir`] cannot be created or written.
     #[error("the state folder cannot be written: {0}")]
     StateDir(std::io::Error),
+    /// [`Config::decision_log`] cannot be opened, or kept from other users.
+    #[error("the decision log cannot be opened for its owner only: {0}")]
+    DecisionLog(std::io::Error),
     /// A field of [`Config`] or [`Recipe`].
     #[error("{setting} must be {range}")]
     OutOfRange {

@@ -5,13 +5,16 @@ use std::time::Duration;
 
 use metrics::Counter;
 use parking_lot::Mutex;
-use pointsman_protocol::{Event, Reason, Refusal};
+use pointsman_protocol::{Event, Measures, Reason, Refusal};
 use tokio::task::JoinSet;
 
+use crate::decision::Subject;
+use crate::decision_log::{DecisionLog, Entry, Line};
 use crate::following::Following;
 use crate::instruments::described_counter;
 use crate::learner_state::LearnerState;
 use crate::lookup::Lookup;
+use crate::offer::Candidate;
 use crate::polling;
 use crate::queue::Queue;
 use crate::raters::Raters;
@@ -35,6 +38,7 @@ struct Shared {
     router: Arc<Router>,
     rate_limits: Counter,
     queue: Queue,
+    log: Option<DecisionLog>,
     /// Ends with the last clone.
     polling: Mutex<JoinSet<()>>,
 }
@@ -44,12 +48,14 @@ impl Gateway {
     /// arms are equal.
     ///
     /// # Errors
-    /// If a setting is out of range, or the state folder cannot be written.
+    /// If a setting is out of range, or the state folder or the decision log cannot be written.
     ///
     /// # Panics
     /// Outside a tokio runtime. The other calls may come from any thread.
     pub fn start(config: Config) -> Result<Self, ConfigError> {
         config.check()?;
+        let log = config.decision_log.as_deref().map(DecisionLog::start).transpose();
+        let log = log.map_err(ConfigError::DecisionLog)?;
         let following = Arc::new(Following::new(UsedKeys::new(config.key_capacity, config.recipe.name())));
         let (journal, parameters_file) = state::open(&config, &following)?.unzip();
         let ttl = config.decision_memory_ttl;
@@ -68,6 +74,7 @@ impl Gateway {
                 "Attempts that a provider refused with 429",
             ),
             queue,
+            log,
             polling: Mutex::new(polling),
         })))
     }
@@ -78,10 +85,7 @@ impl Gateway {
     /// `invalid`, if a name breaks the learner's rules, or `arms` is empty, repeats one or holds over 256;
     /// `no_arms`, if every arm is off.
     pub fn decide(&self, key: &str, arms: &[impl AsRef<str>]) -> Result<Decision, Refusal> {
-        self.0
-            .router
-            .decide(key, arms, Moment::now(), &mut rand::rng())
-            .inspect(|decision| self.note_use(decision))
+        self.choose(key, arms.iter().map(|arm| Candidate::named(arm.as_ref())), [None, None])
     }
 
     /// The same as [`decide`](Self::decide), for a request that has a session or its own id, or whose arms name models.
@@ -105,10 +109,8 @@ impl Gateway {
     /// # Errors
     /// As `decide`; `conflict`, if this gateway still remembers the `decision_id`.
     pub fn decide_on(&self, request: &Decide) -> Result<Decision, Refusal> {
-        self.0
-            .router
-            .decide_on(request, Moment::now(), &mut rand::rng())
-            .inspect(|decision| self.note_use(decision))
+        let Decide { key, arms, session, decision_id } = request;
+        self.choose(key, arms.iter().map(Candidate::of), [session.as_deref(), decision_id.as_deref()])
     }
 
     /// Tells of a failed attempt, numbered from 1 within the request. `fault` settles whether and when it counts.
@@ -118,7 +120,8 @@ impl Gateway {
     pub fn fail(&self, decision: &Decision, arm: &str, attempt: u8, fault: Fault) -> Result<(), Refusal> {
         let event = self.0.router.fail(decision, arm, attempt, fault, Moment::now())?;
         self.0.rate_limits.increment(matches!(fault, Fault::RateLimit { .. }).into());
-        self.send(event)
+        let entry = Entry::failure(arm, attempt, fault, event.is_some());
+        self.logged(&decision.terms.subject, self.send(event), || entry)
     }
 
     /// Tells that the caller gave up waiting for `arm`. Only a wait far beyond the arm's usual counts as a failure.
@@ -126,7 +129,9 @@ impl Gateway {
     /// # Errors
     /// As [`fail`](Self::fail).
     pub fn abandon(&self, decision: &Decision, arm: &str, attempt: u8) -> Result<(), Refusal> {
-        self.send(self.0.router.abandon(decision, arm, attempt, Moment::now())?)
+        let event = self.0.router.abandon(decision, arm, attempt, Moment::now())?;
+        let entry = Entry::Abandonment { arm, attempt, counts: event.is_some() };
+        self.logged(&decision.terms.subject, self.send(event), || entry)
     }
 
     /// Tells that `arm` served the request, and returns the envelope with which its answer can be rated.
@@ -138,7 +143,11 @@ impl Gateway {
     /// [`seal`](Self::seal) gives an envelope even then.
     pub fn complete(&self, decision: &Decision, arm: &str, served: Served) -> Result<String, Refusal> {
         let now = Moment::now();
-        self.send(self.0.router.complete(decision, arm, served, now)?)?;
+        let sent = self.send(self.0.router.complete(decision, arm, served, now)?);
+        self.logged(&decision.terms.subject, sent, || {
+            let Measures { latency_ms, cost_usd } = served.measures();
+            Entry::Completion { arm, reward: decision.terms.recipe.reward(served).ok(), latency_ms, cost_usd }
+        })?;
         self.0
             .learner_state
             .completed_after(Duration::from_millis(now.unix_ms.saturating_sub(decision.at_ms())));
@@ -222,11 +231,45 @@ impl Gateway {
     pub async fn shutdown(&self, deadline: Duration) -> Totals {
         self.0.polling.lock().abort_all();
         tokio::join!(self.0.learner_state.save(), self.0.queue.drain(deadline));
+        if let Some(log) = &self.0.log {
+            log.drain().await;
+        }
         self.totals()
     }
 
-    fn note_use(&self, decision: &Decision) {
+    fn choose<'a>(
+        &self,
+        key: &'a str,
+        arms: impl Iterator<Item = Candidate<'a>> + Clone,
+        [session, callers_id]: [Option<&'a str>; 2],
+    ) -> Result<Decision, Refusal> {
+        let (now, offered) = (Moment::now(), arms.clone().map(|arm| arm.name));
+        let chosen = self.0.router.choose(key, arms.collect(), [session, callers_id], now, &mut rand::rng());
+        match (&self.0.log, &chosen) {
+            (Some(log), Ok((decision, ballot))) => {
+                log.write(&Line::new(now, Some(&decision.terms.subject), Entry::decision(ballot, offered)));
+            }
+            (Some(log), Err(Refusal { reason: Reason::NoArms, .. })) => {
+                log.write(&Line::no_decision(now, key, callers_id, offered.collect()));
+            }
+            _ => {}
+        }
+        let (decision, _) = chosen?;
         self.0.learner_state.following.note(&decision.terms.subject.key);
+        Ok(decision)
+    }
+
+    /// Logs a report with its answer, and returns the answer.
+    fn logged<'a>(
+        &self,
+        subject: &'a Subject,
+        answer: Result<(), Refusal>,
+        entry: impl FnOnce() -> Entry<'a>,
+    ) -> Result<(), Refusal> {
+        if let Some(log) = &self.0.log {
+            log.write(&Line::new(Moment::now(), Some(subject), entry()).answered(&answer));
+        }
+        answer
     }
 
     /// Offers each to the queue, so that every one is delivered or counted, and answers for the last.

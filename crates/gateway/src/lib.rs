@@ -54,6 +54,7 @@ mod client_error;
 mod config;
 mod counts;
 mod decision;
+mod decision_log;
 mod delivery;
 mod endpoint;
 mod envelope;

@@ -49,6 +49,11 @@ impl<'a> Candidate<'a> {
     pub fn of(arm: &'a OfferedArm) -> Self {
         Self { model: arm.model.as_deref(), weight: arm.weight, ..Self::named(&arm.name) }
     }
+
+    /// Whether its minimum share claims this decision.
+    pub fn is_owed(&self) -> bool {
+        self.owed >= 1.0
+    }
 }
 
 pub(crate) fn check_name(field: &str, name: Option<&str>) -> Result<(), Refusal> {

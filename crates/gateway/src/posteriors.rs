@@ -9,6 +9,7 @@ use pointsman_protocol::{
     ArmParameters, Controls, DEFAULT_COMPOSITION, KeyParameters, Name, Semantics, lineage,
 };
 use rand::Rng;
+use serde::Serialize;
 
 use crate::offer::Candidate;
 use crate::recipe::learning_key;
@@ -76,6 +77,24 @@ impl Requested<'_> {
     }
 }
 
+/// What one request's draws rest on.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Basis {
+    pub source: Source,
+    pub quality_evidence: f64,
+}
+
+/// Whose figures were drawn from.
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Source {
+    Key,
+    Family,
+    StatedQuality,
+    #[default]
+    Nothing,
+}
+
 #[derive(Clone, Copy)]
 struct Posterior {
     sampler: Sampler,
@@ -114,11 +133,11 @@ impl Posteriors {
         self.keys.keys()
     }
 
-    /// Draws for each arm and marks those that are failing. Returns the evidence of their quality.
+    /// Draws for each arm and marks those that are failing.
     ///
     /// Stated qualities count only if every arm has one. An arm without is assumed to be good, and with no ratings to
     /// say otherwise, the cheapest of those would win.
-    pub fn draw(&self, requested: Requested, arms: &mut [Candidate], rng: &mut impl Rng) -> f64 {
+    pub fn draw(&self, requested: Requested, arms: &mut [Candidate], rng: &mut impl Rng) -> Basis {
         let own = self.keys.get(requested.key).filter(|key| key.is_known);
         let relative = own.map_or_else(|| self.nearest_relative(requested), |_| None);
         let known = own.or(relative.map(|(_, key)| key));
@@ -144,7 +163,14 @@ impl Posteriors {
         for arm in arms {
             arm.is_in_trouble = arm.drawn.least_failure_rate > best_failure_rate + FAILING_MARGIN;
         }
-        known.map_or(0.0, |key| key.quality_evidence) + all_stated.unwrap_or(0.0)
+        let source = match (own, &unpublished, relative) {
+            (Some(_), ..) => Source::Key,
+            (_, Some(_), _) => Source::StatedQuality,
+            (.., Some(_)) => Source::Family,
+            _ => Source::Nothing,
+        };
+        let quality_evidence = known.map_or(0.0, |key| key.quality_evidence) + all_stated.unwrap_or(0.0);
+        Basis { source, quality_evidence }
     }
 
     /// What a key never seen starts from: the nearest family that it would be in, or the nearest key above it, with its name.

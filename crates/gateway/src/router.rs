@@ -15,10 +15,11 @@ use crate::chooser::{Ballot, Experience, Guidance};
 use crate::decision::{Subject, Terms};
 use crate::memo::{Memo, Progress};
 use crate::offer::{Candidate, check_arms, check_name};
-use crate::posteriors::Posteriors;
+use crate::posteriors::{Basis, Posteriors};
 use crate::recipe::learning_key;
 use crate::report::Report;
 use crate::sessions::Session;
+use crate::shares::Cause;
 use crate::{Decision, Fault, Recipe, Served};
 
 /// One reading of both clocks.
@@ -100,7 +101,7 @@ impl Router {
         rng: &mut impl Rng,
     ) -> Result<Decision, Refusal> {
         let arms = arms.iter().map(|arm| Candidate::named(arm.as_ref())).collect();
-        self.choose(key, arms, [None, None], now, rng)
+        self.choose(key, arms, [None, None], now, rng).map(|(decision, _)| decision)
     }
 
     /// See [`Gateway::decide_on`](crate::Gateway::decide_on).
@@ -111,16 +112,18 @@ impl Router {
         let Decide { key, arms, session, decision_id } = request;
         let arms = arms.iter().map(Candidate::of).collect();
         self.choose(key, arms, [session.as_deref(), decision_id.as_deref()], now, rng)
+            .map(|(decision, _)| decision)
     }
 
-    fn choose(
+    /// Also returns the ballot, which tells how the decision came about.
+    pub(crate) fn choose<'a>(
         &self,
         key: &str,
-        arms: Vec<Candidate>,
+        arms: Vec<Candidate<'a>>,
         [session, callers_id]: [Option<&str>; 2],
         now: Moment,
         rng: &mut impl Rng,
-    ) -> Result<Decision, Refusal> {
+    ) -> Result<(Decision, Ballot<'a>), Refusal> {
         for (field, name) in [("key", Some(key)), ("session", session), ("decision_id", callers_id)] {
             check_name(field, name)?;
         }
@@ -132,8 +135,8 @@ impl Router {
             composition: self.composition.clone(),
         };
         let choice = if arms.len() == 1 { Choice::Sole } else { Choice::Learned };
-        let mut ballot =
-            Ballot { key: subject.key.clone(), session: session.map(Session::named), arms, choice };
+        let (session, basis, cause) = (session.map(Session::named), Basis::default(), Cause::Ranking);
+        let mut ballot = Ballot { key: subject.key.clone(), session, arms, choice, basis, cause };
         self.guidance.read().prepare(&mut ballot, [key, &self.composition], now, rng)?;
 
         let Seen { memo, experience } = &mut *self.seen.lock();
@@ -144,13 +147,13 @@ impl Router {
             ));
         }
         experience.rank(&mut ballot, now.instant, rng);
-        let Ballot { session, arms, choice, .. } = ballot;
+        let Ballot { ref arms, choice, .. } = ballot;
         let attempt = experience
             .reflexes
             .with_arm(&subject.key, arms[0].name, now.instant, |arm| arm.begin(now.instant));
         memo.note(&subject, now.instant).progress = Progress::Waiting { rank: 0, attempt };
         let ranking = arms.iter().map(|arm| Name::new(arm.name)).collect();
-        Ok(Decision { terms: Terms { subject, ranking, recipe: self.recipe, choice, session } })
+        Ok((Decision { terms: Terms { subject, ranking, recipe: self.recipe, choice, session } }, ballot))
     }
 
     /// See [`Gateway::fail`](crate::Gateway::fail).

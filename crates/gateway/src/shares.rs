@@ -102,7 +102,7 @@ impl Shares {
 
 /// The place of the arm that should come first: the one that is owed most, or else the best that is not capped.
 pub(crate) fn first(ranked: &[Candidate]) -> usize {
-    let owed = ranked.iter().enumerate().filter(|(_, arm)| arm.owed >= 1.0);
+    let owed = ranked.iter().enumerate().filter(|(_, arm)| arm.is_owed());
     let most_owed = owed.max_by(|one, other| one.1.owed.total_cmp(&other.1.owed));
     most_owed.map(|(place, _)| place).or_else(|| ranked.iter().position(|arm| !arm.is_capped)).unwrap_or(0)
 }

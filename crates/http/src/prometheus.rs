@@ -1,3 +1,4 @@
+use std::fmt::Display;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -48,7 +49,12 @@ impl Prometheus {
 
     /// The answer to `GET /metrics`.
     pub fn reply(&self) -> Reply {
-        let mut text = self.handle.render();
+        self.reply_with("")
+    }
+
+    /// The same, with `more` metrics that are already in the text format.
+    pub(crate) fn reply_with(&self, more: impl Display) -> Reply {
+        let mut text = format!("{}{more}", self.handle.render());
         if let Some(prefix) = self.prefix {
             let is_wanted = |line: &&str| {
                 line.trim_start_matches("# HELP ").trim_start_matches("# TYPE ").starts_with(prefix)

@@ -177,6 +177,13 @@ pub struct Change {
     pub sequence: u64,
 }
 
+impl Change {
+    /// Whether the arm's rewards or ratings fell.
+    pub fn is_fall(&self) -> bool {
+        matches!(self.track, Track::Reward | Track::Rating) && self.to < self.from
+    }
+}
+
 /// Such as "latency of small rose from 420 ms to 1300 ms". The key is left out.
 impl fmt::Display for Change {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {

@@ -10,7 +10,9 @@ use pointsman_protocol::{
 use ring::digest::{Context as Digest, SHA256};
 
 use crate::history::{Context, History};
-use crate::{Changes, ControlChange, Counters, FamilyState, KeyState, Limits, Record, Registry, refusals};
+use crate::{
+    Changes, ControlChange, Counters, FamilyState, FirstRating, KeyState, Limits, Record, Registry, refusals,
+};
 
 /// A group of requests being judged, in order and at one moment. Dropping it changes nothing.
 #[derive(Debug)]
@@ -23,6 +25,7 @@ pub struct Draft<'a> {
     pub(crate) touched: HashMap<Name, KeyState>,
     pub(crate) touched_families: HashMap<Name, FamilyState>,
     pub(crate) detected: Vec<Change>,
+    pub(crate) first_ratings: Vec<FirstRating>,
     pub(crate) counters: Counters,
     pub(crate) arms: u64,
     pub(crate) changed_controls: Option<Controls>,
@@ -49,6 +52,7 @@ impl Registry {
             touched: HashMap::with_capacity(events.min(self.keys.len())),
             touched_families: HashMap::new(),
             detected: Vec::new(),
+            first_ratings: Vec::new(),
             counters: self.counters,
             arms: self.arms,
             changed_controls: None,
@@ -119,6 +123,7 @@ impl Draft<'_> {
                 .collect(),
             counters: self.counters,
             detected: self.detected,
+            first_ratings: self.first_ratings,
             controls: self.changed_controls,
             control_changes: self.control_changes,
         }

@@ -5,7 +5,7 @@ use pointsman_protocol::{Choice, Event, Measures, Name, Outcome, Signal, Track};
 
 use crate::history::{Context, attempt_order};
 use crate::key::Noticed;
-use crate::{Draft, KeyState, Pull, RatingPlace, Record};
+use crate::{Draft, FirstRating, KeyState, Pull, RatingPlace, Record};
 
 impl Draft<'_> {
     pub(crate) fn observe(&mut self, event: &Event, arm: &Name, reward: f64, context: &Context) -> Pull {
@@ -49,6 +49,11 @@ impl Draft<'_> {
             return;
         };
         self.join_family(name);
+        let held = context.rated.and(context.highest).and_then(|(_, held)| held);
+        if let (Some(rating), None) = (rating, held) {
+            let arm = self.key_mut(name).arms[arm].name.clone();
+            self.first_ratings.push(FirstRating { key: name.clone(), arm, rating });
+        }
         if let (Some(place), Some((_, before))) = (context.rated, context.highest) {
             let as_held =
                 |rating: f64| if place.is_win_or_loss { completion.draw.wins(rating).into() } else { rating };

@@ -29,6 +29,6 @@ pub use key::{ArmLabel, KeyState};
 pub use pointsman_posterior::{MAX_INHERITED, Weights};
 pub use record::{Pull, RatingPlace, Record, payload_hash};
 pub use scoring::Scoring;
-pub use state::{Changes, Counters, Limits, Registry};
+pub use state::{Changes, Counters, FirstRating, Limits, Registry};
 pub use stored::{ChangedState, Damaged, StoredState};
 pub use view::decision_history;

@@ -38,10 +38,23 @@ pub struct Changes {
     pub counters: Counters,
     /// The changes that the detectors noticed, for the log.
     pub detected: Vec<Change>,
+    /// The ratings of answers that had none, for the metrics.
+    pub first_ratings: Vec<FirstRating>,
     /// All the controls afterwards, if any was set or removed.
     pub controls: Option<Controls>,
     /// What happened to them, for the log.
     pub control_changes: Vec<ControlChange>,
+}
+
+/// A rating of an answer that had none, with the arm that gave the answer.
+#[derive(Clone, Debug)]
+pub struct FirstRating {
+    /// The arm's key.
+    pub key: Name,
+    /// The arm.
+    pub arm: Name,
+    /// From 0 to 1.
+    pub rating: f64,
 }
 
 impl Changes {

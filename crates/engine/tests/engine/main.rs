@@ -1,5 +1,6 @@
 //! The engine over a database in memory, with time paused.
 
+mod arm_metrics;
 mod bounds;
 mod clock;
 mod damage;

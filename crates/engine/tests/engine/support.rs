@@ -31,6 +31,7 @@ pub fn settings() -> Settings {
         weights: Default::default(),
         store_timeout: TIMEOUT,
         maintenance_interval: Duration::from_secs(10),
+        metrics_arms: 200,
     }
 }
 

@@ -6,6 +6,7 @@ use pointsman_protocol::fields::{NAME_RULE, is_name};
 use pointsman_protocol::{MAX_INTEGER, Reason, Refusal, Signal};
 
 use crate::decision::Subject;
+use crate::decision_log::Entry;
 use crate::recipe::fraction;
 use crate::{About, Feedback, Gateway, Moment, envelope};
 
@@ -20,8 +21,8 @@ impl Gateway {
     /// `bad_envelope`, `envelope_expired` or `unknown_decision`; `invalid`, if a number is out of range;
     /// `overloaded`, if the queue is full.
     pub fn rate(&self, about: &About, rating: Option<f64>, revision: u64) -> Result<(), Refusal> {
-        let signal = signal(rating, revision)?;
-        self.admit(&self.known_subject(about)?, signal, None)
+        let (signal, subject) = (signal(rating, revision)?, self.known_subject(about)?);
+        self.logged(&subject, self.admit(&subject, signal, None), || Entry::Rating { rating, revision })
     }
 
     /// As [`rate`](Self::rate), but it asks the learner about a decision id that this gateway does not remember,
@@ -58,7 +59,7 @@ impl Gateway {
             }
             (_, known) => known?,
         };
-        match self.admit(&subject, signal.clone(), rater) {
+        let answer = match self.admit(&subject, signal.clone(), rater) {
             // The rating that this one revises may have gone through another gateway, or come before a restart.
             Err(Refusal { reason: Reason::RaterLimit, .. })
                 if self.0.lookup.is_rated(&subject.decision_id).await =>
@@ -66,7 +67,11 @@ impl Gateway {
                 self.admit(&subject, signal, None)
             }
             admitted => admitted,
-        }
+        };
+        self.logged(&subject, answer, || Entry::Rating {
+            rating: feedback.rating,
+            revision: feedback.revision,
+        })
     }
 
     fn known_subject(&self, about: &About) -> Result<Subject, Refusal> {

@@ -65,12 +65,14 @@ pub fn describe() {
     describe_gauge!(full("feed.followers"), "Gateways that have called the feed in the last half minute.");
     describe_counter!(full("refused.total"), "Refused events, by kind and reason.");
     describe_counter!(full("changes.total"), "Detected changes of an arm, by track.");
+    describe_counter!(full("falls.total"), "Detected falls of an arm's rewards or ratings.");
     describe_histogram!(full("commit.seconds"), "The time to commit and sync one group.");
     describe_histogram!(full("commit.events"), "The events accepted in one group.");
     // A series that appeared with its first count would hide that count from `increase()`.
     for kind in [Kind::Completion, Kind::FailedAttempt, Kind::Rating, Kind::Ts1, Kind::Unknown] {
         EVENT_REFUSALS.iter().for_each(|&reason| refused(kind, reason).increment(0));
     }
+    counter!(full("falls.total")).increment(0);
     for track in Track::KNOWN {
         counter!(full("changes.total"), "track" => track.as_str()).increment(0);
     }

@@ -1,5 +1,6 @@
 //! The learner's routes.
 
+mod arm_metrics;
 mod dashboard;
 mod description;
 mod metrics;
@@ -74,6 +75,10 @@ impl LearnerRoutes {
         };
         if call == CommonCall::Metrics {
             metrics::update(&self.engine);
+            return Ok(self
+                .common
+                .prometheus
+                .reply_with(arm_metrics::Exposition(self.engine.busiest_arms())));
         }
         self.common.answer(call, self.engine.check_ready()).await
     }
