@@ -52,6 +52,18 @@ fn measures_settle_a_tie_unless_the_guard_waits_for_ratings() {
 }
 
 #[test]
+fn a_seeded_model_at_sixteen_times_the_price_gets_the_traffic_only_if_it_is_far_better() {
+    let dear_share = |cheap_quality: f64| {
+        let table =
+            read(&format!("a,b,a_cost,b_cost\n{}", format!("{cheap_quality},0.8,1,16\n").repeat(4_000)));
+        let found = run(&table, Replay { rated: Some(0.1), seed_from: Some(1_000), ..Replay::default() });
+        (found.starts[1].earnings.cost_usd.unwrap() - 1.0) / 15.0
+    };
+    let shares = [0.78, 0.72, 0.5].map(dear_share);
+    assert!(shares[0] < 0.1 && shares[1] < 0.1 && shares[2] > 0.9, "{shares:?}");
+}
+
+#[test]
 fn a_context_borrows_from_the_table_as_far_as_contexts_are_alike() {
     let alike =
         Seeds::of(&generated(&[(400, [0.4, 0.8]), (400, [0.4, 0.8]), (6, [1.0, 0.0]), (2, [0.4, 0.8])]), 5);
