@@ -132,9 +132,9 @@ impl Detector {
         alarmed.filter(|_| 0.0 < wins + signal && wins + signal < outcomes + 1.0)
     }
 
-    /// What one value has done since `before`. `None` if it was set aside, or was past this many `bars`.
-    pub(crate) fn step_since(&self, before: &Self, bars: i32) -> Option<Step> {
-        let is_quiet = self.tests.iter().all(|test| test.ratio <= ALARM.powi(bars));
+    /// What one value has done since `before`. `None` if it was set aside, or a ratio is past [`ALARM`].
+    pub(crate) fn step_since(&self, before: &Self) -> Option<Step> {
+        let is_quiet = self.tests.iter().all(|test| test.ratio <= ALARM);
         (is_quiet && self.outcomes == before.outcomes + 1.0).then(|| Step {
             signal: (self.wins - before.wins).clamp(0.0, 1.0),
             factors: std::array::from_fn(|test| self.tests[test].ratio / before.tests[test].ratio),

@@ -50,6 +50,20 @@ struct Choice<'a> {
     delta: Option<&'a RawValue>,
     #[serde(borrow)]
     finish_reason: Option<&'a RawValue>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
+}
+
+impl Choice<'_> {
+    /// Some gateways tell in a choice of a provider that failed halfway.
+    fn has_failed(&self) -> bool {
+        self.error.is_some_and(|error| is_set(error.get()))
+            || self.finish_reason.is_some_and(|reason| reason.get() == r#""error""#)
+    }
+}
+
+fn is_set(json: &str) -> bool {
+    !["null", "false", "{}", r#""""#].contains(&json)
 }
 
 impl Summary {
@@ -65,17 +79,17 @@ impl Summary {
                     usage = member.value;
                     usage_place = Some(member_with_comma(text, previous_end, member.place.end));
                 }
-                "error" => is_error |= !["null", "false", "{}", r#""""#].contains(&member.value),
+                "error" => is_error |= is_set(member.value),
                 "object" => is_error |= member.value == r#""error""#,
                 _ => {}
             }
             previous_end = Some(member.place.end);
         })
         .ok()?;
-        if is_error {
+        let choices: Vec<Choice> = serde_json::from_str(choices).unwrap_or_default();
+        if is_error || choices.iter().any(Choice::has_failed) {
             return Some(Object::Error);
         }
-        let choices: Vec<Choice> = serde_json::from_str(choices).unwrap_or_default();
         let holds_output = || choices.iter().flat_map(|it| [it.message, it.delta]).flatten().any(is_output);
         self.has_output = self.has_output || holds_output();
         let finished_before = self.finished_choices;
@@ -124,6 +138,18 @@ fn is_output(message: &RawValue) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_error_in_a_choice_is_an_error() {
+        for (rest, expected) in [
+            (r#""finish_reason":"error""#, true),
+            (r#""error":{"code":502,"message":"no"}"#, true),
+            (r#""finish_reason":"stop","error":null"#, false),
+        ] {
+            let answer = format!(r#"{{"choices":[{{"message":{{"content":"half"}},{rest}}}]}}"#);
+            assert_eq!(Summary::default().read(answer.as_bytes()) == Some(Object::Error), expected, "{rest}");
+        }
+    }
 
     #[test]
     fn output_of_any_kind_counts() {

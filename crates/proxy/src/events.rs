@@ -9,6 +9,7 @@ use crate::MAX_BODY_BYTES;
 use crate::answer::{Object, Summary};
 
 const DATA: &[u8] = b"data:";
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Debug, Default)]
 pub struct EventReader {
@@ -82,7 +83,12 @@ impl EventReader {
 
     fn read_event(&mut self, event: &[u8]) -> Result<(), StreamError> {
         let mut hidden: Range<usize> = 0..0;
+        // A stream may start with one, which is no part of its first event.
+        let event = event.strip_prefix(BYTE_ORDER_MARK).unwrap_or(event);
         if let Some((offset, data)) = data_of(event) {
+            if is_named_error(event) {
+                return Err(StreamError::Reported(data.into_owned()));
+            }
             match self.summary.read(&data) {
                 None => self.is_done |= data.trim_ascii() == b"[DONE]",
                 Some(Object::Error) => return Err(StreamError::Reported(data.into_owned())),
@@ -97,6 +103,13 @@ impl EventReader {
         self.outgoing.extend_from_slice(&event[hidden.end..]);
         Ok(())
     }
+}
+
+fn is_named_error(event: &[u8]) -> bool {
+    let starts = memchr::memchr_iter(b'\n', event).map(|end| end + 1).chain([0]);
+    let mut names = starts
+        .filter_map(|start| event[start..].strip_prefix(b"event:")?.split(|&byte| byte == b'\n').next());
+    names.any(|name| name.trim_ascii() == b"error")
 }
 
 /// An event's data, and its offset. Where it has several lines, all between them is blanked, so that offsets hold.
@@ -151,6 +164,15 @@ mod tests {
                 assert_eq!(reader.summary.finished_choices, 1);
             }
         }
+    }
+
+    #[test]
+    fn an_event_named_error_is_one_and_a_byte_order_mark_hides_nothing() {
+        let mut reader = EventReader::new(false);
+        reader.read("\u{feff}data: {\"choices\":[{\"delta\":{\"content\":\"a\"}}]}\n\n".as_bytes()).unwrap();
+        assert!(reader.summary.has_output);
+        let failed = reader.read(b"event: error\r\ndata:{\"message\":\"no\"}\n\n");
+        assert_eq!(failed, Err(StreamError::Reported(br#"{"message":"no"}"#.into())));
     }
 
     #[test]

@@ -22,6 +22,8 @@ const OVERSIZED_PROMPT: [&str; 8] = [
     "maximum prompt length",
     "exceeds the maximum number of tokens",
 ];
+/// A 5xx must also say one of these, since a server that is out of memory speaks of its context size too.
+const EXCESS: [&str; 2] = ["exceed", "too long"];
 /// How much of a body that is not JSON goes into a message.
 const QUOTED_CHARACTERS: usize = 500;
 
@@ -109,7 +111,9 @@ impl Failure {
         };
         if let Fault::RateLimit { retry_after } = &mut failure.fault {
             *retry_after = pause_asked(&failure.headers);
-        } else if failure.mentions(&OVERSIZED_PROMPT) {
+        } else if failure.mentions(&OVERSIZED_PROMPT)
+            && (status.is_client_error() || failure.mentions(&EXCESS))
+        {
             failure.fault = Fault::Caller;
         }
         Box::new(failure)
@@ -140,7 +144,7 @@ fn error_in(body: &[u8]) -> Map<String, Value> {
             text.char_indices().nth(QUOTED_CHARACTERS).map(|(end, _)| text[..end].rfind(' ').unwrap_or(0));
         text[..cut.unwrap_or(text.len())].into()
     });
-    for place in ["/0", "/error", "/detail"] {
+    for place in ["/0", "/choices/0/error", "/error", "/detail"] {
         if found["message"].is_string() && !found["error"].is_object() {
             break;
         }
@@ -182,6 +186,7 @@ mod tests {
         for (body, message) in [
             (r#"{"error":{"message":"no","type":"t","code":"c","param":"p"}}"#, "no"),
             (r#"{"error":"no"}"#, "no"),
+            (r#"{"choices":[{"delta":{},"error":{"message":"no"}}]}"#, "no"),
             (r#"[{"error":{"message":"no","status":"INVALID"}}]"#, "no"),
             (r#"{"object":"error","message":"no"}"#, "no"),
             (r#"{"error":"Bad Request","message":"no"}"#, "no"),
@@ -202,6 +207,7 @@ mod tests {
         for (status, body, expected) in [
             (400, r#"{"error":{"message":"no","code":"context_length_exceeded"}}"#, (400, Fault::Caller)),
             (500, "the request exceeds the available Context Size", (500, Fault::Caller)),
+            (500, "cannot allocate context size 4096, out of memory", (500, Fault::Provider)),
             (400, "no", (400, Fault::Rejection)),
             (302, "", (502, Fault::Provider)),
             (200, r#"{"error":{"message":"no"}}"#, (502, Fault::Provider)),

@@ -122,7 +122,9 @@ impl Member<'_, '_> {
         let term =
             own.sums.mean().zip(theirs.mean()).map_or_else(Level::default, |(own_mean, their_mean)| {
                 let lent = offer.rest.capped(GIFT_CAP).sums.count;
-                let weight = own.sums.count * lent / (own.sums.count + lent);
+                // An arm that is down for this member must not pass for the member being hard. Measures do differ that much.
+                let trust = if kind.is_measure() { 1.0 } else { agreement };
+                let weight = trust * own.sums.count * lent / (own.sums.count + lent);
                 Level { weight, sum: weight * (own_mean - their_mean) }
             });
         level.replace_term(tie, term);

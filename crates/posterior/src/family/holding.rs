@@ -62,9 +62,16 @@ pub struct Holding {
     pub graded: f64,
     /// Beside ratings, the answers that could have been rated.
     pub served: f64,
+    /// Of ratings, the sum of the square of each key's count, which tells whether one key gave most of them.
+    pub squared_counts: f64,
 }
 
 impl Holding {
+    /// The chance that two of its ratings are from different keys.
+    pub(super) fn diversity(self) -> f64 {
+        (1.0 - self.squared_counts / self.sums.count.powi(2).max(f64::MIN_POSITIVE)).clamp(0.0, 1.0)
+    }
+
     /// Scaled down so that it counts less than `cap`, as befits evidence of something only so much alike.
     pub(super) fn capped(self, cap: f64) -> Self {
         self * (cap / (cap + self.sums.count))
@@ -93,6 +100,7 @@ impl Add for Holding {
             failed: self.failed + other.failed,
             graded: self.graded + other.graded,
             served: self.served + other.served,
+            squared_counts: self.squared_counts + other.squared_counts,
         }
     }
 }
@@ -101,12 +109,13 @@ impl Mul<f64> for Holding {
     type Output = Self;
 
     fn mul(self, factor: f64) -> Self {
-        let Self { sums, failed, graded, served } = self;
+        let Self { sums, failed, graded, served, squared_counts } = self;
         Self {
             sums: sums * factor,
             failed: failed * factor,
             graded: graded * factor,
             served: served * factor,
+            squared_counts: squared_counts * factor * factor,
         }
     }
 }
@@ -121,7 +130,8 @@ impl Bandit {
             }
             Kind::Rating => {
                 let ratings = arm.ratings.at(self.clock);
-                Holding { served: ratings.evidence.served, ..ratings.sums().into() }
+                let sums = ratings.sums();
+                Holding { served: ratings.evidence.served, squared_counts: sums.count.powi(2), ..sums.into() }
             }
             Kind::Latency => arm.latency.at(self.clock).allowing_for_lateness(&self.latencies).into(),
             Kind::Cost => arm.cost.at(self.clock).allowing_for_lateness(&self.costs).into(),

@@ -80,6 +80,8 @@ pub(crate) struct Offer {
     pub missed_change: Option<Stragglers>,
     /// Whether the family has detected a change in this fact, which shows that its members move together.
     has_changed: bool,
+    /// How many others have tried the arm, in this family and the larger ones.
+    other_members: u64,
     is_refused: bool,
 }
 
@@ -91,10 +93,25 @@ impl Offer {
         kind: Kind,
         tie: &Tie,
     ) -> Self {
+        let mut offer = Self::gathered(families, places, kind, tie);
+        if kind == Kind::Rating {
+            // Most keys may never be rated, and so could not outweigh the ratings of the one that is.
+            let least_trust = (offer.other_members.max(1) as f64).powi(-8);
+            offer.rest = offer.rest * (2.0 * offer.rest.diversity()).powi(2).clamp(least_trust, 1.0);
+        }
+        offer
+    }
+
+    fn gathered(
+        families: &[impl Deref<Target = Family>],
+        places: &[Option<usize>],
+        kind: Kind,
+        tie: &Tie,
+    ) -> Self {
         let Some((family, larger)) = families.split_first() else { return Self::default() };
         let (index, arm) = (kind as usize, places[0].map(|place| &*family.arms[place]));
         let above =
-            Self::of(larger, &places[1..], kind, &arm.map_or_else(Tie::default, |arm| arm.ties[index]));
+            Self::gathered(larger, &places[1..], kind, &arm.map_or_else(Tie::default, |arm| arm.ties[index]));
         let is_tied = arm.is_some_and(|arm| tie.stamp >= arm.first_stamp);
         let (mut rest, mut missed_change) = (Holding::default(), above.missed_change);
         if let Some(arm) = arm.filter(|_| above.missed_change.is_none()) {
@@ -108,6 +125,7 @@ impl Offer {
             cap: family.likeness[index].cap(),
             missed_change: missed_change.filter(|_| is_tied && !is_apart),
             has_changed: above.has_changed || arm.is_some_and(|arm| arm.pools[index].track.ageing.changed),
+            other_members: above.other_members + arm.map_or(0, |arm| arm.members - u64::from(is_tied)),
             is_refused: is_apart,
         }
     }
@@ -123,15 +141,12 @@ impl Offer {
 }
 
 impl Family {
-    /// The gifts of all but one member, as far as they can be trusted.
+    /// The gifts of all but one member, as far as they are current.
     fn lendable(&self, arm: &FamilyArm, kind: Kind, tie: &Tie) -> Holding {
         let pool = &arm.pools[kind as usize];
         let gifts = pool.without(tie, self.clock);
         if kind == Kind::Rating {
-            // Most keys may never be rated, and so could not outweigh the ratings of the one that is.
-            let others = arm.members.saturating_sub((tie.stamp >= arm.first_stamp).into()).max(1) as f64;
-            let trust = (2.0 * gifts.diversity()).powi(2).clamp(others.powi(-4), 1.0);
-            return gifts.total * trust;
+            return gifts.total;
         }
         // As in a key, evidence is doubted while its arm goes unheard, so that some member tries it again.
         let patience = if kind.is_measure() { PATIENCE } else { reward_patience(&pool.track.detector) };

@@ -191,9 +191,9 @@ impl<'a, 'f> Member<'a, 'f> {
     /// detects its own change, and goes apart, before it can set off its family.
     fn pass_on(&mut self, kind: Kind, mut value: f64, before: &Detector, mut has_changed: bool, order: u64) {
         let index = kind as usize;
-        let mut step = self.bandit.arms[self.arm].detector(kind).step_since(before, 1);
+        let mut step = self.bandit.arms[self.arm].detector(kind).step_since(before);
         for depth in 0..self.families.len() {
-            let (place, bars) = (self.place(depth), depth as i32 + 2);
+            let place = self.place(depth);
             let (ties, levels, family) = self.link(depth);
             ties[index].is_apart |= has_changed;
             let Some(members) = step.filter(|_| !ties[index].is_apart) else { break };
@@ -201,14 +201,13 @@ impl<'a, 'f> Member<'a, 'f> {
                 value -= levels[index].offset(kind);
             }
             let Family { clock, arrivals, arms, .. } = family;
-            let is_lone = arms[place].members == 1;
+            let is_shared = arms[place].members > 1;
             let pool = &mut Arc::make_mut(&mut arms[place]).pools[index];
             let before = pool.track.detector;
-            let bars = Some(bars).filter(|_| !is_lone);
-            let shift = pool.watch((*clock, &mut arrivals[index]), kind, (members, value), bars, order);
+            let shift = pool.watch((*clock, &mut arrivals[index]), kind, (members, value), is_shared, order);
             has_changed = shift.is_some();
-            if let Some(bars) = bars {
-                step = pool.track.detector.step_since(&before, bars);
+            if is_shared {
+                step = pool.track.detector.step_since(&before);
             }
             if let Some(shift) = shift {
                 family.announce(place, kind);

@@ -8,6 +8,8 @@ use crate::measurements::staleness;
 use crate::sums::Sums;
 use crate::track::{Arrivals, Evidence, Shift, Track};
 
+/// A change takes more than two members could each show before detecting their own.
+const BARS: i32 = 2;
 /// The run of values that revealed a change is lent as this many, until members give newer ones.
 const REVEALING_RUN: f64 = 4.0;
 /// This many failures with no success between them are an outage, if they follow a detected fall.
@@ -31,8 +33,6 @@ pub struct Pool {
 pub struct Gifts {
     /// Their sum.
     pub total: Holding,
-    /// The sum of the squares of their counts, which tells whether one of them makes up most of the total.
-    pub squared_counts: f64,
     /// How many there are. At 0 the total is exactly nothing.
     pub givers: u64,
 }
@@ -40,18 +40,10 @@ pub struct Gifts {
 impl Evidence for Gifts {
     fn fade(&mut self, factor: f64) {
         self.total = self.total * factor;
-        self.squared_counts *= factor * factor;
     }
 
     fn sums(self, _: f64) -> Sums {
         self.total.sums
-    }
-}
-
-impl Gifts {
-    /// The chance that two of its values are from different members.
-    pub(super) fn diversity(self) -> f64 {
-        (1.0 - self.squared_counts / self.total.sums.count.powi(2).max(f64::MIN_POSITIVE)).clamp(0.0, 1.0)
     }
 }
 
@@ -68,15 +60,15 @@ impl Pool {
             return Gifts::default();
         }
         let gift = gift * (doublings - ageing.doublings).exp2();
-        let Holding { sums, failed, graded, served } = evidence.total + gift * -1.0;
+        let Holding { sums, failed, graded, served, .. } = evidence.total + gift * -1.0;
         Gifts {
             total: Holding {
                 sums: if sums.count > ROUNDING * gift.sums.count { sums } else { Sums::default() },
                 failed: failed.max(0.0),
                 graded: graded.max(0.0),
                 served: served.max(0.0),
+                squared_counts: (evidence.total.squared_counts - gift.squared_counts).max(0.0),
             },
-            squared_counts: (evidence.squared_counts - gift.sums.count.powi(2)).max(0.0),
             givers: evidence.givers - 1,
         }
     }
@@ -87,7 +79,6 @@ impl Pool {
         let mut gifts = self.without(tie, now);
         if let Some(gift) = gift {
             gifts.total = gifts.total + gift;
-            gifts.squared_counts += gift.sums.count.powi(2);
             gifts.givers += 1;
         }
         self.track.evidence = gifts;
@@ -95,13 +86,13 @@ impl Pool {
     }
 
     /// Shows the detector a member's value. At a change, all that the pool then holds is the run that revealed it.
-    /// With no `bars` it detects none, as befits a pool of one member.
+    /// It detects none unless it `is_shared` by several members.
     pub(super) fn watch(
         &mut self,
         (now, arrivals): (AgeingClock, &mut Arrivals),
         kind: Kind,
         (step, value): (Step, f64),
-        bars: Option<i32>,
+        is_shared: bool,
         order: u64,
     ) -> Option<Shift> {
         self.track.advance(now);
@@ -111,13 +102,13 @@ impl Pool {
             self.track.ageing.doublings -= factor.log2();
         }
         let before = self.track.evidence.total.sums;
-        let (shift, count) = if kind == Kind::Reward && bars.is_some() && self.ends_outage(step, order) {
+        let (shift, count) = if kind == Kind::Reward && is_shared && self.ends_outage(step, order) {
             self.track.note_heard(arrivals);
             self.track.restart(now, true);
             (Shift { from: 0.0, to: value }, 1.0)
         } else {
-            let (most, bars) = bars.map_or(([1.0; _], 1), |bars| (step.factors, bars));
-            let expectation = Expectation { most, bars, ..Expectation::default() };
+            let most = if is_shared { step.factors } else { [1.0; _] };
+            let expectation = Expectation { most, bars: BARS, ..Expectation::default() };
             (
                 self.track.watch_arrival(arrivals, [step.signal, value], order, expectation).ok()??,
                 REVEALING_RUN,
@@ -125,8 +116,7 @@ impl Pool {
         };
         let sums = Sums::of(count, shift.to, kind.variance(shift.to, before));
         let failed = if kind == Kind::Reward && value == 0.0 { sums.count - sums.sum } else { 0.0 };
-        self.track.evidence =
-            Gifts { total: Holding { failed, ..sums.into() }, squared_counts: 0.0, givers: 1 };
+        self.track.evidence = Gifts { total: Holding { failed, ..sums.into() }, givers: 1 };
         Some(shift)
     }
 

@@ -149,12 +149,12 @@ structs! {
     }
     Pool { track: Track<Gifts>, stamp: u64 }
     Track<Gifts> { ageing: Ageing, evidence: Gifts, detector: Detector, stragglers: Stragglers, last_heard: u64 }
-    Holding { sums: Sums, failed: f64, graded: f64, served: f64 }
+    Holding { sums: Sums, failed: f64, graded: f64, served: f64, squared_counts: f64 }
 }
 
 sparse_structs! {
     Likeness { losses: [f64; 8], values: u8, best_cap: f64 }
-    Gifts { total: Holding, squared_counts: f64, givers: u64 }
+    Gifts { total: Holding, givers: u64 }
     Tie { stamp: u64, is_apart: bool, gift: Option<(Holding, f64)>, term: Level }
     Level { weight: f64, sum: f64 }
 }

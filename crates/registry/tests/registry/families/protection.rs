@@ -52,9 +52,9 @@ fn one_small_familys_outage_stays_in_it() {
 
 #[test]
 fn one_keys_ratings_sink_no_arm_for_the_rest() {
-    for others_rate in [false, true] {
-        let mut rig = Rig::with_siblings(6);
-        for key in (1..6).filter(|_| others_rate) {
+    for (siblings, others_rate) in [(3, false), (6, false), (6, true)] {
+        let mut rig = Rig::with_siblings(siblings);
+        for key in (1..siblings).filter(|_| others_rate) {
             rig.ratings(&format!("chat/{key}"), "good", 0.9, 3);
             rig.ratings(&format!("chat/{key}"), "poor", 0.9, 3);
         }
@@ -66,4 +66,52 @@ fn one_keys_ratings_sink_no_arm_for_the_rest() {
         assert_leads(&rig.key("chat/1"), "good", "poor");
         assert_leads(&rig.family("chat"), "good", "poor");
     }
+}
+
+#[test]
+fn groups_of_keys_change_none_of_that() {
+    let grouped = || {
+        let mut rig = Rig::new();
+        for key in (0..12).map(|key| format!("chat/group-{}/{}", key % 3, key / 3)) {
+            rig.rewards(&key, "good", 0.95, 30);
+            rig.rewards(&key, "poor", 0.7, 30);
+        }
+        rig
+    };
+    let bystanders = |rig: &Rig| [rig.key("chat/group-0/3"), rig.key("chat/group-1/3"), rig.family("chat")];
+    for loud in ["chat/group-0/0", "chat/alone/0"] {
+        let mut rig = grouped();
+        rig.ratings(loud, "good", 0.0, 50);
+        rig.ratings(loud, "poor", 1.0, 50);
+        for key in bystanders(&rig) {
+            assert_leads(&key, "good", "poor");
+            assert!(key.quality_evidence < 1.0, "{key:?}");
+        }
+    }
+
+    let mut rig = grouped();
+    for _ in 0..100 {
+        rig.failures("chat/new/broken", "good", 1);
+        rig.rewards("chat/new/broken", "poor", 0.7, 1);
+    }
+    bystanders(&rig)
+        .iter()
+        .chain([&rig.family("chat/new")])
+        .for_each(|key| assert_leads(key, "good", "poor"));
+
+    let mut rig = grouped();
+    (0..3).for_each(|group| rig.failures(&format!("chat/group-{group}/0"), "good", 40));
+    bystanders(&rig).iter().for_each(|key| assert_leads(key, "poor", "good"));
+}
+
+#[test]
+fn the_ratings_of_several_keys_reach_other_groups() {
+    let mut rig = Rig::new();
+    rig.rewards("chat/quiet/0", "good", 1.0, 50);
+    for key in ["chat/rated/0", "chat/rated/1", "chat/rated/2"] {
+        rig.ratings(key, "good", 0.9, 30);
+        rig.ratings(key, "poor", 0.4, 30);
+    }
+    assert_leads(&rig.key("chat/quiet/0"), "good", "poor");
+    assert!(rig.key("chat/quiet/0").quality_evidence > 20.0);
 }
