@@ -23,6 +23,7 @@ mod postgres;
 mod proxy;
 mod releases;
 mod settings;
+mod usage;
 mod window;
 
 // These preload a library into the learner, or read its memory from /proc.

@@ -52,6 +52,7 @@ fn assert_stands_by(learner: &Client) {
         "/policy/overview",
         "/policy/history",
         "/policy/report",
+        "/policy/usage",
         "/policy/decisions/d",
         "/readyz",
     ] {

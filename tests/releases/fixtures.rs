@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::assert_same_evidence;
 use crate::support::*;
+use crate::usage::all_usage;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures");
 
@@ -26,6 +27,9 @@ fn every_released_format_opens_whole() {
         fs::copy(&store, &site.db).unwrap();
         let learner = site.serve();
         assert_same_evidence(&learner.keys(), &expected["keys"]);
+        if let Some(usage) = expected.get("usage") {
+            assert_eq!(all_usage(&learner)["rows"], *usage);
+        }
         assert_eq!(learner.history()["watermark_ms"], expected["watermark_ms"]);
         let (events, acks): (Vec<_>, Vec<_>) = expected["events"]
             .as_array()
@@ -68,17 +72,22 @@ fn write_fixture() {
         with(with(completion("é", at_ms, "b", 0.25), "key", "tagged"), "composition", "v2"),
         ts1("old", "a", 1.0),
         with(measured(completion("measured", at_ms, "a", 1.0), 420.0, 0.002), "key", "fast"),
+        with(measured(completion("slower", at_ms, "a", 1.0), 900.0, 0.003), "key", "fast"),
         with(with(failure("sole", at_ms, "a", 1), "key", "fast"), "choice", "sole"),
     ]);
     let events: Vec<_> =
         learner.batch(&events).into_iter().zip(events).map(|(ack, event)| [event, ack]).collect();
+    // A stop saves the sums of usage.
+    learner.stop();
+    let learner = site.serve();
+    let usage = all_usage(&learner)["rows"].take();
     let (keys, watermark_ms) = (learner.keys(), learner.history()["watermark_ms"].take());
     let summary = site.succeeds(&["backup", "fixture.db"]);
     let later = [rating("rated", at_ms, 2, 0.0), completion("waits", at_ms, "b", 0.5)];
     learner.batch(&later);
     let expected = json!({
         "keys": keys, "watermark_ms": watermark_ms, "events": events, "compacted": compacted,
-        "later": later, "later_keys": learner.keys(),
+        "usage": usage, "later": later, "later_keys": learner.keys(),
     });
     let store = Path::new(FIXTURES).join(format!("format-{}.db", summary.split_whitespace().last().unwrap()));
     fs::write(&store, fs::read(site.path("fixture.db")).unwrap()).unwrap();

@@ -85,5 +85,6 @@ fn settings() -> Result<Settings> {
         store_timeout: Duration::from_secs(60),
         maintenance_interval: Duration::from_secs(2),
         metrics_arms: serve::DEFAULT_METRICS_ARMS.into(),
+        usage: Default::default(),
     })
 }

@@ -49,10 +49,10 @@ pub async fn delete(learner: &Client, idle_s: u64, dry_run: bool) -> Result<()> 
     print(lines.join("\n"))
 }
 
-fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }
 
-fn date(at_ms: u64) -> String {
+pub fn date(at_ms: u64) -> String {
     humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(at_ms)).to_string()
 }

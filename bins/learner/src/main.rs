@@ -18,6 +18,8 @@ mod progress;
 mod proxy;
 mod remote;
 mod replay;
+mod report;
+mod report_csv;
 mod secret_file;
 mod seed;
 mod serve;
@@ -45,6 +47,7 @@ use tracing::level_filters::LevelFilter;
   learner serve          run it on learner.db, with a dashboard at http://127.0.0.1:8090
   learner proxy FILE     route an OpenAI client among the upstreams in FILE
   learner status         see what it has learned
+  learner report         see what it served, and what that saved
   learner help COMMAND   a command's settings and examples"
 )]
 struct Cli {
@@ -59,6 +62,7 @@ enum Command {
     Demo(demo::Demo),
     Serve(serve::Serve),
     Status(status_command::Status),
+    Report(report::Report),
     Set(controls::Set),
     Unset(controls::Unset),
     Seed(seed::Seed),
@@ -91,6 +95,7 @@ async fn main() -> ExitCode {
         Command::Demo(command) => command.run().await,
         Command::Serve(command) => command.run().await,
         Command::Status(command) => command.run().await,
+        Command::Report(command) => command.run().await,
         Command::Set(command) => command.run().await,
         Command::Unset(command) => command.run().await,
         Command::Seed(command) => command.run().await,

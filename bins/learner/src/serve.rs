@@ -8,7 +8,7 @@ use pointsman_engine::{Clock, Engine, Settings, SystemClock};
 use pointsman_fence::{Floor, Window};
 use pointsman_http::{Guard, LearnerRoutes, Prometheus, Server};
 use pointsman_registry::{Limits, Weights};
-use pointsman_store::{Location, Store, StoreError, chain};
+use pointsman_store::{Location, Store, StoreError, UsageRetention, chain};
 
 use crate::settings::{self, BadSetting, Db, Tokens};
 use crate::signals;
@@ -17,6 +17,7 @@ pub const DEFAULT_SKEW_S: u64 = 300;
 pub const DEFAULT_METRICS_ARMS: u16 = 200;
 /// Ten years: far beyond any use, and far within the range of the arithmetic.
 const LONGEST_S: u64 = 10 * 365 * 86_400;
+const DAY_S: u64 = 86_400;
 const MOST_EVENTS: u64 = 1_000_000_000;
 
 /// Run the learner
@@ -77,6 +78,12 @@ pub struct Serve {
     /// How many of the busiest arms have metrics of their own
     #[arg(long, env = "BANDIT_METRICS_ARMS", default_value_t = DEFAULT_METRICS_ARMS, value_name = "ARMS", value_parser = value_parser!(u16).range(..=2_000))]
     metrics_arms: u16,
+    /// How long the sums of usage are kept
+    #[arg(long, env = "BANDIT_USAGE_DAYS", default_value_t = UsageRetention::default().span.as_secs() / DAY_S, value_name = "DAYS", value_parser = value_parser!(u64).range(1..=LONGEST_S / DAY_S))]
+    usage_days: u64,
+    /// The most of the store that they may take; beyond it, they lose detail and then their oldest hours
+    #[arg(long, env = "BANDIT_USAGE_MAX_MB", default_value_t = UsageRetention::default().max_bytes >> 20, value_name = "MEGABYTES", value_parser = value_parser!(u64).range(1..=1 << 20))]
+    usage_max_mb: u64,
     #[command(flatten)]
     tokens: Tokens,
 }
@@ -132,6 +139,10 @@ impl Serve {
             store_timeout: Duration::from_secs(self.db_timeout_secs),
             maintenance_interval: Duration::from_secs(self.history_maintenance_interval_s),
             metrics_arms: self.metrics_arms.into(),
+            usage: UsageRetention {
+                span: Duration::from_secs(self.usage_days * DAY_S),
+                max_bytes: self.usage_max_mb << 20,
+            },
         })
     }
 

@@ -260,7 +260,7 @@ pub fn plain(mut table: Table) -> String {
     table.trim_fmt()
 }
 
-fn percent(fraction: f64) -> String {
+pub fn percent(fraction: f64) -> String {
     format!("{:.1}%", 100.0 * fraction)
 }
 

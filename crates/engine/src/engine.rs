@@ -5,11 +5,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use pointsman_protocol::{
     Ack, AdminDone, Answer, DecisionHistory, Delete, DeleteIdle, DeleteIdleDone, Event, Follow, FollowDone,
-    History, Kind, Name, Overview, Reason, Refusal, Rejected, Reset, Set, SetDone,
+    History, Kind, Name, Overview, Reason, Refusal, Rejected, Reset, Set, SetDone, UsageQuery,
 };
 use pointsman_registry::payload_hash;
 use pointsman_store::{Store, StoreError};
-use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 
@@ -17,7 +16,7 @@ use crate::published::{View, append};
 use crate::queue::{Done, Lookup, Work, unavailable};
 use crate::shared::Shared;
 use crate::writer::Writer;
-use crate::{Clock, KeyMetrics, OverviewQuery, Settings, idle_keys, overview};
+use crate::{Clock, KeyMetrics, OverviewQuery, Settings, idle_keys, overview, usage};
 
 /// A commit this recent answers a readiness check, so that checks cannot make the store work hard.
 const FRESH_COMMIT: Duration = Duration::from_millis(100);
@@ -253,11 +252,19 @@ impl Engine {
     /// # Errors
     /// If the store cannot be read in time.
     pub async fn decision(&self, decision_id: String) -> Result<Option<DecisionHistory>, Refusal> {
-        self.check_is_writer()?;
-        let (reply, answer) = oneshot::channel();
-        self.0.queue.push_lookup(Lookup { decision_id, reply })?;
-        let answer = timeout(self.0.settings.store_timeout, answer).await.ok().and_then(Result::ok);
-        answer.unwrap_or_else(|| Err(unavailable("the store did not answer in time")))
+        self.0.look_up(|reply| Lookup::Decision(decision_id, reply)).await
+    }
+
+    /// The JSON of the [`Usage`](pointsman_protocol::Usage) asked for. `room` is as for [`parameters`](Self::parameters).
+    ///
+    /// # Errors
+    /// If the store cannot be read in time, a part that is needed is damaged, or the answer would be too large.
+    pub async fn usage(
+        &self,
+        query: &UsageQuery,
+        room: impl Future<Output = Result<(), Refusal>>,
+    ) -> Result<Bytes, Refusal> {
+        usage::render(&self.0, query, room).await
     }
 
     /// Whether this learner is the one that writes to its store.

@@ -19,6 +19,7 @@ mod queue;
 mod settings;
 mod shared;
 mod state;
+mod usage;
 mod writer;
 
 pub use arm_metrics::{ArmTally, KeyMetrics, LATENCY_BOUNDS_S};

@@ -105,7 +105,7 @@ impl LoadedStore {
     }
 
     /// Renews the lease, checks that the store has not changed, and tries a failing one again. Otherwise it
-    /// removes lapsed controls, or goes on with resealing an upgraded store.
+    /// removes lapsed controls, goes on with resealing an upgraded store, or tends the sums of usage.
     pub async fn housekeep(&mut self) -> Result<(), StoreError> {
         let now = self.shared.clock.now();
         self.publish_totals(now);
@@ -122,10 +122,18 @@ impl LoadedStore {
             self.shared.transition(Transition::Stored);
         } else if !lapses.is_empty() {
             self.commit(&lapses, now).await?;
-        } else if self.store.reseal(&self.registry).await? {
+        } else if self.store.tend_usage(self.shared.settings.usage, now.early().unix_ms()).await?
+            || self.store.reseal(&self.registry).await?
+        {
             self.shared.transition(Transition::Committed);
         }
         Ok(())
+    }
+
+    /// Writes down what the next start would otherwise have to work out.
+    pub async fn prepare_next_start(&mut self) -> Result<(), StoreError> {
+        self.store.fold_all(&self.registry).await?;
+        self.store.save_usage().await.map(drop)
     }
 
     pub fn publish_damage(&self) {

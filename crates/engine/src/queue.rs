@@ -13,6 +13,8 @@ use pointsman_protocol::{
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 
+use crate::usage::UsageLookup;
+
 /// Batches are refused past this many waiting events: under 50 MB with every name at its longest.
 const BATCH_LIMIT: usize = 4 * MAX_BATCH_EVENTS;
 /// Single events may go on a little further, so that a flood of batches does not shut them out.
@@ -53,10 +55,13 @@ pub(crate) struct Job {
     pub reply: oneshot::Sender<Result<Done, Refusal>>,
 }
 
+pub(crate) type Reply<Answer> = oneshot::Sender<Result<Answer, Refusal>>;
+
+/// A read of the store.
 #[derive(Debug)]
-pub(crate) struct Lookup {
-    pub decision_id: String,
-    pub reply: oneshot::Sender<Result<Option<DecisionHistory>, Refusal>>,
+pub(crate) enum Lookup {
+    Decision(String, Reply<Option<DecisionHistory>>),
+    Usage(UsageLookup),
 }
 
 #[derive(Debug, Default)]
@@ -81,6 +86,15 @@ impl Job {
 
     pub fn refuse(self, refusal: Refusal) {
         let _ = self.reply.send(Err(refusal));
+    }
+}
+
+impl Lookup {
+    pub fn refuse(self, refusal: Refusal) {
+        match self {
+            Self::Decision(_, reply) => _ = reply.send(Err(refusal)),
+            Self::Usage(lookup) => _ = lookup.reply.send(Err(refusal)),
+        }
     }
 }
 

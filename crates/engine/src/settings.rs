@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use pointsman_fence::Window;
 use pointsman_registry::{Limits, Weights};
+use pointsman_store::UsageRetention;
 
 /// How a learner runs. None of it is stored, so any of it may change between starts.
 #[derive(Clone, Copy, Debug)]
@@ -20,4 +21,6 @@ pub struct Settings {
     pub maintenance_interval: Duration,
     /// How many of the busiest arms have metrics of their own.
     pub metrics_arms: usize,
+    /// How much usage is kept.
+    pub usage: UsageRetention,
 }

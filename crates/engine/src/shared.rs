@@ -3,14 +3,16 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use pointsman_protocol::{ClockStatus, History, Refusal};
 use pointsman_store::SizeProbe;
-use tokio::time::Instant;
+use tokio::sync::{Semaphore, oneshot};
+use tokio::time::{Instant, timeout};
 
 use crate::arm_metrics::ArmMetrics;
 use crate::clock::WatchedClock;
 use crate::feed::Feed;
 use crate::published::Published;
-use crate::queue::{Queue, unavailable};
+use crate::queue::{Lookup, Queue, Reply, unavailable};
 use crate::state::{Transition, WriterState};
+use crate::usage::MOST_READINGS;
 use crate::{Clock, Settings};
 
 /// What the writer and its handles both see.
@@ -22,6 +24,7 @@ pub(crate) struct Shared {
     pub feed: Feed,
     pub status: Mutex<Status>,
     pub arm_metrics: Mutex<ArmMetrics>,
+    pub usage_turns: Semaphore,
     size: SizeProbe,
 }
 
@@ -55,6 +58,7 @@ impl Shared {
             feed: Feed::new(),
             status: Mutex::new(Status { history, ..Status::default() }),
             arm_metrics: Mutex::new(ArmMetrics::new(settings.metrics_arms)),
+            usage_turns: Semaphore::new(MOST_READINGS),
             size,
         }
     }
@@ -81,6 +85,18 @@ impl Shared {
         let next = status.state.after(transition);
         next.log_change_from(&status.state);
         status.state = next;
+    }
+
+    /// Has the writer read the store.
+    pub async fn look_up<Answer>(
+        &self,
+        lookup: impl FnOnce(Reply<Answer>) -> Lookup,
+    ) -> Result<Answer, Refusal> {
+        self.check_is_writer()?;
+        let (reply, answer) = oneshot::channel();
+        self.queue.push_lookup(lookup(reply))?;
+        let answer = timeout(self.settings.store_timeout, answer).await.ok().and_then(Result::ok);
+        answer.unwrap_or_else(|| Err(unavailable("the store did not answer in time")))
     }
 
     /// Refuses unless what is published is known to be current.

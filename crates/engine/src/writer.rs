@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use pointsman_protocol::DecisionHistory;
 use pointsman_registry::decision_history;
 use pointsman_store::{Store, StoreError, chain};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -10,7 +11,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use crate::loaded_store::LoadedStore;
 use crate::maintenance::Maintenance;
 use crate::pace::Pace;
-use crate::queue::{Lookup, unavailable};
+use crate::queue::{Lookup, Reply, unavailable};
 use crate::shared::Shared;
 use crate::state::{Transition, WriterState};
 use crate::{damage, feed, group};
@@ -52,10 +53,10 @@ impl Writer {
         self.shared.queue.close();
         self.shared.transition(Transition::Stop);
         self.refuse_waiting_unless_active();
-        if is_ready && let Err(error) = self.loaded.store.fold_all(&self.loaded.registry).await {
+        if is_ready && let Err(error) = self.loaded.prepare_next_start().await {
             tracing::warn!(
                 error = chain(&error),
-                "could not fold the journal; the next start reads it instead"
+                "could not fold the journal or save usage; the next start does it instead"
             );
         }
         ended.and(self.loaded.store.close().await)
@@ -84,7 +85,10 @@ impl Writer {
     /// One group, then about as long again of compaction, so that neither starves the other.
     async fn step(&mut self) -> Result<(), StoreError> {
         for lookup in self.shared.queue.take_lookups() {
-            self.look_up(lookup).await;
+            match lookup {
+                Lookup::Decision(decision_id, reply) => self.look_up(decision_id, reply).await,
+                Lookup::Usage(lookup) => lookup.answer(&mut self.loaded.store).await,
+            }
         }
         let started = Instant::now();
         let committed = self.commit_group().await;
@@ -113,7 +117,7 @@ impl Writer {
         self.loaded.store.tidy(&self.loaded.registry).await
     }
 
-    async fn look_up(&mut self, Lookup { decision_id, reply }: Lookup) {
+    async fn look_up(&mut self, decision_id: String, reply: Reply<Option<DecisionHistory>>) {
         let stored = self.loaded.store.fetch(&[&decision_id]).await;
         let gate = self.loaded.gate(self.shared.clock.now());
         self.loaded.publish_damage();
@@ -154,7 +158,7 @@ impl Writer {
         let Err(refusal) = self.shared.state().check_is_active() else { return };
         let queue = &self.shared.queue;
         queue.take_group(usize::MAX).into_iter().for_each(|job| job.refuse(refusal.clone()));
-        queue.take_lookups().into_iter().for_each(|lookup| _ = lookup.reply.send(Err(refusal.clone())));
+        queue.take_lookups().into_iter().for_each(|lookup| lookup.refuse(refusal.clone()));
     }
 }
 

@@ -11,7 +11,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pointsman_protocol::{
     Access, AdminDone, Answer, Batch, BatchAnswers, ControlList, DecisionHistory, Delete, DeleteIdle,
     DeleteIdleDone, EVENT_VERSION, EVENT_VERSION_HEADER, Event, FEED_HOLD, FeedUpdate, Follow, FollowDone,
-    History, LearnerCall, Overview, Parameters, Reason, Report, Reset, Set, SetDone,
+    History, LearnerCall, Overview, Parameters, Reason, Report, Reset, Set, SetDone, Usage, UsageQuery,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -122,6 +122,21 @@ impl Client {
         self.get(&with_query(
             path(LearnerCall::Overview),
             [("search", search), ("limit", &limit.to_string())],
+        ))
+        .await
+    }
+
+    /// What was served, and how learned routing compares with the control group.
+    ///
+    /// # Errors
+    /// As [`parameters`](Self::parameters).
+    pub async fn usage(&self, query: &UsageQuery) -> Result<Usage, ClientError> {
+        let numbers = [("from_ms", query.from_ms), ("to_ms", query.to_ms), ("step_s", query.step_s)];
+        let numbers = numbers.map(|(name, number)| (name, number.map(|number| number.to_string())));
+        let pairs = numbers.iter().map(|(name, digits)| (*name, digits)).chain([("key", &query.key)]);
+        self.get(&with_query(
+            path(LearnerCall::Usage),
+            pairs.filter_map(|(name, value)| Some((name, value.as_deref()?))),
         ))
         .await
     }

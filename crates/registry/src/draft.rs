@@ -11,7 +11,7 @@ use ring::digest::{Context as Digest, SHA256};
 
 use crate::history::{Context, History};
 use crate::{
-    Changes, ControlChange, Counters, FamilyState, FirstRating, KeyState, Limits, Record, Registry, refusals,
+    Changes, ControlChange, Counters, FamilyState, FirstRating, KeyState, Limits, RatingChange, Record, Registry, refusals,
 };
 
 /// A group of requests being judged, in order and at one moment. Dropping it changes nothing.
@@ -22,6 +22,7 @@ pub struct Draft<'a> {
     gate: Gate<'a>,
     room: Room,
     history: History,
+    rating_changes: Vec<RatingChange>,
     pub(crate) touched: HashMap<Name, KeyState>,
     pub(crate) touched_families: HashMap<Name, FamilyState>,
     pub(crate) detected: Vec<Change>,
@@ -49,6 +50,7 @@ impl Registry {
             gate,
             room,
             history: History::new(events),
+            rating_changes: Vec::new(),
             touched: HashMap::with_capacity(events.min(self.keys.len())),
             touched_families: HashMap::new(),
             detected: Vec::new(),
@@ -115,6 +117,7 @@ impl Draft<'_> {
     pub fn finish(self) -> Changes {
         Changes {
             records: self.history.into_accepted(),
+            rating_changes: self.rating_changes,
             keys: self.touched.into_iter().map(|(name, key)| (name, Arc::new(key))).collect(),
             families: self
                 .touched_families
@@ -199,6 +202,7 @@ impl Draft<'_> {
             }
             _ => {}
         }
+        self.rating_changes.extend(RatingChange::of(event, context));
         let ack = record.ack(false);
         self.history.push(record);
         ack

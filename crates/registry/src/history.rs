@@ -2,7 +2,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 use pointsman_fence::{Message, PayloadHash, Timestamp};
-use pointsman_protocol::{Ack, Event, Signal};
+use pointsman_protocol::{Ack, Choice, Event, Name, Signal};
 
 use crate::{Pull, RatingPlace, Record};
 
@@ -27,12 +27,22 @@ pub(crate) struct Context {
     /// The field, other than the time, on which it differs from the other events of its decision.
     pub disagrees_on: Option<&'static str>,
     pub completion: Option<Pull>,
+    pub served: Option<Served>,
     /// The observation that comes first by [`attempt_order`].
     pub earliest_attempt: Option<(u8, Pull)>,
     pub revisions: usize,
     /// The highest revision held, and its rating.
     pub highest: Option<(u64, Option<f64>)>,
+    pub highest_sequence: u64,
     pub rated: Option<RatingPlace>,
+}
+
+/// What a completion said, and its sequence.
+#[derive(Debug)]
+pub(crate) struct Served {
+    pub arm: Name,
+    pub choice: Choice,
+    pub sequence: u64,
 }
 
 impl History {
@@ -60,11 +70,16 @@ impl History {
     }
 
     pub fn context(&self, event: &Event) -> Context {
+        self.context_before(event, u64::MAX)
+    }
+
+    /// What it said before the event with this sequence was accepted.
+    pub fn context_before(&self, event: &Event, sequence: u64) -> Context {
         let hash = self.hasher.hash_one(&event.id);
         let namesakes = self.by_id.iter_hash(hash).map(|&(_, place)| &self.records[place]);
         let (mut context, mut same_time) = (Context::default(), false);
         // A ts1 event has no time, so it never meets a decision that shares its id.
-        for record in namesakes.filter(|held| held.event.id == event.id) {
+        for record in namesakes.filter(|held| held.event.id == event.id && held.sequence < sequence) {
             if record.event.decision_at_ms == event.decision_at_ms {
                 same_time = true;
                 context.add(record, event);
@@ -107,11 +122,14 @@ impl Context {
             .chain(record.pull.map(|pull| (attempt_order(&held.signal), pull)));
         self.earliest_attempt = observations.min_by_key(|&(order, _)| order);
         match held.signal {
-            Signal::Completion { .. } => self.completion = record.pull,
+            Signal::Completion { ref arm, choice, .. } => {
+                self.completion = record.pull;
+                self.served = Some(Served { arm: arm.clone(), choice, sequence: record.sequence });
+            }
             Signal::Rating { revision, rating } => {
                 self.revisions += 1;
                 if self.highest.is_none_or(|(highest, _)| revision > highest) {
-                    self.highest = Some((revision, rating));
+                    (self.highest, self.highest_sequence) = (Some((revision, rating)), record.sequence);
                 }
             }
             Signal::FailedAttempt { .. } | Signal::Ts1 { .. } => {}

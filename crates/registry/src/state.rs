@@ -3,7 +3,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use pointsman_protocol::{Change, Controls, Name};
 
-use crate::{ControlChange, FamilyState, KeyState, Record};
+use crate::{ControlChange, FamilyState, KeyState, RatingChange, Record};
 
 /// The limits that the registry enforces beside the fence's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +30,8 @@ pub struct Counters {
 pub struct Changes {
     /// The events accepted, in order.
     pub records: Vec<Record>,
+    /// What they did to the ratings that usage counts.
+    pub rating_changes: Vec<RatingChange>,
     /// The new state of each key that moved. One with no arms is deleted.
     pub keys: Vec<(Name, Arc<KeyState>)>,
     /// The same for each family.

@@ -11,6 +11,7 @@ use crate::head::Seals;
 use crate::journal::JournalRow;
 use crate::row::{Row, RowId};
 use crate::tally::Tally;
+use crate::usage::UsageRow;
 
 /// Tells the store's size without waiting for it.
 pub type SizeProbe = Arc<dyn Fn() -> StorageBytes + Send + Sync>;
@@ -40,6 +41,9 @@ pub(crate) trait Backend: Send {
 
     /// The next `limit` rows of the journal at or after `from`, in order. Format 1 has no journal.
     async fn journal(&mut self, from: i64, limit: i64) -> Result<Vec<JournalRow>>;
+
+    /// The first `limit` rows of `usage_pages` within these ranges; in order, if the ranges are. Format 1 has none.
+    async fn usage_rows(&mut self, ranges: &[RangeInclusive<i64>], limit: i64) -> Result<Vec<UsageRow>>;
 
     /// The ids and marks of the first row at or after `from`, and of those near it.
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>>;
@@ -94,6 +98,8 @@ pub(crate) struct Write<'a> {
     pub freed_journal_rows: Option<RangeInclusive<i64>>,
     pub keys: Vec<(Name, Vec<u8>)>,
     pub deleted_keys: Vec<Name>,
+    pub usage_rows: Vec<UsageRow>,
+    pub deleted_usage_rows: Vec<RangeInclusive<i64>>,
     pub meta: Vec<(String, String)>,
 }
 
@@ -105,6 +111,8 @@ impl Write<'_> {
             && self.freed_journal_rows.is_none()
             && self.keys.is_empty()
             && self.deleted_keys.is_empty()
+            && self.usage_rows.is_empty()
+            && self.deleted_usage_rows.is_empty()
             && self.meta.is_empty()
     }
 
@@ -112,7 +120,8 @@ impl Write<'_> {
     pub fn bytes(&self) -> usize {
         let rows = self.rows.iter().map(Row::bytes);
         let keys = self.keys.iter().map(|(_, state)| state.len());
-        rows.chain(keys).chain(self.journal_row.iter().map(|row| row.patches.len())).sum()
+        let usage = self.usage_rows.iter().map(|row| row.bytes.len());
+        rows.chain(keys).chain(usage).chain(self.journal_row.iter().map(|row| row.patches.len())).sum()
     }
 
     /// The columns of the new tally, then the token and commit count that must be found.

@@ -7,7 +7,7 @@ use crate::{Location, StoreError};
 pub enum Tolerance {
     /// Nothing.
     Nothing,
-    /// Damaged events that cost their own decisions only, as a learner would serve it.
+    /// Damaged events that cost their own decisions only, and damaged pages of usage, as a learner would serve it.
     DamagedEvents,
 }
 

@@ -66,7 +66,7 @@ async fn transfer(
     judge(&copy, Tolerance::Nothing)
 }
 
-/// Writes all of `source`, which `survey` has found sound: its events byte for byte, and its keys with the journal folded.
+/// Writes all of `source`, which `survey` has found sound: its events and usage byte for byte, and its keys with the journal folded.
 pub(crate) async fn fill(
     target: &mut Target<'_>,
     source: &mut dyn Backend,
@@ -81,6 +81,7 @@ pub(crate) async fn fill(
     if findings.count > 0 {
         return Err(StoreError::Unsound(findings));
     }
+    target.add_usage(source, &head.usage).await?;
     target.finish(&head.registry, &head.entries, head.tally, head.inventory(*newest_ms).newest_ms).await
 }
 

@@ -13,6 +13,7 @@ use serde_json::json;
 use crate::damage::Losses;
 use crate::meta::{Meta, SEALED_FORMAT};
 use crate::row::RowId;
+use crate::usage::Mark;
 use crate::{Findings, seal};
 
 const SEED: &str = "draw_seed";
@@ -22,6 +23,7 @@ const UNFINISHED: &str = "ts2_history_unfinished";
 const LOSSES: &str = "history_losses";
 const UNSEALED_FROM: &str = "unsealed_from_row";
 const CONTROLS: &str = "controls";
+const USAGE: &str = "usage_mark";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Entries {
@@ -32,6 +34,7 @@ pub(crate) struct Entries {
     /// After an upgrade, the first row that may still be in format 1.
     pub unsealed_from: Option<RowId>,
     pub controls: Controls,
+    pub usage: Mark,
 }
 
 /// A bucket that still holds rows which the watermark has passed. Those rows count for nothing, but the watermark that
@@ -49,7 +52,7 @@ impl Entries {
     }
 
     fn values(&self) -> Vec<(&'static str, String)> {
-        let Self { seed, watermark, unfinished, losses, unsealed_from, controls } = self;
+        let Self { seed, watermark, unfinished, losses, unsealed_from, controls, usage } = self;
         let values = [
             (SEED, json!(seed)),
             (WATERMARK, json!(self.shown_watermark_ms())),
@@ -58,6 +61,7 @@ impl Entries {
             (LOSSES, json!(losses)),
             (UNSEALED_FROM, json!(unsealed_from)),
             (CONTROLS, json!(controls)),
+            (USAGE, json!(usage)),
         ];
         values.into_iter().map(|(name, value)| (name, value.to_string())).collect()
     }
@@ -72,6 +76,9 @@ impl Entries {
         let losses = reader.read_since(SEALED_FORMAT, LOSSES, Losses::default());
         let unsealed_from = reader.read_since(SEALED_FORMAT, UNSEALED_FROM, Some(RowId::MIN));
         let controls = reader.read_since(SEALED_FORMAT, CONTROLS, Controls::default());
+        // `Head` lowers these to the last sequence.
+        let all_saved = Mark { saved_through: u64::MAX, ..Mark::default() };
+        let usage = reader.read_since(SEALED_FORMAT, USAGE, Mark { counted_after: u64::MAX, ..all_saved });
         let watermark = ms.and_then(|ms| Watermark::from_parts(Timestamp::from_unix_ms(ms), gaps).ok());
         if ms.is_some() && watermark.is_none() {
             findings.add(format_args!("`{GAPS}` in schema_meta does not fit the watermark"));
@@ -90,6 +97,7 @@ impl Entries {
             losses,
             unsealed_from: unsealed_from.flatten(),
             controls: controls.unwrap_or_default(),
+            usage: usage.unwrap_or(all_saved),
         }
     }
 

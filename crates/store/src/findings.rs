@@ -10,7 +10,7 @@ pub struct Findings {
     pub listed: Vec<String>,
     /// How many there are in all.
     pub count: u64,
-    /// How many of them are damaged events that cost their own decision at most.
+    /// How many of them are damaged events or pages of usage, which cost nothing but themselves.
     pub contained: u64,
 }
 

@@ -9,6 +9,7 @@ use crate::journal::{Journal, replay};
 use crate::meta::{COPY_UNFINISHED, FORMAT, Meta, SCHEMA_VERSION, SEALED_FORMAT};
 use crate::row::{self, RowId};
 use crate::tally::{Inventory, Tally};
+use crate::usage::Directory;
 use crate::{Findings, StoreError};
 
 #[derive(Debug)]
@@ -21,6 +22,7 @@ pub(crate) struct Head {
     /// With the keys that are sound.
     pub registry: Registry,
     pub journal: Journal,
+    pub usage: Directory,
     /// Whether some row of `key_states` is missing or damaged.
     pub is_state_lost: bool,
 }
@@ -60,7 +62,14 @@ impl Head {
             return Err(StoreError::UnfinishedCopy);
         }
         let (tally, sealed_inventory) = read_tally(backend, format, findings).await?;
-        let entries = read_entries(&meta, format, sealed_inventory, findings);
+        let mut entries = read_entries(&meta, format, sealed_inventory, findings);
+        for sequence in [&mut entries.usage.counted_after, &mut entries.usage.saved_through] {
+            *sequence = (*sequence).min(tally.sequence as u64);
+        }
+        let usage = match format {
+            ..SEALED_FORMAT => Directory::default(),
+            _ => Directory::read(backend, entries.usage.runs_checksum, findings).await?,
+        };
 
         let counters = Counters {
             sequence: tally.sequence as u64,
@@ -70,7 +79,7 @@ impl Head {
         let mut registry = Registry::new(entries.seed, counters, []).with_controls(entries.controls.clone());
         let sealed = sealed_inventory.map(|sealed| sealed.states);
         let (journal, is_state_lost) = replay(backend, (format, sealed), &mut registry, findings).await?;
-        Ok(Self { format, tally, sealed_inventory, entries, registry, journal, is_state_lost })
+        Ok(Self { format, tally, sealed_inventory, entries, registry, journal, usage, is_state_lost })
     }
 
     /// The inventory of a sound store, whose newest event is at `newest_stored_ms`.
@@ -128,6 +137,8 @@ fn read_entries(meta: &Meta, format: u64, sealed: Option<Inventory>, findings: &
         }
         // The watermark may be an earlier one, and would then readmit what was compacted.
         entries.losses.ts2_until_ms = Some(u64::MAX);
+        // So may the mark, which would have events added up twice.
+        entries.usage.saved_through = u64::MAX;
     }
     entries
 }

@@ -1,4 +1,5 @@
-//! The pointsman learner's durable store: one row for each event, one for each key, a journal of the keys' changes, and an index in memory.
+//! The pointsman learner's durable store: one row for each event, one for each key, a journal of the keys' changes, the sums of
+//! usage, and an index in memory.
 //!
 //! [`Store`] is written once, over a small interface that each database implements.
 
@@ -32,6 +33,7 @@ mod survey;
 mod tally;
 mod target;
 mod timeline;
+mod usage;
 
 pub use backend::SizeProbe;
 pub use check::{Summary, Tolerance, check};
@@ -47,4 +49,5 @@ pub use pass::Extent;
 pub use postgres::Address;
 pub use repair::{Repaired, repair};
 pub use sqlite::{backup, restore};
-pub use store::{Compacted, Store, Takeover};
+pub use store::{Compacted, Store, Takeover, UsageBatch, UsageCursor};
+pub use usage::UsageRetention;

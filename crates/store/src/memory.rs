@@ -19,6 +19,7 @@ use crate::journal::JournalRow;
 use crate::marks::Marks;
 use crate::row::{self, Row, RowId};
 use crate::tally::Tally;
+use crate::usage::UsageRow;
 use crate::{SizeProbe, Store, StoreError, meta};
 
 /// How long a real database waits for a lock before it says so.
@@ -65,6 +66,7 @@ struct Contents {
     keys: BTreeMap<String, Vec<u8>>,
     journal: BTreeMap<i64, JournalRow>,
     rows: BTreeMap<RowId, Row>,
+    usage: BTreeMap<i64, UsageRow>,
     state_bytes_written: usize,
     largest_fetch: usize,
 }
@@ -113,6 +115,11 @@ impl MemoryDatabase {
     /// The bytes that were ever written to either.
     pub fn state_bytes_written(&self) -> usize {
         self.contents.lock().state_bytes_written
+    }
+
+    /// The bytes that it holds in `usage_pages`.
+    pub fn usage_bytes(&self) -> usize {
+        self.contents.lock().usage.values().map(|row| row.bytes.len()).sum()
     }
 
     /// The most events that were ever fetched at once.
@@ -168,6 +175,10 @@ impl Contents {
             self.rows.extract_if(run.clone(), |_, _| true).for_each(drop);
         }
         self.rows.extend(write.rows.into_iter().map(|row| (row.row_id, row)));
+        for run in write.deleted_usage_rows {
+            self.usage.extract_if(run, |_, _| true).for_each(drop);
+        }
+        self.usage.extend(write.usage_rows.into_iter().map(|row| (row.row_id, row)));
         self.meta.extend(write.meta);
         if self.faults.commits_go_unreported {
             return Err(StoreError::Database("the sync failed".into()));
@@ -233,6 +244,15 @@ impl Backend for Connection {
 
     async fn journal(&mut self, from: i64, limit: i64) -> Result<Vec<JournalRow>> {
         self.call(|contents| Ok(page(&contents.journal, from, limit))).await
+    }
+
+    async fn usage_rows(&mut self, ranges: &[RangeInclusive<i64>], limit: i64) -> Result<Vec<UsageRow>> {
+        self.call(|contents| {
+            let ranges = ranges.iter().filter(|range| !range.is_empty());
+            let rows = ranges.flat_map(|range| contents.usage.range(range.clone()));
+            Ok(rows.take(limit as usize).map(|(_, row)| row.clone()).collect())
+        })
+        .await
     }
 
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {

@@ -6,6 +6,7 @@ use crate::backend::Backend;
 use crate::error::Result;
 use crate::journal::JournalRow;
 use crate::row::{Row, RowId};
+use crate::usage::UsageRow;
 use crate::{Findings, StoreError};
 
 /// A row of a table that is read in pages.
@@ -47,6 +48,20 @@ impl Paged for JournalRow {
 
     async fn read(backend: &mut dyn Backend, from: RowId, limit: i64) -> Result<Vec<Self>> {
         backend.journal(from, limit).await
+    }
+}
+
+/// The listings alone.
+impl Paged for UsageRow {
+    const KIND: &str = "usage";
+    const PAGE: i64 = 2_000;
+
+    fn row_id(&self) -> RowId {
+        self.row_id
+    }
+
+    async fn read(backend: &mut dyn Backend, from: RowId, limit: i64) -> Result<Vec<Self>> {
+        backend.usage_rows(&[from..=-1], limit).await
     }
 }
 

@@ -125,6 +125,7 @@ async fn salvage(source: &mut dyn Backend, target: &mut dyn Backend, latest_ms: 
         ts2_events: numbering.counters.values().sum::<usize>() as i64,
         ..Tally::default()
     };
+    target.add_usage(source, &head.usage).await?;
     target.finish(&head.registry, &head.entries, tally, newest_ms).await?;
     Ok(survey)
 }

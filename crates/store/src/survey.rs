@@ -80,6 +80,7 @@ impl Survey {
     }
 
     pub async fn finish(mut self, backend: &mut dyn Backend) -> Result<Self> {
+        self.head.usage.check_pages(backend, &mut self.findings).await?;
         match backend.end_check().await {
             Err(StoreError::Damaged(_)) if self.findings.count > 0 => {}
             ended => ended?,

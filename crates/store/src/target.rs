@@ -11,13 +11,18 @@ use crate::journal::Sums;
 use crate::meta::COPY_UNFINISHED;
 use crate::row::Row;
 use crate::tally::{Inventory, Tally};
+use crate::usage::{Directory, Mark, Run, read_pages};
 
 /// Keys written at a time.
 const KEY_PAGE: usize = 1_000;
+/// About how much usage is written at a time.
+const USAGE_BYTES: usize = 4 << 20;
 
 pub(crate) struct Target<'a> {
     pub backend: &'a mut dyn Backend,
     tally: Tally,
+    /// See [`Directory::checksum`].
+    usage_checksum: u32,
 }
 
 impl<'a> Target<'a> {
@@ -27,7 +32,7 @@ impl<'a> Target<'a> {
             return Err(StoreError::TargetNotEmpty);
         }
         backend.upgrade(&found.seals(found.inventory(None))).await?;
-        let mut target = Self { backend, tally: found.tally };
+        let mut target = Self { backend, tally: found.tally, usage_checksum: 0 };
         target.mark_unfinished().await.map(|()| target)
     }
 
@@ -39,7 +44,23 @@ impl<'a> Target<'a> {
         self.write(Write { rows, ..Write::default() }).await
     }
 
-    /// Writes all that is not an event. The journal stays empty.
+    /// Writes the sound pages of the runs in `source`. A run that is whole comes out byte for byte.
+    pub async fn add_usage(&mut self, source: &mut dyn Backend, usage: &Directory) -> Result<()> {
+        let mut write = Write::default();
+        for run in usage.runs() {
+            let pages = Vec::from_iter(read_pages(source, &run.pages_of(None)).await?.into_iter().flatten());
+            if !pages.is_empty() {
+                let run = Run::new(run.step, run.first_page, pages, &mut write.usage_rows);
+                self.usage_checksum = self.usage_checksum.wrapping_add(run.checksum);
+            }
+            if write.bytes() >= USAGE_BYTES {
+                self.write(std::mem::take(&mut write)).await?;
+            }
+        }
+        self.write(write).await
+    }
+
+    /// Writes all the rest. The journal stays empty.
     pub async fn finish(
         &mut self,
         registry: &Registry,
@@ -55,6 +76,8 @@ impl<'a> Target<'a> {
             let keys = rows.split_off(rows.len().saturating_sub(KEY_PAGE));
             self.write(Write { keys, ..Write::default() }).await?;
         }
+        let usage = Mark { runs_checksum: self.usage_checksum, ..entries.usage };
+        let entries = Entries { usage, ..entries.clone() };
         let inventory = Inventory { states, entries_checksum: entries.checksum(), newest_ms };
         let mut meta = entries.rows();
         meta.push((COPY_UNFINISHED.into(), "0".into()));

@@ -61,6 +61,15 @@ impl Timeline {
         (offset != DELETED).then(|| bucket * BUCKET_MS + u64::from(offset))
     }
 
+    /// The last `count` stored rows of a bucket with a counter below `end`, in order. `end` moves to the first of them.
+    pub fn last_rows(&self, bucket: u64, end: &mut usize, count: usize) -> Vec<RowId> {
+        let offsets = &self.buckets[&bucket].offsets;
+        let live = (0..offsets.len().min(*end)).rev().filter(|&counter| offsets[counter] != DELETED);
+        let counters = Vec::from_iter(live.take(count));
+        *end = counters.last().copied().unwrap_or(0);
+        counters.into_iter().rev().filter_map(|counter| row::ts2_row_id(bucket, counter)).collect()
+    }
+
     pub fn newest(&self) -> Option<u64> {
         self.buckets.last_key_value().map(|(number, bucket)| number * BUCKET_MS + u64::from(bucket.newest))
     }

@@ -11,3 +11,4 @@ mod journal;
 mod standby;
 mod store_faults;
 mod support;
+mod usage;

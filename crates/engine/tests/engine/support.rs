@@ -32,6 +32,7 @@ pub fn settings() -> Settings {
         store_timeout: TIMEOUT,
         maintenance_interval: Duration::from_secs(10),
         metrics_arms: 200,
+        usage: Default::default(),
     }
 }
 

@@ -4,10 +4,11 @@ use pointsman_protocol::Reason::{self, *};
 use pointsman_protocol::{
     Ack, AdminDone, Batch, BatchAnswers, ControlList, DEFAULT_OVERVIEW_KEYS, DecisionHistory, Delete,
     DeleteIdle, DeleteIdleDone, Event, FeedUpdate, Follow, FollowDone, History, LearnerCall,
-    MAX_OVERVIEW_KEYS, Overview, Parameters, Report, Reset, Set, SetDone,
+    MAX_OVERVIEW_KEYS, Overview, Parameters, Report, Reset, Set, SetDone, Usage,
 };
 use serde_json::json;
 
+use super::usage;
 use crate::openapi::{Description, Operation};
 
 /// Why an event can be refused, in the order of the checks.
@@ -88,6 +89,11 @@ pub fn describe() -> Description {
                 .takes(limit.clone())
                 .answers::<Overview>(200)
                 .refuses(&[Invalid, StoreUnavailable]),
+            LearnerCall::Usage => usage::parameters()
+                .into_iter()
+                .fold(operation, Operation::takes)
+                .answers::<Usage>(200)
+                .refuses(&[Invalid, HistoryDamaged, StoreUnavailable, Overloaded]),
             LearnerCall::History => operation.answers::<History>(200).refuses(&[StoreUnavailable]),
             LearnerCall::Decision => operation
                 .takes(decision_id.clone())

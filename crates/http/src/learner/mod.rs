@@ -4,6 +4,7 @@ mod arm_metrics;
 mod dashboard;
 mod description;
 mod metrics;
+mod usage;
 
 use bytes::Bytes;
 use hyper::header::HeaderName;
@@ -51,6 +52,14 @@ impl LearnerRoutes {
     async fn report(&self, mut call: Call) -> Result<Reply, Refusal> {
         let keys = call.query("key")?;
         Ok(Reply::rendered_json([self.engine.report(keys, call.wait_for_large_reply()).await?, Bytes::new()]))
+    }
+
+    async fn usage(&self, mut call: Call) -> Result<Reply, Refusal> {
+        let query = usage::query(&mut call)?;
+        Ok(Reply::rendered_json([
+            self.engine.usage(&query, call.wait_for_large_reply()).await?,
+            Bytes::new(),
+        ]))
     }
 
     async fn overview(&self, mut call: Call) -> Result<Reply, Refusal> {
@@ -160,6 +169,7 @@ impl Routes for LearnerRoutes {
             LearnerCall::Parameters => self.parameters(call).await,
             LearnerCall::Overview => self.overview(call).await,
             LearnerCall::Report => self.report(call).await,
+            LearnerCall::Usage => self.usage(call).await,
             LearnerCall::Decision => self.decision(call).await,
             LearnerCall::History => engine.check_is_writer().map(|()| Reply::json(&engine.history())),
             LearnerCall::Controls => Ok(Reply::rendered_json([engine.controls()?, Bytes::new()])),

@@ -16,3 +16,10 @@ ALTER TABLE key_journal ALTER patches SET STORAGE EXTERNAL;
 
 -- Its rows are no longer rewritten at every commit.
 ALTER TABLE key_states RESET (fillfactor);
+
+-- The sums of usage, in pages. A row with a negative id lists the pages of one run, with their checksums.
+CREATE TABLE usage_pages (
+    row_id bigint PRIMARY KEY,
+    bytes bytea NOT NULL
+) WITH (toast_tuple_target = 8160, vacuum_truncate = false, toast.vacuum_truncate = false);
+ALTER TABLE usage_pages ALTER bytes SET STORAGE EXTERNAL;

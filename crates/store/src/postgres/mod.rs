@@ -33,13 +33,15 @@ use crate::marks::Marks;
 use crate::meta::{FORMAT, Meta};
 use crate::row::{self, Row, RowColumns, RowId};
 use crate::tally::{SELECT_TALLY, Tally, TallyColumns};
+use crate::usage::UsageRow;
 use crate::{SizeProbe, StoreError};
 
 const MIGRATIONS: [&str; FORMAT as usize] =
     [include_str!("001_initial.sql"), include_str!("002_measures.sql")];
 
-/// Format 1 lacks the last.
-const TABLES: [&str; 5] = ["schema_meta", "writer", "key_states", "reward_events", "key_journal"];
+/// Format 1 lacks the last two.
+const TABLES: [&str; 6] =
+    ["schema_meta", "writer", "key_states", "reward_events", "key_journal", "usage_pages"];
 
 /// A writer serves reads for this long after it last heard from the database, and its successor lets as long
 /// pass before a first commit. So a replaced writer never publishes what is out of date.
@@ -171,6 +173,18 @@ impl Backend for Postgres {
         let rows = self.session.all(sql, &[&from, &limit]).await;
         let rows = self.step_over_damage(rows).await?.into_iter();
         Ok(rows.map(|(row_id, patches)| JournalRow { row_id, patches }).collect())
+    }
+
+    async fn usage_rows(&mut self, ranges: &[RangeInclusive<i64>], limit: i64) -> Result<Vec<UsageRow>> {
+        // `OFFSET 0` keeps the planner to one search of the index for each range.
+        let sql =
+            "SELECT row_id, bytes FROM unnest($1::bigint[], $2::bigint[]) AS run (first, last), LATERAL (
+                SELECT * FROM usage_pages WHERE row_id BETWEEN first AND last ORDER BY row_id OFFSET 0
+            ) AS page LIMIT $3";
+        let (firsts, lasts) = (column(ranges, |run| *run.start()), column(ranges, |run| *run.end()));
+        let rows = self.session.all(sql, &[&firsts, &lasts, &limit]).await;
+        let rows = self.step_over_damage(rows).await?.into_iter();
+        Ok(rows.map(|(row_id, bytes)| UsageRow { row_id, bytes }).collect())
     }
 
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {

@@ -39,6 +39,10 @@ macro_rules! general {
                 ON CONFLICT (key) DO UPDATE SET state = excluded.state
             ), old_journal_rows AS (
                 DELETE FROM key_journal USING fence WHERE row_id BETWEEN $24 AND $25
+            ), old_usage AS (
+                DELETE FROM usage_pages USING fence, unnest($26::bigint[], $27::bigint[]) AS run (first, last) WHERE row_id BETWEEN first AND last
+            ), new_usage AS (
+                INSERT INTO usage_pages (row_id, bytes) SELECT unnest($28::bigint[]), unnest($29::bytea[]) FROM fence
             ), new_meta AS (
                 INSERT INTO schema_meta (key, value) SELECT unnest($20::text[]), unnest($21::text[]) FROM fence
                 ON CONFLICT (key) DO UPDATE SET value = excluded.value
@@ -75,6 +79,10 @@ pub async fn write(session: &mut Session, write: Write<'_>) -> Result<()> {
         &column(&write.keys, |(_, state)| state.as_slice()),
         &write.freed_journal_rows.as_ref().map(|rows| *rows.start()),
         &write.freed_journal_rows.as_ref().map(|rows| *rows.end()),
+        &column(&write.deleted_usage_rows, |run| *run.start()),
+        &column(&write.deleted_usage_rows, |run| *run.end()),
+        &column(&write.usage_rows, |row| row.row_id),
+        &column(&write.usage_rows, |row| row.bytes.as_slice()),
     ];
     let guard = guard.each_ref().map(|value| value as _);
     let general = if write.replaces_rows { REPLACING } else { GENERAL };

@@ -9,3 +9,9 @@ CREATE TABLE key_journal (
     row_id INTEGER PRIMARY KEY,
     patches BLOB NOT NULL
 );
+
+-- The sums of usage, in pages. A row with a negative id lists the pages of one run, with their checksums.
+CREATE TABLE usage_pages (
+    row_id INTEGER PRIMARY KEY,
+    bytes BLOB NOT NULL
+);

@@ -30,6 +30,7 @@ use crate::journal::JournalRow;
 use crate::meta::FORMAT;
 use crate::row::{Row, RowId};
 use crate::tally::{SELECT_TALLY, Tally, TallyColumns};
+use crate::usage::UsageRow;
 use crate::{SizeProbe, StoreError, Tolerance};
 
 /// A checkpoint is started once about this much has been written to the log.
@@ -233,6 +234,10 @@ impl Backend for Sqlite {
 
     async fn journal(&mut self, from: i64, limit: i64) -> Result<Vec<JournalRow>> {
         read::journal(&mut self.connection, from, limit).await
+    }
+
+    async fn usage_rows(&mut self, ranges: &[RangeInclusive<i64>], limit: i64) -> Result<Vec<UsageRow>> {
+        read::usage_rows(&mut self.connection, ranges, limit).await
     }
 
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {

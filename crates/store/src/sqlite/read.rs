@@ -1,5 +1,7 @@
 //! Reads keys and events. Each value is cast, since damage can change its type as well as its bytes.
 
+use std::ops::RangeInclusive;
+
 use pointsman_registry::Record;
 use sqlx::SqliteConnection;
 
@@ -9,6 +11,7 @@ use crate::backend::{Scan, text};
 use crate::error::Result;
 use crate::journal::JournalRow;
 use crate::row::{self, Row, RowColumns, RowId};
+use crate::usage::UsageRow;
 
 pub async fn keys(connection: &mut SqliteConnection) -> Result<Vec<(String, Vec<u8>)>> {
     let sql = "SELECT CAST(key AS BLOB), CAST(state AS BLOB) FROM key_states";
@@ -38,6 +41,18 @@ pub async fn journal(connection: &mut SqliteConnection, from: i64, limit: i64) -
     let sql = "SELECT +rowid, CAST(patches AS BLOB) FROM key_journal WHERE rowid >= ? ORDER BY rowid LIMIT ?";
     let rows = sqlx::query_as(sql).bind(from).bind(limit).fetch_all(connection).await.map_err(classify)?;
     Ok(rows.into_iter().map(|(row_id, patches)| JournalRow { row_id, patches }).collect())
+}
+
+pub async fn usage_rows(
+    connection: &mut SqliteConnection,
+    ranges: &[RangeInclusive<i64>],
+    limit: i64,
+) -> Result<Vec<UsageRow>> {
+    let sql = "SELECT +page.rowid, CAST(bytes AS BLOB) FROM json_each(?)
+        CROSS JOIN usage_pages page ON page.rowid BETWEEN value ->> 'start' AND value ->> 'end' LIMIT ?";
+    let query = sqlx::query_as(sql).bind(serde_json::json!(ranges).to_string()).bind(limit);
+    let rows = query.fetch_all(connection).await.map_err(classify)?;
+    Ok(rows.into_iter().map(|(row_id, bytes)| UsageRow { row_id, bytes }).collect())
 }
 
 pub async fn scan(connection: &mut SqliteConnection, from: RowId) -> Result<Option<Scan>> {

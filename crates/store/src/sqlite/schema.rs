@@ -35,8 +35,9 @@ pub async fn format(connection: &mut SqliteConnection) -> Result<u64> {
 /// With its columns shifted, every row of a table would seem damaged, and a repair would drop them all.
 pub async fn check_columns(connection: &mut SqliteConnection, format: u64) -> Result<()> {
     let tables = [("reward_events", "row_id,id,decision_at_ms,marks,record"), ("key_states", "key,state")];
-    let journal = (format >= SEALED_FORMAT).then_some(("key_journal", "row_id,patches"));
-    for (table, columns) in tables.into_iter().chain(journal) {
+    let later = (format >= SEALED_FORMAT)
+        .then_some([("key_journal", "row_id,patches"), ("usage_pages", "row_id,bytes")]);
+    for (table, columns) in tables.into_iter().chain(later.into_iter().flatten()) {
         // A newer format may have added more.
         let sql = "SELECT ifnull(group_concat(name), '') || ',' LIKE ? || ',%' FROM pragma_table_info(?)";
         let query = sqlx::query_scalar::<_, bool>(sql).bind(columns).bind(table);

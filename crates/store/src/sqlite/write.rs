@@ -13,6 +13,7 @@ use super::schema::SET_META;
 use crate::backend::Write;
 use crate::row::{Row, RowId};
 use crate::tally::Tally;
+use crate::usage::UsageRow;
 
 const BEGIN: &str = "BEGIN IMMEDIATE;";
 /// A wrong token or count makes `commits` NULL, which its constraint refuses.
@@ -23,6 +24,7 @@ const CHECK_TALLY: &str = "UPDATE OR FAIL writer SET commits = NULL WHERE token 
 /// Statements come in these few sizes, so that they stay cached. Their spare tuples are NULL, and left out.
 const ROW_SIZES: [usize; 5] = [1, 16, 64, 256, 1024];
 const KEY_SIZES: [usize; 2] = [16, 256];
+const USAGE_SIZES: [usize; 1] = [64];
 
 /// Begins a transaction with these rows, and leaves it open.
 pub async fn begin(connection: &mut SqliteConnection, after: Tally, rows: Vec<Row>) -> sqlx::Result<()> {
@@ -104,6 +106,12 @@ impl<'c> Script<'c> {
         }
         self.sql += &for_runs("DELETE FROM key_journal", write.freed_journal_rows.as_slice());
         self.sql += &for_runs("DELETE FROM reward_events", write.deleted_rows);
+        self.sql += &for_runs("DELETE FROM usage_pages", &write.deleted_usage_rows);
+        let mut usage_rows = write.usage_rows.into_iter();
+        while usage_rows.len() > 0 {
+            self.insert_usage(&mut usage_rows)?;
+            self.run().await?;
+        }
         for (key, value) in write.meta {
             self.sql += SET_META;
             self.bind(key)?;
@@ -155,6 +163,16 @@ impl<'c> Script<'c> {
         for (key, state) in keys.take(size) {
             self.bind(key.as_str())?;
             self.bind(state)?;
+        }
+        Ok(())
+    }
+
+    /// The same for usage.
+    fn insert_usage(&mut self, rows: &mut IntoIter<UsageRow>) -> sqlx::Result<()> {
+        let size = self.insert("usage_pages (row_id, bytes)", "(?,?)", rows.len(), &USAGE_SIZES, ";");
+        for row in rows.take(size) {
+            self.bind(row.row_id)?;
+            self.bind(row.bytes)?;
         }
         Ok(())
     }

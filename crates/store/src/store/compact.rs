@@ -48,20 +48,25 @@ impl Store {
         let pending_bits = self.backend.prepare_pass(&pass.runs, Marks::PENDING_BITS).await?;
         let pending = self.deleted_pending + Marks::pending_ratings(pending_bits, pass.rows);
         let mut entries = self.entries.clone();
+        let oldest_unsaved_ms = self.usage.unsaved.oldest_ms().unwrap_or(u64::MAX);
+        let takes_unsaved = pass.times_ms.last().is_some_and(|&last_ms| last_ms >= oldest_unsaved_ms);
         let deleted = pass.times_ms.into_iter().map(Timestamp::from_unix_ms);
         entries.watermark.record_deleted(Timestamp::from_unix_ms(times_ms.start), deleted, window);
         entries.losses.forget_covered(&entries.watermark);
         let (shown_ms, watermark_ms) = (self.shown_watermark_ms(), entries.watermark.mark().unix_ms());
         entries.unfinished =
             pass.unfinished_bucket.map(|bucket| Unfinished { bucket, shown_ms, watermark_ms });
-        let write = Write {
+        let mut write = Write {
             tally: Tally { ts2_events: self.tally.ts2_events - pass.rows as i64, ..self.tally },
             deleted_rows: &pass.runs,
             ..Write::default()
         };
+        // In the same transaction, so that on a full disk the sums can take the room that the events leave.
+        let saved = takes_unsaved.then(|| self.usage.plan_save(&mut write, &mut entries));
         let started = Instant::now();
         self.write_entries(write, entries).await?;
         let lock = started.elapsed();
+        saved.into_iter().for_each(|plan| self.usage.adopt_save(plan));
         self.timeline.delete(&pass.runs);
         self.index.sweep(pass.rows, |row| self.timeline.is_live(row));
         self.damage.forget_compacted(&self.timeline, &self.entries.watermark);

@@ -27,9 +27,7 @@ impl Store {
             wanted.extend(self.index.candidates(step));
             covered += step.len();
         }
-        wanted.retain(|&row| self.timeline.is_live(row));
-        wanted.sort_unstable();
-        wanted.dedup();
+        let wanted = self.live_once_each(wanted);
         let (mut records, mut unreadable) = self.read_sound(&wanted).await?;
         if unreadable.iter().any(|&row| !self.damage.has_row(row)) {
             // A refusal is for good, so the rows get a second reading. The commit before it fails if the whole
@@ -51,8 +49,15 @@ impl Store {
         Ok((records, covered))
     }
 
+    pub(super) fn live_once_each(&self, mut rows: Vec<RowId>) -> Vec<RowId> {
+        rows.retain(|&row| self.timeline.is_live(row));
+        rows.sort_unstable();
+        rows.dedup();
+        rows
+    }
+
     /// The records of these rows, and the rows that did not give theirs, in order. Halving finds those.
-    async fn read_sound(&mut self, rows: &[RowId]) -> Result<(Vec<Record>, Vec<RowId>)> {
+    pub(super) async fn read_sound(&mut self, rows: &[RowId]) -> Result<(Vec<Record>, Vec<RowId>)> {
         let (mut records, mut unreadable, mut parts) = (Vec::new(), Vec::new(), vec![rows]);
         while let Some(part) = parts.pop().filter(|part| !part.is_empty()) {
             let found = match self.backend.fetch(part).await {

@@ -2,6 +2,8 @@ mod compact;
 mod fetch;
 mod fold;
 mod reseal;
+mod usage;
+mod usage_batch;
 
 use std::time::Instant;
 
@@ -11,6 +13,8 @@ use rand::distr::{Alphabetic, SampleString};
 
 pub use self::compact::Compacted;
 use self::reseal::Resealing;
+use self::usage::Usage;
+pub use self::usage_batch::{UsageBatch, UsageCursor};
 use crate::backend::{Backend, Write};
 use crate::entries::Entries;
 use crate::error::Result;
@@ -45,6 +49,7 @@ pub struct Store {
     index: Index,
     timeline: Timeline,
     damage: Damage,
+    usage: Usage,
     resealing: Option<Resealing>,
     /// The sum of [`Record::pending`] over what has been deleted of an unfinished bucket.
     deleted_pending: i64,
@@ -82,6 +87,7 @@ impl Store {
             journal: Journal::default(),
             entries: Entries::default(),
             damage: Damage::default(),
+            usage: Usage::default(),
             resealing: None,
             deleted_pending: 0,
             index: Index::default(),
@@ -162,6 +168,7 @@ impl Store {
         for (row, record) in placed {
             self.timeline.insert(row, row::offset(record));
         }
+        self.usage.add(&changes.records, &changes.rating_changes, self.entries.usage);
         Ok(())
     }
 
@@ -244,10 +251,12 @@ impl Store {
 
     /// Reads the store anew, and upgrades it if it is of an earlier format.
     async fn load(&mut self) -> Result<Registry> {
-        let head = Head::read_sound(self.backend.as_mut()).await?;
+        let mut head = Head::read_sound(self.backend.as_mut()).await?;
         self.tally = Tally::default();
         (self.index, self.timeline) = Default::default();
         (self.index, self.timeline, self.damage) = load::events(self.backend.as_mut(), &head).await?;
+        self.usage = Usage::new(std::mem::take(&mut head.usage));
+        self.replay_usage(head.entries.usage, head.tally.sequence as u64).await?;
         let inventory = head.inventory(self.timeline.newest());
         // Only now, so that a store which cannot be loaded is left as it was.
         if head.format < FORMAT {

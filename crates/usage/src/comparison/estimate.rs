@@ -1,0 +1,153 @@
+//! One figure's mean in each group, and what may be said of the difference.
+
+use std::collections::BTreeMap;
+
+use pointsman_protocol::{ComparedFigure, Verdict};
+
+use super::interval::{self, Mean, Scale, critical_value};
+use super::sessions::{self, Stretch};
+use super::{CONTROL, LEARNED};
+use crate::moments::Moments;
+
+/// A verdict takes this many values in each group.
+const LEAST_COUNT: f64 = 30.0;
+/// While sessions cannot be measured, a verdict must hold even if they make the variance this many times as large.
+const UNMEASURED_INFLATION: f64 = 10.0;
+/// Rounding must not tell apart two groups of one constant.
+const LEAST_RELATIVE_ERROR: f64 = 1e-9;
+
+/// One key in one step, where both groups have values.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Stratum {
+    at_ms: u64,
+    counts: [f64; 2],
+    means: [f64; 2],
+    /// `None` if a group has a single value.
+    variances: Option<[f64; 2]>,
+}
+
+impl Stratum {
+    pub fn new(at_ms: u64, groups: [Moments; 2], units: f64) -> Option<Self> {
+        let means = [groups[LEARNED].mean()?, groups[CONTROL].mean()?];
+        let variances = groups[LEARNED].variance().zip(groups[CONTROL].variance());
+        Some(Self {
+            at_ms,
+            counts: groups.map(|group| group.count as f64),
+            means: means.map(|mean| mean / units),
+            variances: variances.map(|(learned, control)| [learned, control].map(|it| it / (units * units))),
+        })
+    }
+
+    fn count(&self) -> f64 {
+        self.counts[LEARNED] + self.counts[CONTROL]
+    }
+
+    /// Mantel and Haenszel's weight.
+    fn precision(&self) -> f64 {
+        self.counts[LEARNED] * self.counts[CONTROL] / self.count()
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Estimate {
+    steps: BTreeMap<u64, Stretch>,
+    /// Over every value, the sum of its squared weight.
+    squared_weights: [f64; 2],
+    /// The variance of each group's weighted sum, if requests are independent.
+    variances: [f64; 2],
+    /// A single value shows no spread, so such a stratum's variance is taken to be its squared contrast, which the groups
+    /// share. The contrast needs the final means; until then, these are the weighted sums of the products in its square.
+    products: [[f64; 3]; 2],
+}
+
+impl Estimate {
+    pub fn add_hour_of_key(&mut self, strata: &[Stratum]) {
+        let scale = strata.iter().map(Stratum::count).sum::<f64>()
+            / strata.iter().map(Stratum::precision).sum::<f64>();
+        for stratum in strata {
+            let (weight, counts) = (scale * stratum.precision(), stratum.counts);
+            let sums = stratum.means.map(|mean| weight * mean);
+            self.steps.entry(stratum.at_ms).or_default().add(&Stretch { weight, sums, counts });
+            for group in [LEARNED, CONTROL] {
+                let squared_weights = weight * weight / counts[group];
+                self.squared_weights[group] += squared_weights;
+                if let Some(variances) = stratum.variances {
+                    self.variances[group] += squared_weights * variances[group];
+                } else {
+                    let [learned, control] = stratum.means;
+                    let products = [learned * learned, learned * control, control * control];
+                    for (sum, product) in self.products[group].iter_mut().zip(products) {
+                        *sum += squared_weights * stratum.precision() * product;
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn compare(&self, scale: Scale) -> ComparedFigure {
+        let mut whole = Stretch::default();
+        self.steps.values().for_each(|step| whole.add(step));
+        let least_count = whole.counts[LEARNED].min(whole.counts[CONTROL]);
+        if least_count == 0.0 {
+            return ComparedFigure::default();
+        }
+        let factor = contrast_factor(&whole, scale);
+        let means = [LEARNED, CONTROL].map(|group| self.mean(&whole, group, factor));
+        let [learned, control] = means.map(|mean| mean.value);
+        let figure = ComparedFigure {
+            learned: Some(learned),
+            control: Some(control),
+            relative: (control > 0.0).then(|| learned / control - 1.0),
+            learned_count: whole.counts[LEARNED] as u64,
+            control_count: whole.counts[CONTROL] as u64,
+            ..ComparedFigure::default()
+        };
+        if least_count < 2.0 {
+            return figure;
+        }
+        let critical = critical_value(least_count - 1.0);
+        let inflation = sessions::inflation(self.steps.values(), &whole, means, factor, critical);
+        let limits = |inflation| means.map(|mean| mean.limits(scale, inflation, critical));
+        let shown = limits(inflation.unwrap_or(1.0));
+        let difference = interval::difference(shown);
+        let cautious = interval::difference(limits(inflation.unwrap_or(UNMEASURED_INFLATION)));
+        let is_sure = least_count >= LEAST_COUNT && verdict(cautious) == verdict(difference);
+        ComparedFigure {
+            difference: Some(difference),
+            relative_interval: interval::ratio(shown).map(|ratios| ratios.map(|ratio| ratio - 1.0)),
+            verdict: if is_sure { verdict(difference) } else { Verdict::TooFewToTell },
+            allows_for_sessions: inflation.is_some(),
+            ..figure
+        }
+    }
+
+    fn mean(&self, whole: &Stretch, group: usize, factor: f64) -> Mean {
+        let [learned_squares, mixed, control_squares] = self.products[group];
+        let contrasts = (learned_squares - 2.0 * factor * mixed + factor * factor * control_squares).max(0.0);
+        let variance =
+            self.variances[group] + if group == LEARNED { contrasts } else { contrasts / (factor * factor) };
+        let (value, squared_weight) = (whole.sums[group] / whole.weight, whole.weight * whole.weight);
+        Mean {
+            value,
+            variance: (variance / squared_weight).max((LEAST_RELATIVE_ERROR * value).powi(2)),
+            effective_count: squared_weight / self.squared_weights[group],
+        }
+    }
+}
+
+/// A *contrast* is the learned group's mean less this many times the control group's. A saving is a share of the cost, so
+/// with this factor a key or a time at which everything is dearer is no sign of scatter.
+fn contrast_factor(whole: &Stretch, scale: Scale) -> f64 {
+    let [learned, control] = whole.sums;
+    if scale == Scale::Amount && learned.min(control) > 0.0 { learned / control } else { 1.0 }
+}
+
+fn verdict([low, high]: [f64; 2]) -> Verdict {
+    if high < 0.0 {
+        Verdict::Lower
+    } else if low > 0.0 {
+        Verdict::Higher
+    } else {
+        Verdict::NoClearDifference
+    }
+}

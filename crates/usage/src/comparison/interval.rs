@@ -1,0 +1,94 @@
+//! 95% intervals. Each group's mean gets limits that lean the way its values do, and the limits of the difference and
+//! the ratio are worked out from those (the method of variance estimates recovery), so the two always agree.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+/// With more degrees of freedom, Student's distribution no longer changes by a thousandth.
+const MOST_DEGREES: f64 = 2_000.0;
+/// Keeps a limit finite.
+const MOST_LOG_WIDTH: f64 = 30.0;
+
+/// What kind of values a figure has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Scale {
+    /// From 0 up, with a long tail.
+    Amount,
+    /// From 0 to 1.
+    Fraction,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Mean {
+    pub value: f64,
+    /// Of the mean itself, if requests are independent.
+    pub variance: f64,
+    /// How many values of equal weight it is worth.
+    pub effective_count: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    low: f64,
+    mean: f64,
+    high: f64,
+}
+
+/// How many standard errors a 95% interval reaches to each side.
+pub(super) fn critical_value(degrees: f64) -> f64 {
+    let distribution = StudentsT::new(0.0, 1.0, degrees.min(MOST_DEGREES));
+    distribution.expect("the degrees of freedom are positive").inverse_cdf(0.975)
+}
+
+impl Mean {
+    /// Its limits, if its variance is `inflation` times as large.
+    pub fn limits(self, scale: Scale, inflation: f64, critical: f64) -> Limits {
+        let (mean, variance) = (self.value, self.variance * inflation);
+        match scale {
+            Scale::Amount if mean == 0.0 => Limits { low: 0.0, mean, high: 0.0 },
+            // A sample that has missed the tail has a low mean and a low variance, so the upper limit must lie further out.
+            Scale::Amount => {
+                let factor = (critical * variance.sqrt() / mean).min(MOST_LOG_WIDTH).exp();
+                Limits { low: mean / factor, mean, high: mean * factor }
+            }
+            // Wilson's interval, which leaves room for a failure where none has been seen.
+            Scale::Fraction => {
+                let spread = (mean * (1.0 - mean)).max(0.0);
+                let count = if spread > 1e-12 { spread / variance } else { self.effective_count };
+                let pull = critical * critical / count;
+                let (middle, reach) = (mean + pull / 2.0, (pull * spread + pull * pull / 4.0).sqrt());
+                Limits {
+                    low: ((middle - reach) / (1.0 + pull)).max(0.0),
+                    mean,
+                    high: (middle + reach) / (1.0 + pull),
+                }
+            }
+        }
+    }
+}
+
+impl Limits {
+    fn below(self) -> f64 {
+        self.mean - self.low
+    }
+
+    fn above(self) -> f64 {
+        self.high - self.mean
+    }
+}
+
+/// Of the first mean less the second.
+pub(super) fn difference([one, other]: [Limits; 2]) -> [f64; 2] {
+    let difference = one.mean - other.mean;
+    [difference - one.below().hypot(other.above()), difference + one.above().hypot(other.below())]
+}
+
+/// Of the first mean over the second: the factors at which a limit of `one - factor × other` is zero. `None` if the
+/// second may be zero.
+pub(super) fn ratio([one, other]: [Limits; 2]) -> Option<[f64; 2]> {
+    let product = one.mean * other.mean;
+    let [(near_low, far_low), (near_high, far_high)] = [(one.low, other.high), (one.high, other.low)]
+        .map(|(own, others)| (own * (2.0 * one.mean - own), others * (2.0 * other.mean - others)));
+    let root = |near: f64, far: f64| product + (product * product - near * far).max(0.0).sqrt();
+    let low = if near_low > 0.0 { near_low / root(near_low, far_low) } else { 0.0 };
+    (far_high > 0.0).then(|| [low, root(near_high, far_high) / far_high])
+}
