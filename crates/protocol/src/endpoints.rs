@@ -98,7 +98,7 @@ endpoints! {
         Report = Get "/policy/report", Api, "report";
         /// The totals, the busiest keys, and what needs attention.
         Overview = Get "/policy/overview", Api, "overview";
-        /// What was served, and how it compares with the control group
+        /// What was served, and how it compares with the control group.
         Usage = Get "/policy/usage", Api, "usage";
         /// The state of the window, the budget and maintenance.
         History = Get "/policy/history", Api, "history";

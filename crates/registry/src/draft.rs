@@ -11,7 +11,8 @@ use ring::digest::{Context as Digest, SHA256};
 
 use crate::history::{Context, History};
 use crate::{
-    Changes, ControlChange, Counters, FamilyState, FirstRating, KeyState, Limits, RatingChange, Record, Registry, refusals,
+    Changes, ControlChange, Counters, FamilyState, FirstRating, KeyState, Limits, RatingChange, Record,
+    Registry, refusals,
 };
 
 /// A group of requests being judged, in order and at one moment. Dropping it changes nothing.

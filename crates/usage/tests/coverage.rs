@@ -90,7 +90,10 @@ impl World {
     #[track_caller]
     fn assert_covers(self, name: &str) {
         let coverage = self.coverage(name);
-        assert!(coverage.iter().all(|share| (0.93..=0.97).contains(share)), "{name}: {coverage:?}");
+        let (of_cost, of_fractions) = coverage.split_at(2);
+        assert!(of_cost.iter().all(|share| (0.93..=0.97).contains(share)), "{name}: {coverage:?}");
+        // No interval is made narrower than for independent requests, which failures and ratings are here.
+        assert!(of_fractions.iter().all(|share| (0.93..=0.985).contains(share)), "{name}: {coverage:?}");
     }
 }
 
@@ -169,10 +172,13 @@ fn intervals_cover_the_truth_when_the_control_share_differs_by_key_and_time() {
 
 #[test]
 fn sessions_narrow_the_intervals_of_a_short_time_which_then_say_so() {
-    let sessions = World { span_ms: STEP_MS, requests: 10_000, session_length: 8.0, ..PLAIN };
-    assert!(sessions.coverage("sessions in one step")[1] < 0.8);
-    assert!(!sessions.simulate(0).cost_usd.allows_for_sessions);
-    assert!(World { span_ms: HOUR_MS, ..sessions }.coverage("sessions over an hour")[1] > 0.85);
+    let sessions = World { requests: 10_000, session_length: 8.0, ..PLAIN };
+    let cases = [(STEP_MS, 0.5..0.7, false), (HOUR_MS, 0.75..0.9, false), (3 * HOUR_MS, 0.88..0.97, true)];
+    for (span_ms, coverage, allows_for_sessions) in cases {
+        let world = World { span_ms, ..sessions };
+        assert!(coverage.contains(&world.coverage(&format!("sessions over {span_ms} ms"))[1]));
+        assert_eq!(world.simulate(0).cost_usd.allows_for_sessions, allows_for_sessions);
+    }
 }
 
 /// Both groups are treated alike, and long sessions are the dear ones.
@@ -192,7 +198,7 @@ fn groups_that_are_treated_alike_are_seldom_told_apart() {
         };
         let told_apart = (0..TRIALS).filter(is_told_apart).count() as f64 / TRIALS as f64;
         println!("told apart over {span_ms} ms: {told_apart}");
-        assert!(told_apart <= 0.08, "{told_apart}");
+        assert!(told_apart <= 0.07, "{told_apart}");
     }
 }
 

@@ -106,17 +106,19 @@ impl Estimate {
             return figure;
         }
         let critical = critical_value(least_count - 1.0);
-        let inflation = sessions::inflation(self.steps.values(), &whole, means, factor, critical);
+        let inflation = sessions::inflation(&self.steps, &whole, means, factor, critical);
         let limits = |inflation| means.map(|mean| mean.limits(scale, inflation, critical));
-        let shown = limits(inflation.unwrap_or(1.0));
+        let shown = limits(inflation);
         let difference = interval::difference(shown);
-        let cautious = interval::difference(limits(inflation.unwrap_or(UNMEASURED_INFLATION)));
+        let allows_for_sessions = sessions::can_be_measured(&self.steps, &whole);
+        let least_inflation = if allows_for_sessions { 1.0 } else { UNMEASURED_INFLATION };
+        let cautious = interval::difference(limits(inflation.max(least_inflation)));
         let is_sure = least_count >= LEAST_COUNT && verdict(cautious) == verdict(difference);
         ComparedFigure {
             difference: Some(difference),
             relative_interval: interval::ratio(shown).map(|ratios| ratios.map(|ratio| ratio - 1.0)),
             verdict: if is_sure { verdict(difference) } else { Verdict::TooFewToTell },
-            allows_for_sessions: inflation.is_some(),
+            allows_for_sessions,
             ..figure
         }
     }

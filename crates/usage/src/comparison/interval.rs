@@ -5,6 +5,8 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// With more degrees of freedom, Student's distribution no longer changes by a thousandth.
 const MOST_DEGREES: f64 = 2_000.0;
+/// The upper limit of an amount reaches further by as much as the mean is uncertain, up to this share.
+const MOST_TAIL_ALLOWANCE: f64 = 0.5;
 /// Keeps a limit finite.
 const MOST_LOG_WIDTH: f64 = 30.0;
 
@@ -47,8 +49,9 @@ impl Mean {
             Scale::Amount if mean == 0.0 => Limits { low: 0.0, mean, high: 0.0 },
             // A sample that has missed the tail has a low mean and a low variance, so the upper limit must lie further out.
             Scale::Amount => {
-                let factor = (critical * variance.sqrt() / mean).min(MOST_LOG_WIDTH).exp();
-                Limits { low: mean / factor, mean, high: mean * factor }
+                let reach = critical * variance.sqrt() / mean;
+                let reach_up = (reach + reach.min(MOST_TAIL_ALLOWANCE) * reach).min(MOST_LOG_WIDTH);
+                Limits { low: mean / reach.exp(), mean, high: mean * reach_up.exp() }
             }
             // Wilson's interval, which leaves room for a failure where none has been seen.
             Scale::Fraction => {

@@ -1,18 +1,30 @@
 //! Allows for sessions, which the learner is not told of.
 //!
 //! A session is in one group as a whole, and its requests are alike, so they tell less than as many independent ones.
-//! But sessions end. The range is cut into a few long blocks of time, which are nearly independent, and the scatter of
-//! the blocks' differences shows how uncertain their mean is.
+//! Sessions give themselves away by making the control group's share vary from step to step more than chance would.
+//! Where it does, the range is cut into a few blocks of time. Sessions end, so long blocks are nearly independent, and
+//! the scatter of their contrasts shows how uncertain the mean is.
+
+use std::collections::BTreeMap;
+
+use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use super::interval::{Mean, critical_value};
 use super::{CONTROL, LEARNED};
+use crate::HOUR_MS;
 
-/// More would measure the scatter better, but be shorter, and split more sessions.
-const MOST_BLOCKS: f64 = 16.0;
-/// With fewer blocks of equal weight, the scatter says too little.
-const LEAST_BLOCKS: f64 = 5.0;
-/// The size that the sessions seem to have is itself an estimate, so the inflation may be this many times what it explains.
-const SESSION_SIZE_MARGIN: f64 = 4.0;
+/// With fewer steps of equal weight, sessions are not looked for.
+const LEAST_STEPS: f64 = 8.0;
+/// With fewer than this, they may not show, or outlast a block.
+const ENOUGH_STEPS: f64 = 24.0;
+/// Shorter blocks would measure the scatter better, but split more sessions.
+const BLOCK_MS: u64 = 2 * HOUR_MS;
+const FEWEST_BLOCKS: u64 = 3;
+const MOST_BLOCKS: u64 = 12;
+/// Bounds the inflation by the size that the sessions seem to have. One step holds only a part of a long one.
+const SESSION_SIZE_MARGIN: f64 = 100.0;
+/// One change of the share counts for no more than this, as somebody may have set it anew.
+const MOST_SURPRISE: f64 = 9.0;
 
 /// The strata of some stretch of time, added up.
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,50 +49,75 @@ impl Stretch {
     }
 }
 
+/// Whether the steps are enough for [`inflation`] to be relied on.
+pub(super) fn can_be_measured(steps_by_time: &BTreeMap<u64, Stretch>, whole: &Stretch) -> bool {
+    effective_count(steps_by_time.values(), whole) >= ENOUGH_STEPS
+}
+
 /// By how much to multiply the variance of independent requests, for an interval that reaches `critical` standard
-/// errors; `None` if the steps are too few to show it. `factor` is that of a contrast.
-pub(super) fn inflation<'a>(
-    steps: impl Iterator<Item = &'a Stretch>,
+/// errors. `factor` is that of a contrast.
+pub(super) fn inflation(
+    steps_by_time: &BTreeMap<u64, Stretch>,
     whole: &Stretch,
     [learned, control]: [Mean; 2],
     factor: f64,
     critical: f64,
-) -> Option<f64> {
-    let blocks = blocks(steps, whole.weight);
-    let share_of = |block: &Stretch| block.weight / whole.weight;
-    let effective_blocks = 1.0 / blocks.iter().map(|block| share_of(block).powi(2)).sum::<f64>();
-    if effective_blocks < LEAST_BLOCKS {
-        return None;
+) -> f64 {
+    let steps = Vec::from_iter(steps_by_time.values().copied());
+    if effective_count(&steps, whole) < LEAST_STEPS {
+        return 1.0;
     }
+    // Without sessions, blocks differ for real, as in an outage that only the control group suffers. That is no noise.
+    let Some(session_size) = session_size(&steps) else { return 1.0 };
+    let span_ms = steps_by_time
+        .keys()
+        .next_back()
+        .zip(steps_by_time.keys().next())
+        .map_or(0, |(last, first)| last - first);
+    let blocks = blocks(&steps, span_ms.div_ceil(BLOCK_MS).clamp(FEWEST_BLOCKS, MOST_BLOCKS) as usize, whole);
     let contrast =
         |stretch: &Stretch| (stretch.sums[LEARNED] - factor * stretch.sums[CONTROL]) / whole.weight;
-    let scatter =
-        |block| (contrast(block) - share_of(block) * contrast(whole)).powi(2) / (1.0 - share_of(block));
+    let scatter = |block: &Stretch| {
+        let share = block.weight / whole.weight;
+        (contrast(block) - share * contrast(whole)).powi(2) / (1.0 - share)
+    };
     let between_blocks: f64 = blocks.iter().map(scatter).sum();
     let if_independent = learned.variance + factor * factor * control.variance;
-    let measured =
-        between_blocks / if_independent * (critical_value(effective_blocks - 1.0) / critical).powi(2);
-    // Blocks also differ for real, as in an outage that only the control group suffers. That is no noise, and the
-    // sessions cannot explain more scatter than their size.
-    let most = 1.0 + SESSION_SIZE_MARGIN * (session_size(&blocks, whole) - 1.0);
-    Some(if measured.is_finite() { measured.min(most).max(1.0) } else { 1.0 })
+    let for_few_blocks = (critical_value(effective_count(&blocks, whole) - 1.0) / critical).powi(2);
+    let measured = between_blocks / if_independent * for_few_blocks;
+    let most = 1.0 + SESSION_SIZE_MARGIN * (session_size - 1.0);
+    if measured.is_finite() { measured.min(most).max(1.0) } else { 1.0 }
+}
+
+/// How many parts of equal weight these are worth.
+fn effective_count<'a>(parts: impl IntoIterator<Item = &'a Stretch>, whole: &Stretch) -> f64 {
+    whole.weight.powi(2) / parts.into_iter().map(|part| part.weight.powi(2)).sum::<f64>()
 }
 
 /// Neighbouring steps, put together into blocks of about equal weight.
-fn blocks<'a>(steps: impl Iterator<Item = &'a Stretch>, total_weight: f64) -> Vec<Stretch> {
-    let (mut blocks, mut weight_before) = (vec![Stretch::default(); MOST_BLOCKS as usize], 0.0);
+fn blocks(steps: &[Stretch], count: usize, whole: &Stretch) -> Vec<Stretch> {
+    let (mut blocks, mut weight_before) = (vec![Stretch::default(); count], 0.0);
     for step in steps {
-        let place = (weight_before + step.weight / 2.0) / total_weight * MOST_BLOCKS;
-        blocks[place.min(MOST_BLOCKS - 1.0) as usize].add(step);
+        let place = (weight_before + step.weight / 2.0) / whole.weight * count as f64;
+        blocks[(place as usize).min(count - 1)].add(step);
         weight_before += step.weight;
     }
-    blocks.retain(|block| block.weight > 0.0);
     blocks
 }
 
-/// How many times the control group's share varies more between blocks than if each request were drawn for by itself.
-fn session_size(blocks: &[Stretch], whole: &Stretch) -> f64 {
-    let share = whole.counts[CONTROL] / whole.count();
-    let surprise = |block: &Stretch| (block.counts[CONTROL] - share * block.count()).powi(2) / block.count();
-    blocks.iter().map(surprise).sum::<f64>() / (share * (1.0 - share) * (blocks.len() - 1) as f64)
+/// How many times more the control group's share varies from step to step than if each request were drawn for by
+/// itself; `None` if chance explains it.
+fn session_size(steps: &[Stretch]) -> Option<f64> {
+    let surprise = |pair: &[Stretch]| {
+        let (one, next) = (&pair[0], &pair[1]);
+        let share = (one.counts[CONTROL] + next.counts[CONTROL]) / (one.count() + next.count());
+        let change = one.counts[CONTROL] / one.count() - next.counts[CONTROL] / next.count();
+        change * change / (share * (1.0 - share) * (1.0 / one.count() + 1.0 / next.count()))
+    };
+    let pairs = (steps.len() - 1) as f64;
+    let mean_up_to = |most: f64| steps.windows(2).map(|pair| surprise(pair).min(most)).sum::<f64>() / pairs;
+    // The pairs overlap, which costs a third of their degrees of freedom.
+    let degrees = pairs * 2.0 / 3.0;
+    let by_chance = ChiSquared::new(degrees).expect("there are several steps");
+    (by_chance.cdf(degrees * mean_up_to(MOST_SURPRISE)) > 0.9).then(|| mean_up_to(f64::INFINITY))
 }
