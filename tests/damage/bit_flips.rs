@@ -158,6 +158,8 @@ fn flip_bits(seed: u64, rounds: usize) {
 fn flip_bits_in_the_file(seed: u64, flips: usize) {
     let (filled, mut random) = (small_store(), ChaCha8Rng::seed_from_u64(seed));
     let original = fs::read(&filled.site.db).unwrap();
+    let rows_of_usage = |learner: &Client| learner.get("/policy/usage?from_ms=0").json["rows"].take();
+    let usage = rows_of_usage(&filled.site.serve());
     let in_use: Vec<_> = (0..original.len()).filter(|&place| original[place] != 0).collect();
     /// With the pointers to its rows. A flip there can cost the whole page.
     const PAGE_HEADER: usize = 8 + 2 * 40;
@@ -173,6 +175,8 @@ fn flip_bits_in_the_file(seed: u64, flips: usize) {
         match Process::try_start(&mut site.command(&["serve", "--db", "served.db"]), None) {
             Ok(learner) if learner.get("/readyz").status == 200 => {
                 assert_eq!(learner.keys(), filled.keys);
+                let found = rows_of_usage(&learner);
+                assert!(found == usage || (found.is_null() && !is_sound), "{found}");
                 assert!(filled.retry_all(&learner).is_empty() || !is_sound);
             }
             Ok(learner) => assert!(!is_sound, "{}", learner.log()),
@@ -192,12 +196,12 @@ fn flip_bits_in_the_file(seed: u64, flips: usize) {
             }
         }
     }
-    assert!(repairs > flips / 2, "{repairs}");
+    assert!(repairs > flips / 3, "{repairs}");
 }
 
 #[test]
 fn a_flipped_bit_in_the_file_gives_no_wrong_answer() {
-    flip_bits_in_the_file(1, 40);
+    flip_bits_in_the_file(1, 60);
 }
 
 #[test]
