@@ -88,6 +88,13 @@ impl World {
         Self::of_chances(&[0.0; 6], 1.5, random)
     }
 
+    /// The same with three keys, which is too few to show how unlike they are.
+    pub fn few_opposed(random: &mut Random) -> Self {
+        let mut world = Self::opposed(random);
+        world.models.truncate(3);
+        Self { keys: Keys { count: world.models.len(), groups: 0 }, ..world }
+    }
+
     /// Keys are in ten groups, and more alike within one.
     pub fn nested(random: &mut Random) -> Self {
         let effects: [[f64; 6]; 10] = std::array::from_fn(|_| std::array::from_fn(|_| 0.35 * normal(random)));
@@ -172,8 +179,8 @@ impl World {
         if let Some(trouble) = self.trouble {
             troubled.iter_mut().enumerate().for_each(|(key, models)| trouble(key, models));
         }
-        let popularity =
-            WeightedIndex::new((1..=KEYS).map(|rank| 1.0 / rank as f64)).expect("weights are positive");
+        let popularity = WeightedIndex::new((1..=self.keys.count).map(|rank| 1.0 / rank as f64))
+            .expect("weights are positive");
         let mut router = Router::new(method, self.keys, troubled[0].len(), delays, weights, random.fork());
         let (mut run, mut key) = (Run::new(decisions.into()), 0);
         for decision in 0..decisions {

@@ -55,7 +55,7 @@ const LADDER: [f64; 4] = [0.9, 0.8, 0.7, 0.6];
 
 impl Scenario {
     /// Every scenario.
-    pub const ALL: [Self; 47] = {
+    pub const ALL: [Self; 48] = {
         use Group::{Named, Random, Ratings};
         [
             traffic("twins", worlds::twins),
@@ -100,6 +100,7 @@ impl Scenario {
             family("similar-keys", families::World::similar),
             family("unrelated-keys", families::World::unrelated),
             family("opposed-keys", families::World::opposed),
+            family("few-opposed-keys", families::World::few_opposed),
             family("nested-keys", families::World::nested),
             family("different-arms", families::World::different_arms),
             family("rated-keys", families::World::rated),

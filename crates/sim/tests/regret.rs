@@ -54,3 +54,11 @@ fn a_family_learns_faster_than_separate_keys_and_costs_little_where_they_are_unr
         assert!(ratio < most, "{name}: {ratio}");
     }
 }
+
+#[test]
+fn a_few_keys_that_disagree_do_not_mislead_one_another() {
+    let plan = Plan { runs: 40, seed: 77, ..Plan::default() };
+    let scenarios = Scenario::select("few-opposed-keys").unwrap();
+    let simulated = Simulation { plan, scenarios, decisions: 6_000, ..Simulation::default() }.run(&|_, _| {});
+    assert!(simulated.groups[0].methods[1].ratio < 1.1, "{:?}", simulated.groups[0].methods);
+}

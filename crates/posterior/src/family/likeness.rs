@@ -18,6 +18,8 @@ const GENEROUS_CAP: f64 = 64.0;
 const SELF_RELIANCE: f64 = 128.0;
 /// A best cap above this shows that keys are alike, and they then go on borrowing for much longer.
 const ALIKE_CAP: f64 = 45.0;
+/// Fewer members than this say little of what the next is like, so a key stops borrowing from them much sooner.
+const FEW_MEMBERS: f64 = 6.0;
 /// However busy it is, a key borrows this much, so that it is warned of an arm that it has never tried.
 const LEAST_CAP: f64 = 2.0;
 /// The losses are a sum over about this many of the latest values.
@@ -53,9 +55,10 @@ impl Likeness {
     }
 
     /// The cap for a key that holds this many values over all its arms. A busy key can afford to find out for itself,
-    /// and would lose most by a family that is wrong about it.
-    pub(super) fn cap_for(&self, held: f64) -> f64 {
-        let half_at = SELF_RELIANCE * (self.best_cap / ALIKE_CAP).max(1.0).powf(2.5);
+    /// and would lose most by a family that is wrong about it. `others` have tried the arm.
+    pub(super) fn cap_for(&self, held: f64, others: u64) -> f64 {
+        let breadth = 1.0 / (1.0 + (FEW_MEMBERS / others.max(1) as f64).powi(3));
+        let half_at = SELF_RELIANCE * (self.best_cap / ALIKE_CAP).max(1.0).powf(2.5) * breadth;
         (self.cap() / (1.0 + (held / half_at).powi(3))).max(LEAST_CAP.min(self.cap()))
     }
 

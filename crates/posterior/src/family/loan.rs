@@ -62,7 +62,11 @@ impl<'a> Kin<'a> {
             contender.loans = Kind::ALL.map(|kind| {
                 let (offer, own) = offers[kind as usize];
                 let likeness = &self.families[0].likeness[kind as usize];
-                let cap = if offer.has_changed { offer.cap } else { likeness.cap_for(held[kind as usize]) };
+                let cap = if offer.has_changed {
+                    offer.cap
+                } else {
+                    likeness.cap_for(held[kind as usize], offer.other_members)
+                };
                 offer.loan(kind, own, key.levels[kind as usize], cap)
             });
         }
