@@ -20,6 +20,11 @@ fn kills_and_stops_change_nothing() {
         assert_eq!(all_usage(&learner), before);
         assert_adds_up(&learner, &events[..end]);
     }
+    site.serve().stop();
+    let learner = site.serve();
+    let listings = || site.sql().number("SELECT count(*) FROM usage_pages WHERE row_id < 0");
+    eventually("each of the two steps is merged into one run", || listings() == 2);
+    assert_adds_up(&learner, &events);
 }
 
 #[test]
