@@ -12,12 +12,26 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { after } from "node:test";
 import axe from "axe-core";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 const TARGET = join(import.meta.dirname, "../../target");
 const PATIENCE_MS = 60_000;
 
-const browser = await chromium.launch({ executablePath: execSync("command -v chromium").toString().trim() });
+/** Set DASHBOARD_BROWSER to `firefox-esr` for Debian's Firefox. */
+const PROGRAM = process.env.DASHBOARD_BROWSER ?? "chromium";
+const isFirefox = PROGRAM.includes("firefox");
+/** With DASHBOARD_FROM_DISK set, the page's files are read from the sources, so that an edit needs no build. */
+const SOURCES = process.env.DASHBOARD_FROM_DISK && join(import.meta.dirname, "../../crates/http");
+
+export const TABLET = { viewport: { width: 768, height: 1024 } };
+export const PHONE = { viewport: { width: 360, height: 740 }, ...(!isFirefox && { hasTouch: true, isMobile: true }) };
+/** Debian's Firefox cannot emulate these. From 1.65 on, Playwright asks it to even so, and fails. */
+const SYSTEM_MEDIA = { colorScheme: null, contrast: null, forcedColors: null, reducedMotion: null };
+
+const executablePath = execSync(`command -v ${PROGRAM}`).toString().trim();
+const browser = await (isFirefox
+  ? firefox.launch({ executablePath, channel: "moz-firefox" })
+  : chromium.launch({ executablePath }));
 after(() => browser.close());
 
 /** @type {(t: TestContext, settings?: Record<string, string>) => Promise<Learner>} */
@@ -56,9 +70,14 @@ export class Learner {
     return this.post("rewards/batch", { events });
   }
 
+  /** @type {(path: string) => Promise<any>} */
+  async get(path) {
+    return (await fetch(`${this.url}/policy/${path}`)).json();
+  }
+
   /** @type {(path: string, body: object) => Promise<void>} */
   async post(path, body) {
-    const headers = { authorization: `Bearer ${this.settings.BANDIT_API_TOKEN}` };
+    const headers = { authorization: `Bearer ${this.settings.BANDIT_ADMIN_TOKEN ?? this.settings.BANDIT_API_TOKEN}` };
     const response = await fetch(`${this.url}/policy/${path}`, { method: "POST", headers, body: JSON.stringify(body) });
     assert.equal(response.status, 200, await response.text());
   }
@@ -84,10 +103,14 @@ export function ratingOf({ decision_id, decision_at_ms, key }, rating) {
 
 /**
  * Opens the dashboard. The test fails if the page throws, breaks its security policy or calls another host.
- * @type {(t: TestContext, learner: Learner, options?: BrowserContextOptions) => Promise<Page>}
+ * @type {(t: TestContext, learner: Learner, address?: string, options?: BrowserContextOptions) => Promise<Page>}
  */
-export async function open(t, learner, options = {}) {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...options });
+export async function open(t, learner, address = "", options = {}) {
+  const page = await browser.newPage({
+    viewport: { width: 1280, height: 900 },
+    ...options,
+    ...(isFirefox && SYSTEM_MEDIA),
+  });
   page.setDefaultTimeout(PATIENCE_MS);
   /** @type {string[]} */
   const faults = [];
@@ -98,17 +121,33 @@ export async function open(t, learner, options = {}) {
     await page.close();
     assert.deepEqual(faults, []);
   });
-  await page.goto(learner.url);
+  if (SOURCES) {
+    const policy = String((await fetch(learner.url)).headers.get("content-security-policy"));
+    await page.route(/\/(dashboard\/.*)?$/, (route) => {
+      const { pathname } = new URL(route.request().url());
+      const path = join(SOURCES, pathname === "/" ? "dashboard/index.html" : pathname);
+      return route.fulfill({ path, headers: { "content-security-policy": policy } });
+    });
+  }
+  await page.goto(`${learner.url}/${address}`);
   return page;
 }
 
 /** @type {(page: Page, selector: string, text: string | RegExp) => Promise<void>} waits for that text there */
 export const shows = (page, selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
 
+/** @type {(page: Page, selector: string) => Promise<string[]>} */
+export const texts = (page, selector) => page.locator(selector).allTextContents();
+
 /** @type {(page: Page, name: string) => Promise<void>} checks the layout and accessibility, and keeps a picture */
 export async function inspect(page, name) {
-  await page.screenshot({ path: join(TARGET, "screenshots", `${name}.png`), fullPage: true });
-  assert.equal(await page.evaluate("document.documentElement.scrollWidth"), page.viewportSize()?.width);
+  // In Firefox, taking a picture adds a style, which the page's security policy reports.
+  if (!isFirefox) await page.screenshot({ path: join(TARGET, "screenshots", `${name}.png`), fullPage: true });
+  const widths = await page.evaluate(() => [
+    document.documentElement.scrollWidth,
+    document.documentElement.clientWidth,
+  ]);
+  assert.ok(widths[0] <= Math.min(widths[1], Number(page.viewportSize()?.width)), `${widths}`);
   await page.evaluate(axe.source);
   /** @type {axe.AxeResults} */
   const { violations } = await page.evaluate("axe.run({ preload: false })");

@@ -88,9 +88,10 @@ fn families_of(listed: &[KeySummary], keys: &[Named<KeyState>]) -> Vec<FamilySum
     }
     let mut sums = HashMap::<&str, (usize, u64)>::new();
     for (name, key) in keys {
+        let own_pulls = key.pulls();
         for ancestor in ancestors(name) {
             let (keys, pulls) = sums.entry(ancestor).or_default();
-            (*keys, *pulls) = (*keys + 1, *pulls + key.pulls());
+            (*keys, *pulls) = (*keys + 1, *pulls + own_pulls);
         }
     }
     let needed = HashSet::<&str>::from_iter(listed.iter().flat_map(|summary| ancestors(&summary.key)));

@@ -1,9 +1,13 @@
 // Calls to the learner. Paths are relative, so the page also works behind a proxy's prefix.
 
-/** @import { Decision, Overview, Parameters, Report } from "./wire.js" */
+/** @import { Decision, Overview, Parameters, Report, SetDone, Usage } from "./wire.js" */
+/** @import { Range } from "./ranges.js" */
+import { startOf } from "./ranges.js";
 
 const TOKEN_ITEM = "pointsman-token";
 const TIMEOUT_MS = 15_000;
+/** Steps this many times as long fit into an answer, however many arms there are. */
+const COARSER = 8;
 
 /** The learner's own refusal, as opposed to a failure to reach it. */
 export class Refusal extends Error {
@@ -17,16 +21,20 @@ export class Refusal extends Error {
 /** @type {(error: unknown, reason: string) => boolean} */
 export const isRefusal = (error, reason) => error instanceof Refusal && error.reason === reason;
 
+/** @type {(error: unknown) => string} */
+export const explain = (error) => (error instanceof Refusal ? error.message : "the learner cannot be reached");
+
 export const token = {
   get: () => sessionStorage.getItem(TOKEN_ITEM),
   set: (/** @type {string} */ value) => sessionStorage.setItem(TOKEN_ITEM, value),
   forget: () => sessionStorage.removeItem(TOKEN_ITEM),
 };
 
-/** @type {(path: string, query?: string[][]) => Promise<any>} */
-async function get(path, query = []) {
-  const response = await fetch(query.length ? `${path}?${new URLSearchParams(query)}` : path, {
-    headers: token.get() ? { authorization: `Bearer ${token.get()}` } : {},
+/** @type {(path: string, request?: RequestInit, bearer?: string | null) => Promise<any>} */
+async function call(path, request = {}, bearer = token.get()) {
+  const response = await fetch(path, {
+    ...request,
+    headers: bearer ? { authorization: `Bearer ${bearer}` } : {},
     cache: "no-store",
     signal: AbortSignal.timeout(TIMEOUT_MS),
   });
@@ -35,26 +43,46 @@ async function get(path, query = []) {
   throw new Error(`status ${response.status}`);
 }
 
-/** @type {(keys: string[]) => string[][]} no key would mean every key, so it asks for the empty name, which none has */
-const only = (keys) => (keys.length ? keys : [""]).map((key) => ["key", key]);
+/** @type {(path: string, query: Record<string, string | number | undefined>) => Promise<any>} */
+function get(path, query) {
+  const given = Object.entries(query).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]]));
+  return call(`${path}?${new URLSearchParams(given)}`);
+}
 
-/** @type {(search: string) => Promise<Overview>} */
-export const overview = (search) => get("policy/overview", [["search", search]]);
+/** @type {(query: { search?: string, family?: string }) => Promise<Overview>} */
+export const overview = (query) => get("policy/overview", query);
 
-/** @type {(keys: string[]) => Promise<Parameters>} */
-export const parameters = (keys) => get("policy/parameters", only(keys));
+/** @type {(key?: string) => Promise<Parameters>} no key would mean all, so it asks for the empty name, which none has */
+export const parameters = (key = "") => get("policy/parameters", { key });
 
-/** @type {(keys: string[]) => Promise<Report>} */
-export const report = (keys) => get("policy/report", only(keys));
+/** @type {(key: string) => Promise<Report>} */
+export const report = (key) => get("policy/report", { key });
+
+/** @type {(key: string | undefined, range: Range, nowMs: number) => Promise<Usage & { stepMs?: number }>} */
+export function usage(key, range, nowMs) {
+  const inSteps = async (/** @type {number | undefined} */ stepMs) => ({
+    ...(await get("policy/usage", { key, from_ms: startOf(range, nowMs), step_s: stepMs && stepMs / 1000 })),
+    stepMs,
+  });
+  return inSteps(range.stepMs).catch((error) => {
+    // Hundreds of arms can make more rows than one answer holds.
+    if (range.stepMs && isRefusal(error, "invalid")) return inSteps(COARSER * range.stepMs);
+    throw error;
+  });
+}
+
+/** @type {(change: object, adminToken?: string) => Promise<SetDone>} */
+export const set = (change, adminToken) =>
+  call("policy/admin/set", { method: "POST", body: JSON.stringify(change) }, adminToken);
 
 /** @type {(id: string) => Promise<Decision>} */
-export const decision = (id) => get(`policy/decisions/${encodeURIComponent(id)}`);
+export const decision = (id) => call(`policy/decisions/${encodeURIComponent(id)}`);
 
-/** @returns {Promise<string | null>} why the store cannot commit, if it cannot */
+/** @returns {Promise<string>} why the store cannot commit; empty if it can */
 export async function storeTrouble() {
   try {
-    await get("readyz");
-    return null;
+    await call("readyz");
+    return "";
   } catch (error) {
     if (error instanceof Refusal) return error.message;
     throw error;

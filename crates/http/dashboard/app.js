@@ -1,100 +1,78 @@
 // The page's states, and the loop that refreshes it.
 
-/** @import { Notice } from "./history.js" */
+import { linkedKey } from "./address.js";
 import * as api from "./api.js";
-import { renderArms } from "./arms.js";
-import { renderChanges } from "./changes.js";
+import { renderAttention } from "./attention.js";
 import { Chart } from "./chart.js";
-import { renderControls, renderGuard } from "./controls.js";
+import { enableControlForm } from "./control-form.js";
 import { enableLookup } from "./decision.js";
-import { byId, html, input, render } from "./dom.js";
-import { counted, time } from "./format.js";
-import { historyNotices, renderHistory, renderSummary } from "./history.js";
+import { byId, input, render } from "./dom.js";
+import { enableFolds } from "./folds.js";
+import { time } from "./format.js";
+import { renderHistory, renderSummary } from "./history.js";
+import { renderKey } from "./key.js";
 import { enableKeyboard, renderKeys } from "./keys.js";
+import { renderHealth, renderState } from "./notices.js";
+import { signIn } from "./sign-in.js";
+import { renderRanges, renderUsage } from "./usage.js";
 import { Watcher } from "./watcher.js";
 
 const POLL_MS = 1000;
 
 const watcher = new Watcher();
 const chart = new Chart(byId("chart"));
-let showAllArms = false;
 /** Cuts short the wait before the next poll. */
 let wake = () => {};
 
-/** @type {(level: string, text: string, notices: Notice[]) => void} */
-function showState(level, text, notices) {
-  byId("connection").className = level;
-  render(byId("connection"), text);
-  const notice = (/** @type {Notice} */ { level, title, text }) =>
-    html("p", { class: `notice ${level}` }, html("b", {}, title), " ", text);
-  render(byId("notices"), ...notices.map(notice));
-}
-
-function showLearning() {
-  const { overview, found, latest, selected } = watcher;
-  byId("empty").hidden = Boolean(overview?.total_keys);
-  byId("learning").hidden = !overview?.total_keys;
-  if (!found || !latest || !selected) return;
-  const series = watcher.series.get(selected);
-  document.title = `${selected} · pointsman learner`;
-  renderKeys(found, selected);
-  const nowMs = latest.history.clock.now_ms;
-  renderArms(selected, series, !watcher.followed.includes(selected), showAllArms, nowMs);
-  renderGuard(series);
-  renderControls(selected, series, latest.controls, nowMs);
-  renderChanges(series, nowMs);
-  chart.draw(series);
-}
-
+/** Draws what is known, for the address as it is now. */
 function showBoard() {
-  const { overview, latest, perSecond, storeTrouble } = watcher;
+  const { latest, meter, nowMs, usageSubject, usage } = watcher;
+  const [overview, key] = [watcher.found.latest, linkedKey()];
   if (!overview || !latest) return;
-  const notices = historyNotices(latest.history, perSecond);
-  if (storeTrouble) notices.unshift({ level: "bad", title: "The store cannot commit:", text: storeTrouble });
-  showState(
-    notices.length ? "warn" : "good",
-    notices.length ? `Live, ${counted(notices.length, "warning")}` : "Live",
-    notices,
-  );
-  byId("board").hidden = false;
-  byId("board").classList.remove("stale");
-  renderSummary(latest.history, perSecond, latest.sequence, overview);
-  renderHistory(latest.history, perSecond);
+  document.title = key ? `${key} · pointsman learner` : "pointsman learner";
+  byId("board").className = key ? "on-key" : "on-front";
+  byId("empty").hidden = overview.total_keys > 0 || Boolean(key);
   render(byId("first-reward"), firstReward());
-  showLearning();
+  renderKeys(overview, nowMs);
+  if (key) {
+    renderKey(key, watcher, chart);
+  } else {
+    renderSummary(latest, overview, meter);
+    renderAttention(overview, latest);
+    renderHistory(latest.history, meter);
+    chart.draw(undefined);
+  }
+  renderRanges(key, usageSubject[1]);
+  renderUsage(usage.about(...usageSubject), usage.error, key ? watcher.palette(key) : undefined, nowMs);
 }
 
+function showLive() {
+  const { latest, found, meter, storeTrouble } = watcher;
+  if (latest && found.latest) renderHealth(latest.history, found.latest, meter, storeTrouble.latest);
+  byId("board").hidden = false;
+  document.body.classList.remove("stale");
+  showBoard();
+}
+
+/** Each run makes a decision of its own, or else repeats the last one exactly. */
 function firstReward() {
   const authorization = api.token.get() ? ` -H "Authorization: Bearer $BANDIT_API_TOKEN"` : "";
-  return `curl ${new URL("policy/rewards", location.href)}${authorization} -d '{
-  "kind": "completion", "decision_id": "first", "decision_at_ms": '$(date +%s)000',
+  return `now=$(date +%s)000
+curl ${new URL("policy/rewards", location.href)}${authorization} -d '{
+  "kind": "completion", "decision_id": "trial-'$now'", "decision_at_ms": '$now',
   "key": "chat", "arm": "small", "reward": 1, "latency_ms": 420, "cost_usd": 0.002}'`;
 }
 
 /** @param {unknown} error */
 function showOutage(error) {
-  const lastMs = watcher.latest?.history.clock.now_ms;
+  const lastMs = watcher.nowMs;
   const retrying = `Trying again every second${lastMs ? `; the figures below are from ${time(lastMs)}` : ""}.`;
   const [state, title] =
     error instanceof api.Refusal
       ? ["Unavailable", `The learner refuses to answer: ${error.message}.`]
       : ["Unreachable", "The learner cannot be reached."];
-  showState("bad", state, [{ level: "bad", title, text: retrying }]);
-  byId("board").classList.add("stale");
-}
-
-async function signIn() {
-  const form = byId("sign-in");
-  showState("warn", "Locked", []);
-  render(byId("sign-in-error"), api.token.get() && "The learner did not accept that token.");
-  api.token.forget();
-  byId("board").hidden = true;
-  form.hidden = false;
-  input("token").focus();
-  await new Promise((resolve) => form.addEventListener("submit", resolve, { once: true }));
-  api.token.set(input("token").value.trim());
-  input("token").value = "";
-  form.hidden = true;
+  renderState("bad", state, [{ level: "bad", title, text: retrying }]);
+  document.body.classList.add("stale");
 }
 
 function pause() {
@@ -107,16 +85,20 @@ function pause() {
 let listed = Promise.resolve();
 enableKeyboard(() => listed);
 enableLookup();
-byId("sign-in").addEventListener("submit", (event) => event.preventDefault());
+enableFolds(showBoard);
+enableControlForm(
+  () => watcher.nowMs,
+  () => wake(),
+);
 byId("filter").addEventListener("input", () => {
-  listed = watcher.find(input("filter").value).then(showLearning, showOutage);
+  watcher.search = input("filter").value;
+  listed = watcher.found.refresh(watcher.search).then(showBoard);
 });
-byId("all-arms").addEventListener("click", () => {
-  showAllArms = !showAllArms;
-  showLearning();
-});
+let openKey = linkedKey();
 addEventListener("hashchange", () => {
-  showLearning();
+  if (openKey !== linkedKey()) scrollTo(0, 0);
+  openKey = linkedKey();
+  showBoard();
   wake();
 });
 
@@ -124,9 +106,12 @@ for (;;) {
   try {
     await watcher.poll();
     // Outside this `try`, so that a fault in drawing is not blamed on the learner.
-    queueMicrotask(showBoard);
+    queueMicrotask(showLive);
+    for (const call of watcher.refreshDetails()) call.then(showBoard);
   } catch (error) {
     if (api.isRefusal(error, "unauthorized")) {
+      renderState("warn", "Locked", []);
+      byId("board").hidden = true;
       await signIn();
       continue;
     }

@@ -1,10 +1,13 @@
-// One key's arms.
+// One key's arms, as they stand now.
 
+/** @import { Child } from "./dom.js" */
+/** @import { Palette } from "./palette.js" */
 /** @import { Arm, Series } from "./series.js" */
-import { bar, byId, html, name, render, svg, table } from "./dom.js";
+/** @import { Control } from "./wire.js" */
+import { bar, html, noted, svg, table } from "./dom.js";
+import { folded } from "./folds.js";
 import { ago, count, counted, dollars, grade, ifKnown, milliseconds, percent, score } from "./format.js";
-
-const ARMS_AT_FIRST = 8;
+import { isNotable } from "./palette.js";
 
 /** @type {[string, string?][]} */
 const COLUMNS = [
@@ -19,10 +22,6 @@ const COLUMNS = [
   ["Last seen", "Its newest decision, and all its completions and failed attempts"],
 ];
 
-/** @type {(series: Series, arm: string) => Element} */
-export const labelled = (series, arm) =>
-  html("span", { class: "labelled" }, html("i", { class: `swatch ${series.colour(arm)}` }), name(arm));
-
 /** @type {(arm: Arm, colour: string) => Element} */
 function scoreFigure({ mean, interval: [low, high] }, colour) {
   const whisker = svg(
@@ -36,14 +35,11 @@ function scoreFigure({ mean, interval: [low, high] }, colour) {
   return html("span", { class: "figure" }, html("b", {}, score(mean)), interval, whisker);
 }
 
-/** @type {(text: string, note: string | false) => Element} */
-const noted = (text, note) => html("span", { class: "noted" }, text, note && html("small", {}, note));
-
-/** @type {(series: Series, arm: Arm, nowMs: number) => (Element | string)[]} */
-function row(series, arm, nowMs) {
-  const colour = series.colour(arm.name);
+/** @type {(arm: Arm, isOff: boolean, palette: Palette, nowMs: number) => Child[]} */
+function row(arm, isOff, palette, nowMs) {
+  const colour = palette.colour(arm.name);
   return [
-    labelled(series, arm.name),
+    noted(palette.label(arm.name), isOff && "Turned off"),
     scoreFigure(arm, colour),
     html("span", { class: "figure" }, html("b", {}, percent(arm.recent_share)), bar(arm.recent_share, colour)),
     ifKnown(arm.failure_rate, percent),
@@ -56,25 +52,16 @@ function row(series, arm, nowMs) {
     ),
     noted(
       ifKnown(arm.last_seen_ms, (atMs) => ago(atMs, nowMs)),
-      counted(arm.pulls, "pull"),
+      counted(arm.pulls, "attempt"),
     ),
   ];
 }
 
-/** @type {(key: string, series: Series | undefined, exists: boolean, showAll: boolean, nowMs: number) => void} */
-export function renderArms(key, series, exists, showAll, nowMs) {
-  const arms = series?.arms ?? [];
-  const tags = series ? [counted(arms.length, "arm"), series.semantics, `composition ${series.composition}`] : [];
-  const heading = html(
-    "div",
-    { class: "heading" },
-    html("h2", { id: "key-name" }, name(key)),
-    ...tags.map((tag) => html("span", { class: "tag" }, name(tag))),
-  );
-  const shown = showAll ? arms : arms.slice(0, ARMS_AT_FIRST);
-  const absent = html("p", { class: "muted" }, exists ? "Loading…" : "The learner has no such key.");
-  const rows = series && shown.map((arm) => row(series, arm, nowMs));
-  render(byId("arms"), heading, rows ? table("arms", COLUMNS, rows) : absent);
-  byId("all-arms").hidden = arms.length <= ARMS_AT_FIRST;
-  render(byId("all-arms"), showAll ? `Show the ${ARMS_AT_FIRST} busiest` : `Show all ${arms.length} arms`);
+/** @type {(series: Series, controls: Control[], palette: Palette, nowMs: number) => Child[]} */
+export function armTable({ arms }, controls, palette, nowMs) {
+  const isKept = (/** @type {Arm} */ arm) => palette.arms.includes(arm.name) || isNotable(arm.recent_share);
+  const [shown, button] = folded("arms", arms, "arm", isKept);
+  const off = controls.filter(({ field, value }) => field === "off" && value).map(({ arm }) => arm);
+  const rows = shown.map((arm) => row(arm, off.includes(arm.name), palette, nowMs));
+  return [table("arms", COLUMNS, rows), button];
 }

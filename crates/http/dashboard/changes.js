@@ -1,12 +1,13 @@
-// The changes that the learner has detected in one key, in words.
+// The changes that the learner has detected, in words.
 
+/** @import { Child } from "./dom.js" */
+/** @import { Palette } from "./palette.js" */
 /** @import { Change } from "./wire.js" */
-/** @import { Series } from "./series.js" */
-import { labelled } from "./arms.js";
-import { byId, html, render } from "./dom.js";
+import { html, keyLink, name } from "./dom.js";
+import { folded } from "./folds.js";
 import { dateTime, dollars, grade, milliseconds, when } from "./format.js";
 
-const LISTED = 5;
+const LISTED_AT_FIRST = 6;
 
 const TRACKS = {
   reward: { format: grade, isMoreBetter: true },
@@ -23,6 +24,10 @@ export function verdict({ track, from, to }) {
   return to > from === TRACKS[track].isMoreBetter ? "better" : "worse";
 }
 
+/** @type {(change: Change) => Element} */
+export const verdictBadge = (change) =>
+  html("b", { class: `badge ${VERDICT_CLASSES[verdict(change)]}` }, verdict(change));
+
 /** @type {(change: Change) => string} */
 function describe({ track, from, to }) {
   if (from === null || to === null) return `${track} changed`;
@@ -30,16 +35,27 @@ function describe({ track, from, to }) {
   return `${track} ${to > from ? "rose" : "fell"} from ${format(from)} to ${format(to)}`;
 }
 
-/** @type {(series: Series | undefined, nowMs: number) => void} */
-export function renderChanges(series, nowMs) {
-  if (!series?.changes.length) return render(byId("changes"));
+/** @type {(change: Change) => string} one event can reveal changes in several tracks and families */
+export const identity = ({ sequence, track, key }) => `${sequence} ${track} ${key}`;
+
+/**
+ * Each change names its key, unless that is the `open` one.
+ * @type {(changes: Change[], nowMs: number, open?: { key: string, palette: Palette }) => Child[]}
+ */
+export function changeList(changes, nowMs, open) {
   const item = (/** @type {Change} */ change) =>
     html(
       "li",
-      { title: dateTime(change.at_ms) },
-      html("b", { class: VERDICT_CLASSES[verdict(change)] }, verdict(change)),
-      html("span", {}, labelled(series, change.arm), ` ${describe(change)} ${when(change.at_ms, nowMs)}`),
+      { "data-id": identity(change), title: dateTime(change.at_ms) },
+      verdictBadge(change),
+      html(
+        "span",
+        {},
+        open ? open.palette.label(change.arm) : html("b", {}, name(change.arm)),
+        ` ${describe(change)} ${when(change.at_ms, nowMs)}`,
+        ...(change.key === open?.key ? [] : [" in ", keyLink(change.key)]),
+      ),
     );
-  const items = series.changes.slice(0, LISTED).map(item);
-  render(byId("changes"), html("h3", {}, "Detected changes"), html("ul", {}, ...items));
+  const [shown, button] = folded("changes", changes, "change", (_, place) => place < LISTED_AT_FIRST);
+  return [html("ul", { class: "changes" }, ...shown.map(item)), button];
 }

@@ -28,6 +28,13 @@ export function dollars(usd) {
   return usd ? usd.toLocaleString("en", { style: "currency", currency: "USD", ...digits }) : "free";
 }
 
+/** @type {(usd: number) => string} */
+export const dollarSum = (usd) => (usd ? dollars(usd) : "$0");
+
+/** @type {(value: number, decimals: number) => string} */
+export const signed = (value, decimals) =>
+  value.toLocaleString("en", { maximumFractionDigits: decimals, signDisplay: "exceptZero" }).replace("-", "−");
+
 /** @type {(value: number | null | undefined, format: (value: number) => string) => string} */
 export const ifKnown = (value, format) => (typeof value === "number" ? format(value) : "–");
 
@@ -52,11 +59,17 @@ export const ago = (atMs, nowMs) =>
 /** @type {(atMs: number) => string} */
 export const time = (atMs) => new Date(atMs).toLocaleTimeString("en-GB");
 
+/** @type {(atMs: number) => string} */
+export const minute = (atMs) => new Date(atMs).toLocaleTimeString("en-GB", { timeStyle: "short" });
+
+/** @type {(atMs: number) => string} */
+export const day = (atMs) => new Date(atMs).toLocaleDateString("en-GB", { day: "numeric", month: "short" });
+
 /** @type {(atMs: number, nowMs: number) => string} such as "at 15:09", with the date unless that is today's */
 export function when(atMs, nowMs) {
-  const day = (/** @type {number} */ ms) => new Date(ms).toLocaleDateString("en-GB", { dateStyle: "medium" });
-  const clock = `at ${new Date(atMs).toLocaleTimeString("en-GB", { timeStyle: "short" })}`;
-  return day(atMs) === day(nowMs) ? clock : `${clock} on ${day(atMs)}`;
+  const [date, now] = [new Date(atMs), new Date(nowMs)];
+  if (date.toDateString() === now.toDateString()) return `at ${minute(atMs)}`;
+  return `at ${minute(atMs)} on ${day(atMs)}${date.getFullYear() === now.getFullYear() ? "" : ` ${date.getFullYear()}`}`;
 }
 
 /** @type {(atMs: number) => string} */

@@ -1,36 +1,97 @@
-// The list of keys. Only a screenful is drawn, however many there are.
+// The list of keys, as their families. Only a screenful is drawn, however many there are.
 
-/** @import { KeySummary, Overview } from "./wire.js" */
+/** @import { FamilySummary, KeySummary, Overview } from "./wire.js" */
+/** @typedef {{ key: string, own?: KeySummary, family?: FamilySummary }} Entry */
+import { linkedKey, linkTo } from "./address.js";
+import { verdictBadge } from "./changes.js";
 import { byId, html, input, name, render } from "./dom.js";
+import { ancestors } from "./family.js";
 import { count, counted } from "./format.js";
+import { isWaiting } from "./guard.js";
 
-/** @type {(key: string) => string} */
-export const linkTo = (key) => `#${new URLSearchParams({ key })}`;
+const MARKED_FOR_MS = 86_400_000;
+/** Names that share a start of this length are shown without it. */
+const LONG_PREFIX = 16;
+const collator = new Intl.Collator("en", { numeric: true });
 
-/** The key that the address names. */
-export const linkedKey = () => new URLSearchParams(location.hash.slice(1)).get("key");
+/** @type {Map<string, Entry>} what the list last showed */
+let shown = new Map();
 
-/** @type {(found: Overview, selected: string) => void} */
-export function renderKeys({ keys, matching_keys: matching }, selected) {
-  const isCut = keys.length < matching;
+/** @type {(found: Overview, nowMs: number) => void} */
+export function renderKeys(found, nowMs) {
+  shown = entriesOf(found);
+  const branches = Map.groupBy(shown.values(), ({ key }) => ancestors(key).at(-1) ?? "");
   // A list that is whole goes by name, and so holds still.
-  const shown = isCut
-    ? keys
-    : [...keys].sort((one, other) => one.key.localeCompare(other.key, "en", { numeric: true }));
-  // The list is one stop for Tab; the arrow keys move within it.
-  const tabStop = shown.find(({ key }) => key === selected) ?? shown[0];
-  const item = (/** @type {KeySummary} */ { key, arms, pulls }) => {
-    const link = html(
-      "a",
-      { href: linkTo(key), "aria-current": key === selected && "true", tabindex: key === tabStop.key ? 0 : -1 },
-      name(key),
-      html("small", {}, `${counted(arms, "arm")} · ${counted(pulls, "pull")}`),
-    );
-    return html("li", {}, link);
+  const isCut = found.keys.length < found.matching_keys;
+  /** @type {(one: Entry, other: Entry) => number} */
+  const order = (one, other) => (isCut && attempts(other) - attempts(one)) || collator.compare(one.key, other.key);
+  /** @type {(parent: string, depth: number) => Element[]} */
+  const items = (parent, depth) => {
+    const siblings = branches.get(parent)?.sort(order) ?? [];
+    const labels = shortened(siblings.map(({ key }) => key.slice(parent.length)));
+    return siblings.flatMap((entry, place) => [
+      item(entry, labels[place], depth, nowMs),
+      ...items(entry.key, depth + 1),
+    ]);
   };
-  render(byId("keys"), ...shown.map(item));
+  const front = html("a", { href: "#", "aria-current": !linkedKey() && "page" }, html("b", {}, "All keys"));
+  const all = [html("li", { "data-id": "" }, front), ...items("", 0)];
+  // The list is one stop for Tab; the arrow keys move within it.
+  const links = all.flatMap((item) => item.firstElementChild ?? []);
+  const tabStop = links.find((link) => link.hasAttribute("aria-current")) ?? front;
+  links.forEach((link) => link.setAttribute("tabindex", link === tabStop ? "0" : "-1"));
+  render(byId("keys"), ...all);
+  const { keys, matching_keys: matching } = found;
   const cut = isCut && `The ${keys.length} busiest of ${count(matching)}. Type to narrow them.`;
   render(byId("keys-note"), matching ? cut : "No key matches.");
+}
+
+/** @type {(entry: Entry) => number} */
+const attempts = ({ own, family }) => (own?.pulls ?? 0) + (family?.pulls ?? 0);
+
+/** @type {(found: Overview) => Map<string, Entry>} */
+function entriesOf({ keys, families }) {
+  /** @type {Map<string, Entry>} */
+  const entries = new Map(keys.map((own) => [own.key, { key: own.key, own }]));
+  for (const family of families.filter(({ key }) => key)) {
+    entries.set(family.key, { ...entries.get(family.key), key: family.key, family });
+  }
+  // The key that has the focus stays, even when busier ones have pushed it out.
+  const focused = byId("keys").querySelector("li:focus-within")?.getAttribute("data-id");
+  for (const key of focused ? [...ancestors(focused), focused] : []) {
+    entries.set(key, entries.get(key) ?? shown.get(key) ?? { key });
+  }
+  return entries;
+}
+
+/** @type {(labels: string[]) => string[]} without a long start that several share, so that what differs shows */
+function shortened(labels) {
+  const alike = Map.groupBy(labels, (label) => label.slice(0, LONG_PREFIX));
+  return labels.map((label) => {
+    const group = alike.get(label.slice(0, LONG_PREFIX)) ?? [];
+    if (group.length < 2) return label;
+    let shared = LONG_PREFIX;
+    while (shared < label.length && group.every((other) => other[shared] === label[shared])) shared++;
+    // From the start of the word in which they differ, if that is near.
+    const word = label.slice(shared - 6, shared).match(/[^-_./: ]*$/u)?.[0] ?? "";
+    const start = label.slice(0, alike.size > 1 ? LONG_PREFIX : 6);
+    return `${start}…${word}${label.slice(shared)}`.toWellFormed();
+  });
+}
+
+/** @type {(entry: Entry, label: string, depth: number, nowMs: number) => Element} */
+function item({ key, own, family }, label, depth, nowMs) {
+  const size = family ? `${counted(family.keys, "key")} under it` : counted(own?.arms ?? 0, "arm");
+  const change = own?.last_change;
+  const link = html(
+    "a",
+    { href: linkTo(key), title: key, "aria-current": key === linkedKey() && "page", "data-key": own ? key : false },
+    name(label),
+    change && nowMs - change.at_ms < MARKED_FOR_MS && verdictBadge(change),
+    own && isWaiting(own.guarded_share) && html("b", { class: "badge warn" }, "waiting"),
+    html("small", {}, `${size} · ${counted(attempts({ key, own, family }), "attempt")}`),
+  );
+  return html("li", { class: `depth-${depth}`, "data-id": key }, link);
 }
 
 /**
@@ -54,7 +115,8 @@ export function enableKeyboard(listed) {
     const links = [...byId("keys").querySelectorAll("a")];
     const stops = [filter, ...links];
     const place = stops.findIndex((stop) => stop === document.activeElement);
-    if (step) stops[place + step]?.focus();
-    else (links[place - 1] ?? links.find((link) => link.hash === linkTo(filter.value)) ?? links[0])?.click();
+    if (step) return stops[place + step]?.focus();
+    const exact = [filter.value, filter.value.trim()].flatMap((key) => links.filter((link) => link.title === key));
+    (links[place - 1] ?? exact[0] ?? links.find((link) => link.hasAttribute("data-key")))?.click();
   });
 }

@@ -1,28 +1,28 @@
-// What the page has seen of one key. The learner keeps no time series, so a chart starts when the page opens.
+// What the page has seen of the open key, poll by poll.
 
-/** @import { ArmParameters, ArmReport, Change, KeyParameters, KeyReport } from "./wire.js" */
+/** @import { ArmParameters, ArmReport, KeyParameters, KeyReport } from "./wire.js" */
+/** @import { Plot, Sample } from "./chart.js" */
 /** @typedef {ArmParameters & ArmReport & { name: string }} Arm */
-/** @typedef {{ atMs: number, arms: Map<string, ArmReport> }} Sample */
+import { fromLowest, shares } from "./axes.js";
+import { percent, score, time } from "./format.js";
+import { LIVE } from "./ranges.js";
 
-const KEPT_MS = 10 * 60_000;
-const COLOURS = [0, 1, 2, 3, 4, 5, 6, 7];
+/** Polls further apart than this are not joined: the page was not looking. */
+const GAP_MS = 10_000;
+const SHORTEST_SPAN_MS = 20_000;
 
 export class Series {
   /** @type {Arm[]} the busiest first */
   arms = [];
-  /** @type {Sample[]} the oldest first */
-  samples = [];
-  /** @type {Change[]} the newest first */
-  changes = [];
-  /** @type {Map<string, number>} the arms that are drawn; each keeps its colour while it is among them */
-  colours = new Map();
   semantics = "";
   composition = "";
   guardedShare = 0;
   qualityEvidence = 0;
+  /** @type {Sample[]} the oldest first */
+  #samples = [];
 
-  /** @type {(atMs: number, parameters: KeyParameters, report: KeyReport, changes: Change[]) => void} */
-  add(atMs, parameters, report, changes) {
+  /** @type {(atMs: number, parameters: KeyParameters, report: KeyReport) => void} */
+  add(atMs, parameters, report) {
     const estimates = new Map(Object.entries(report.arms));
     this.arms = Object.entries(parameters.arms).flatMap(([name, arm]) => {
       const estimate = estimates.get(name);
@@ -35,22 +35,32 @@ export class Series {
     this.composition = parameters.composition;
     this.guardedShare = report.guarded_share;
     this.qualityEvidence = parameters.quality_evidence;
-    this.changes = changes;
-    this.samples = this.samples.filter((sample) => sample.atMs < atMs && sample.atMs >= atMs - KEPT_MS);
-    this.samples.push({ atMs, arms: estimates });
-    this.#recolour();
+
+    this.#samples = this.#samples.filter(({ toMs }) => toMs < atMs && toMs >= atMs - LIVE.spanMs);
+    const lastMs = this.#samples.at(-1)?.toMs ?? 0;
+    const figures = (/** @type {Arm} */ { mean, interval: [low, high], recent_share: share }) => ({
+      score: mean,
+      low,
+      high,
+      share,
+    });
+    const arms = new Map(this.arms.map((arm) => [arm.name, figures(arm)]));
+    this.#samples.push({ fromMs: atMs - lastMs > GAP_MS ? atMs - 1000 : lastMs, toMs: atMs, arms });
   }
 
-  /** @type {(arm: string) => string} the class that gives an arm its colour */
-  colour(arm) {
-    return `colour-${this.colours.get(arm) ?? "other"}`;
-  }
-
-  #recolour() {
-    const leaders = this.arms.slice(0, COLOURS.length).map((arm) => arm.name);
-    this.colours = new Map([...this.colours].filter(([arm]) => leaders.includes(arm)));
-    const free = COLOURS.filter((colour) => ![...this.colours.values()].includes(colour));
-    const newcomers = leaders.filter((arm) => !this.colours.has(arm)).sort();
-    newcomers.forEach((arm, index) => this.colours.set(arm, free[index]));
+  /** @returns {Plot} */
+  plot() {
+    const samples = this.#samples;
+    const { fromMs } = samples[0];
+    return {
+      fromMs,
+      toMs: Math.max(samples[samples.length - 1].toMs, fromMs + SHORTEST_SPAN_MS),
+      samples,
+      describe: ({ toMs }) => time(toMs),
+      panels: [
+        { title: "Score", column: "Score", figure: "score", format: score, axis: fromLowest, band: ["low", "high"] },
+        { title: "Share of traffic", column: "Traffic", figure: "share", format: percent, axis: shares, stacks: true },
+      ],
+    };
   }
 }

@@ -1,90 +1,77 @@
 // Polls the learner, and holds all that the page knows of it.
 
-/** @import { Overview, Parameters } from "./wire.js" */
+/** @import { Change, Parameters } from "./wire.js" */
+/** @import { Range } from "./ranges.js" */
+import { linkedKey, linkedRange } from "./address.js";
 import * as api from "./api.js";
+import { callersKey } from "./family.js";
 import { Meter } from "./forecast.js";
-import { linkedKey } from "./keys.js";
+import { Palette } from "./palette.js";
+import { FRONT_RANGE, rangeNamed } from "./ranges.js";
+import { Reading } from "./reading.js";
 import { Series } from "./series.js";
-
-/** Beside the open key, this many of the busiest are followed, so that their charts are ready. */
-const BUSIEST_FOLLOWED = 4;
-const SURVEY_MS = 5000;
 
 export class Watcher {
   /** @type {Parameters | undefined} */
   latest;
-  /** @type {Overview | undefined} the totals, and the busiest keys */
-  overview;
-  /** @type {Overview | undefined} the keys that match the search */
-  found;
-  /** @type {Map<string, Series>} */
-  series = new Map();
-  /** @type {string[]} the keys asked for in the last poll */
-  followed = [];
-  /** @type {number | null} */
-  perSecond = null;
-  /** @type {string | null} */
-  storeTrouble = null;
-  #meter = new Meter();
-  #nextSurveyMs = 0;
-  #search = "";
-  /** @type {Promise<void> | undefined} */
-  #searching;
-  /** @type {string | undefined} */
-  #firstKey;
+  search = "";
+  meter = new Meter();
+  /** The totals, and the keys that match the search. */
+  found = new Reading((/** @type {string} */ search) => api.overview({ search }), 2000);
+  /** The open key and those under it. */
+  family = new Reading((/** @type {string} */ family) => api.overview({ family }), 2000);
+  usage = new Reading(
+    (/** @type {string | undefined} */ key, /** @type {Range} */ range) => api.usage(key, range, this.nowMs),
+    5000,
+  );
+  storeTrouble = new Reading(api.storeTrouble, 5000);
+  /** @type {{ key?: string, series?: Series, changes: Change[] }} the key of the last poll, and its report's changes */
+  followed = { changes: [] };
+  /** @type {Map<string, Palette>} */
+  #palettes = new Map();
 
-  /** The key in the address, or else the one that was busiest when the page opened. */
-  get selected() {
-    return linkedKey() || this.#firstKey;
+  /** By the learner's clock. */
+  get nowMs() {
+    return this.latest?.history.clock.now_ms ?? 0;
   }
 
+  /** @returns {[key: string | undefined, range: Range]} */
+  get usageSubject() {
+    const key = linkedKey();
+    if (!key) return [undefined, FRONT_RANGE];
+    return [callersKey(key, this.followed.series?.composition), rangeNamed(linkedRange())];
+  }
+
+  /** @type {(key: string) => Palette} */
+  palette(key) {
+    const palette = this.#palettes.get(key) ?? new Palette();
+    this.#palettes.set(key, palette);
+    return palette;
+  }
+
+  /** Fetches what the first view needs. */
   async poll() {
-    if (performance.now() >= this.#nextSurveyMs) await this.#survey();
-    const busiest = this.overview?.keys.slice(0, BUSIEST_FOLLOWED).map(({ key }) => key) ?? [];
-    const followed = [...new Set([this.selected ?? [], busiest].flat())];
-    const [parameters, report] = await Promise.all([api.parameters(followed), api.report(followed)]);
-    // Maps, since a key may be called "constructor".
-    const reports = new Map(Object.entries(report.keys));
-    const earlier = this.series;
-    this.series = new Map();
-    for (const [name, key] of Object.entries(parameters.keys)) {
-      const estimates = reports.get(name);
-      if (!estimates) continue;
-      const series = earlier.get(name) ?? new Series();
-      const changes = report.changes.filter((change) => change.key === name);
-      series.add(parameters.history.clock.now_ms, key, estimates, changes);
-      this.series.set(name, series);
-    }
-    const hasFirstKeyGone = this.#firstKey && followed.includes(this.#firstKey) && !this.series.has(this.#firstKey);
-    if (hasFirstKeyGone) this.#firstKey = undefined;
-    if (!this.#firstKey) this.#nextSurveyMs = 0;
-    this.followed = followed;
+    const key = linkedKey();
+    const [parameters, report] = await Promise.all([
+      api.parameters(key),
+      key ? api.report(key) : undefined,
+      this.found.refresh(this.search),
+    ]);
+    if (this.found.error) throw this.found.error;
     this.latest = parameters;
-    this.perSecond = this.#meter.read(performance.now(), parameters);
+    this.meter.read(parameters);
+    // Not by name, since a key may be called "constructor".
+    const [[own], [estimates]] = [Object.values(parameters.keys), Object.values(report?.keys ?? {})];
+    const earlier = this.followed.key === key ? this.followed.series : undefined;
+    const series = own && estimates ? (earlier ?? new Series()) : undefined;
+    series?.add(this.nowMs, own, estimates);
+    this.followed = { key, series, changes: report?.changes ?? [] };
   }
 
-  /** Brings `found` up to date with `search`. One call is made at a time, however fast the user types. */
-  find(search = this.#search) {
-    this.#search = search;
-    const catchUp = async () => {
-      for (let asked; asked !== this.#search;) {
-        asked = this.#search;
-        this.found = await api.overview(asked);
-      }
-    };
-    return (this.#searching ??= catchUp().finally(() => (this.#searching = undefined)));
-  }
-
-  async #survey() {
-    // Not awaited: it makes a commit, which the first view need not wait for. The polls tell of a failure to reach it.
-    api.storeTrouble().then(
-      (trouble) => (this.storeTrouble = trouble),
-      () => {},
-    );
-    this.overview = await api.overview("");
-    if (this.#search) await this.find();
-    else this.found = this.overview;
-    this.#firstKey ??= this.overview.keys.at(0)?.key;
-    this.#nextSurveyMs = performance.now() + SURVEY_MS;
+  /** @returns {Promise<void>[]} the calls that no view waits for */
+  refreshDetails() {
+    const key = linkedKey();
+    const family = key ? [this.family.refresh(key)] : [];
+    return [...family, this.usage.refresh(...this.usageSubject), this.storeTrouble.refresh()];
   }
 }

@@ -49,17 +49,79 @@ export interface Control {
   lapses_at_ms?: number;
 }
 
+export interface SetDone {
+  known: boolean;
+  set: Control[];
+}
+
 export interface Overview {
   total_keys: number;
   total_arms: number;
+  arm_limit: number;
   matching_keys: number;
   keys: KeySummary[];
+  families: FamilySummary[];
+  changed_keys: number;
+  changes: Change[];
+  waiting_keys: number;
+  waiting: KeySummary[];
 }
 
 export interface KeySummary {
   key: string;
   arms: number;
   pulls: number;
+  guarded_share: number;
+  last_change: Change | null;
+}
+
+export interface FamilySummary {
+  key: string;
+  keys: number;
+  pulls: number;
+}
+
+export interface Usage {
+  from_ms: number;
+  to_ms: number;
+  kept_from_ms: number | null;
+  rows: UsageRow[];
+  arms: ArmUsage[];
+  total: UsageFigures;
+  comparison: Comparison | null;
+  summary: string;
+}
+
+export interface UsageFigures {
+  completions: number;
+  failures: number;
+  cost_usd: number;
+  priced_completions: number;
+  timed_completions: number;
+  latency_p50_ms: number | null;
+  latency_p95_ms: number | null;
+  ratings: number;
+  mean_rating: number | null;
+}
+
+export interface ArmUsage extends UsageFigures {
+  arm: string | null;
+}
+
+export interface UsageRow extends ArmUsage {
+  at_ms: number;
+}
+
+export type Comparison = Record<"cost_usd" | "latency_ms" | "failure_rate" | "rating", ComparedFigure>;
+
+export interface ComparedFigure {
+  learned: number | null;
+  control: number | null;
+  difference: [number, number] | null;
+  relative_interval: [number, number] | null;
+  verdict: "no_clear_difference" | "lower" | "higher" | "too_few_to_tell";
+  learned_count: number;
+  control_count: number;
 }
 
 export interface Report {
@@ -85,6 +147,7 @@ export interface History {
   watermark_ms: number;
   ts2_events: number;
   ts2_future_events: number;
+  ts2_expired_events: number;
   damaged_events: number;
   ts2_limit: number;
   utilization: number;
@@ -100,11 +163,13 @@ export interface History {
     max_lock_ms: number;
   };
   refused: Record<string, Record<string, number>>;
+  last_refused_ms: Record<string, number>;
   clock: { now_ms: number; uncertainty_ms: number };
   storage_bytes: { database: number; wal: number; total: number };
 }
 
 export interface Decision {
+  decision_id: string;
   decision_at_ms: number;
   key: string;
   events: DecisionEvent[];
@@ -112,7 +177,6 @@ export interface Decision {
 
 export interface DecisionEvent {
   kind: "completion" | "failed_attempt" | "rating";
-  sequence: number;
   outcome: "applied" | "pending" | "superseded" | "stale";
   counts: boolean;
   arm: string | null;
@@ -122,6 +186,5 @@ export interface DecisionEvent {
   attempt?: number;
   revision?: number;
   rating: number | null;
-  draw: number | null;
-  mass: number | null;
+  choice?: string;
 }

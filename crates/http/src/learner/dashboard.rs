@@ -34,9 +34,13 @@ macro_rules! files {
 
 const FILES: &[File] = files! {
     "image/svg+xml": "icon.svg";
-    "text/css; charset=utf-8": "learning.css" "page.css";
-    "text/javascript; charset=utf-8": "api.js" "app.js" "arms.js" "changes.js" "chart.js" "controls.js"
-        "decision.js" "dom.js" "forecast.js" "format.js" "history.js" "keys.js" "series.js" "watcher.js";
+    "text/css; charset=utf-8": "chart.css" "learning.css" "page.css";
+    "text/javascript; charset=utf-8":
+        "address.js" "api.js" "app.js" "arms.js" "attention.js" "axes.js" "changes.js" "chart.js"
+        "comparison.js" "control-form.js" "controls.js" "decision.js" "dom.js" "family.js" "folds.js"
+        "forecast.js" "format.js" "guard.js" "history.js" "key.js" "keys.js" "notices.js" "palette.js"
+        "panels.js" "ranges.js" "reading.js" "refusals.js" "series.js" "sign-in.js" "steps.js" "usage.js"
+        "watcher.js";
 };
 
 pub fn find(path: &str) -> Option<&'static File> {
