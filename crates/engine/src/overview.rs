@@ -27,7 +27,22 @@ pub struct OverviewQuery {
     pub limit: usize,
 }
 
-type Named<'a, State> = &'a (Name, Arc<State>);
+/// What the lists are chosen by. Keys lie all over memory, so each is visited only once, to make this.
+#[derive(Clone, Copy)]
+struct Glance<'a> {
+    name: &'a str,
+    key: &'a KeyState,
+    pulls: u64,
+    last_change: Option<u64>,
+    is_waiting: bool,
+}
+
+impl<'a> Glance<'a> {
+    fn at(name: &'a str, key: &'a KeyState) -> Self {
+        let is_waiting = key.guarded_share() >= WAITING_GUARDED_SHARE;
+        Self { name, key, pulls: key.pulls(), last_change: key.last_change(), is_waiting }
+    }
+}
 
 pub(crate) fn overview(
     listing: Listing,
@@ -41,10 +56,10 @@ pub(crate) fn overview(
     let matches = |name: &str| {
         is_in_family(name, family.as_deref()) && (sought.is_empty() || folded(name).contains(&sought))
     };
-    let matching = Vec::from_iter(keys.iter().filter(|(name, _)| matches(name)));
-    let waiting = Vec::from_iter(
-        matching.iter().copied().filter(|(_, key)| key.guarded_share() >= WAITING_GUARDED_SHARE),
+    let matching = Vec::from_iter(
+        keys.iter().filter(|(name, _)| matches(name)).map(|(name, key)| Glance::at(name, key)),
     );
+    let waiting = Vec::from_iter(matching.iter().copied().filter(|key| key.is_waiting));
     let pools = Vec::from_iter(families.iter().filter(|(name, _)| matches(name)));
     let (changes, changed_keys) = newest_changes(&matching, &pools, *limit);
     let listed = busiest(&matching, query);
@@ -73,25 +88,26 @@ fn folded(text: &str) -> String {
     text.nfkd().filter(|&letter| !is_combining_mark(letter)).flat_map(char::to_lowercase).collect()
 }
 
-fn busiest(keys: &[Named<KeyState>], OverviewQuery { search, limit, .. }: &OverviewQuery) -> Vec<KeySummary> {
+fn busiest(keys: &[Glance], OverviewQuery { search, limit, .. }: &OverviewQuery) -> Vec<KeySummary> {
     // An exact name must be within reach even when busier keys contain it.
-    let rank = |name: &Name, key: &KeyState| (name != search, name != search.trim(), Reverse(key.pulls()));
-    let mut ranked = Vec::from_iter(keys.iter().map(|(name, key)| ((rank(name, key), name), key)));
-    keep_least(&mut ranked, *limit, |&(rank, _)| rank);
-    ranked.into_iter().map(|((_, name), key)| key.summary(name)).collect()
+    let (exact, trimmed) = (search.as_str(), search.trim());
+    let mut ranked = Vec::from_iter(
+        keys.iter().map(|key| ((key.name != exact, key.name != trimmed, Reverse(key.pulls)), key)),
+    );
+    keep_least(&mut ranked, *limit, |&(rank, key)| (rank, key.name));
+    ranked.into_iter().map(|(_, Glance { name, key, .. })| key.summary(name)).collect()
 }
 
 /// The families above the `listed` keys and the busiest others, summed over `keys`.
-fn families_of(listed: &[KeySummary], keys: &[Named<KeyState>]) -> Vec<FamilySummary> {
+fn families_of(listed: &[KeySummary], keys: &[Glance]) -> Vec<FamilySummary> {
     fn ancestors(key: &str) -> impl Iterator<Item = &str> {
         lineage(key).flatten().filter(move |name| name.len() < key.len())
     }
     let mut sums = HashMap::<&str, (usize, u64)>::new();
-    for (name, key) in keys {
-        let own_pulls = key.pulls();
-        for ancestor in ancestors(name) {
+    for key in keys {
+        for ancestor in ancestors(key.name) {
             let (keys, pulls) = sums.entry(ancestor).or_default();
-            (*keys, *pulls) = (*keys + 1, *pulls + own_pulls);
+            (*keys, *pulls) = (*keys + 1, *pulls + key.pulls);
         }
     }
     let needed = HashSet::<&str>::from_iter(listed.iter().flat_map(|summary| ancestors(&summary.key)));
@@ -105,13 +121,12 @@ fn families_of(listed: &[KeySummary], keys: &[Named<KeyState>]) -> Vec<FamilySum
 
 /// The newest changes of these keys and families, and how many of the keys have one.
 fn newest_changes(
-    keys: &[Named<KeyState>],
-    families: &[Named<FamilyState>],
+    keys: &[Glance],
+    families: &[&(Name, Arc<FamilyState>)],
     limit: usize,
 ) -> (Vec<Change>, usize) {
     // Those that changed last hold all the newest changes, so no other's are spelled out.
-    let mut keys =
-        Vec::from_iter(keys.iter().filter_map(|(name, key)| Some((key.last_change()?, name, key))));
+    let mut keys = Vec::from_iter(keys.iter().filter_map(|key| Some((key.last_change?, key.name, key.key))));
     let mut families = Vec::from_iter(
         families.iter().filter_map(|(name, family)| Some((family.last_change()?, name, family))),
     );
