@@ -7,7 +7,7 @@ use clap::{Args, value_parser};
 use pointsman_demo::StoryClock;
 use pointsman_engine::{Clock, Settings};
 use pointsman_fence::{Floor, Window};
-use pointsman_http::Guard;
+use pointsman_http::{Guard, Learner};
 use pointsman_registry::Limits;
 use pointsman_store::Location;
 
@@ -41,21 +41,21 @@ impl Demo {
         let location = Location::File(scratch.path().join("demo.db"));
         let listen = SocketAddr::from((Ipv4Addr::LOCALHOST, self.port));
         let clock = StoryClock::starting_before_now(Duration::from_secs(3_600 * self.past_hours));
-        let (settings, learners_clock) = (settings()?, LearnersClock(clock.clone()));
-        serve::learner(
-            &location,
-            (settings, learners_clock),
-            (listen, "--port"),
-            Guard::default(),
-            async |address| {
-                let mut demo = pointsman_demo::Demo::start(&format!("http://{address}"), clock, stdout())?;
-                tokio::select! {
-                    ran = demo.run(self.seconds, self.speed) => ran?,
-                    () = stop => {}
-                }
-                Ok(demo.finish().await?)
-            },
-        )
+        let learner = Learner {
+            location,
+            settings: settings()?,
+            clock: LearnersClock(clock.clone()),
+            listen,
+            guard: Guard::default(),
+        };
+        serve::run_during(learner, "--port", async |address| {
+            let mut demo = pointsman_demo::Demo::start(&format!("http://{address}"), clock, stdout())?;
+            tokio::select! {
+                ran = demo.run(self.seconds, self.speed) => ran?,
+                () = stop => {}
+            }
+            Ok(demo.finish().await?)
+        })
         .await
     }
 }
@@ -84,7 +84,7 @@ fn settings() -> Result<Settings> {
         weights: Default::default(),
         store_timeout: Duration::from_secs(60),
         maintenance_interval: Duration::from_secs(2),
-        metrics_arms: serve::DEFAULT_METRICS_ARMS.into(),
+        metrics_arms: pointsman_engine::Options::default().metrics_arms,
         usage: Default::default(),
     })
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::{Args, Parser};
 use pointsman_http::Prometheus;
 use pointsman_proxy::{ProxyRoutes, RouteTable, Timeouts};
+use tokio::runtime::Runtime;
 
 use crate::gateway_settings::{GatewaySettings, span};
 use crate::serve::Serve;
@@ -70,21 +71,33 @@ impl Proxy {
         let table = RouteTable::read(&self.routes, timeouts, |name| std::env::var(name).ok())
             .map_err(|error| BadSetting(error.to_string()))?;
         let stop = signals::stop_requested()?;
-        if let Some(urls) = &self.learner_url {
-            return self.serve(table, urls, stop).await;
+        if let Some(urls) = self.learner_url.clone() {
+            return self.serve_on_every_core(table, urls, stop).await;
         }
         let OwnLearner { serve } = settings::parse(vec!["learner proxy".into()]);
         let listen_setting = "BANDIT_LISTEN; or set GATEWAY_LEARNER_URL to use a learner that is running";
-        // On a thread of its own, so that no stream waits while the learner takes a batch or renders a report.
-        let work = async |learner| {
-            let (finished, outcome) = tokio::sync::oneshot::channel();
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            std::thread::Builder::new().name("proxy".into()).spawn(move || {
-                finished.send(runtime.block_on(self.serve(table, &local_url(learner), stop)))
-            })?;
-            outcome.await?
-        };
-        serve.run_during(listen_setting, work).await
+        serve
+            .run_during(listen_setting, async |learner| {
+                self.serve_on_every_core(table, local_url(learner), stop).await
+            })
+            .await
+    }
+
+    /// On threads of its own, so that no stream waits while a learner in this process takes a batch.
+    async fn serve_on_every_core(
+        self,
+        table: RouteTable,
+        learner_urls: String,
+        stop: impl Future<Output = ()> + Send + 'static,
+    ) -> Result<()> {
+        let (finished, outcome) = tokio::sync::oneshot::channel();
+        std::thread::Builder::new().name("proxy".into()).spawn(move || {
+            let runtime =
+                tokio::runtime::Builder::new_multi_thread().thread_name("proxy").enable_all().build();
+            let serve = |runtime: Runtime| runtime.block_on(self.serve(table, &learner_urls, stop));
+            finished.send(runtime.map_err(Into::into).and_then(serve))
+        })?;
+        outcome.await?
     }
 
     async fn serve(

@@ -2,23 +2,14 @@ use std::io::{Write, stdout};
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use clap::{Args, value_parser};
-use pointsman_engine::{Clock, Engine, Settings, SystemClock};
-use pointsman_fence::{Floor, Window};
-use pointsman_http::{Guard, LearnerRoutes, Prometheus, Server};
-use pointsman_registry::{Limits, Weights};
-use pointsman_store::{Location, Store, StoreError, UsageRetention, chain};
+use anyhow::Result;
+use clap::Args;
+use pointsman_engine::{Clock, Options, Settings, SystemClock};
+use pointsman_http::{Guard, Learner, Prometheus, RunError};
+use pointsman_store::{StoreError, chain};
 
 use crate::settings::{self, BadSetting, Db, Tokens};
 use crate::signals;
-
-pub const DEFAULT_SKEW_S: u64 = 300;
-pub const DEFAULT_METRICS_ARMS: u16 = 200;
-/// Ten years: far beyond any use, and far within the range of the arithmetic.
-const LONGEST_S: u64 = 10 * 365 * 86_400;
-const DAY_S: u64 = 86_400;
-const MOST_EVENTS: u64 = 1_000_000_000;
 
 /// Run the learner
 #[derive(Args)]
@@ -37,52 +28,52 @@ pub struct Serve {
     #[command(flatten)]
     db: Db,
     /// How long an event waits for a locked store
-    #[arg(long, env = "BANDIT_DB_TIMEOUT_SECS", default_value_t = 5, value_name = "SECONDS", value_parser = value_parser!(u64).range(1..=3600))]
+    #[arg(long, env = "BANDIT_DB_TIMEOUT_SECS", default_value_t = Options::default().db_timeout_secs, value_name = "SECONDS")]
     db_timeout_secs: u64,
     /// How far back events are remembered; at least the next three added up
-    #[arg(long, env = "BANDIT_HISTORY_WINDOW_S", default_value_t = 7200, value_name = "SECONDS", value_parser = value_parser!(u64).range(1..=LONGEST_S))]
+    #[arg(long, env = "BANDIT_HISTORY_WINDOW_S", default_value_t = Options::default().history_window_s, value_name = "SECONDS")]
     history_window_s: u64,
     /// How long gateways honour a decision envelope
-    #[arg(long, env = "BANDIT_HISTORY_ENVELOPE_TTL_S", default_value_t = 900, value_name = "SECONDS", value_parser = value_parser!(u64).range(..=LONGEST_S))]
+    #[arg(long, env = "BANDIT_HISTORY_ENVELOPE_TTL_S", default_value_t = Options::default().history_envelope_ttl_s, value_name = "SECONDS")]
     history_envelope_ttl_s: u64,
     /// How long an answer can be rated, such as 24h; replaces the envelope TTL, and widens the window to fit
-    #[arg(long, env = "BANDIT_RATING_WINDOW", value_name = "DURATION", value_parser = rating_window_s)]
-    rating_window: Option<u64>,
+    #[arg(long, env = "BANDIT_RATING_WINDOW", value_name = "DURATION", value_parser = span)]
+    rating_window: Option<Duration>,
     /// The longest that a gateway holds a reward
-    #[arg(long, env = "BANDIT_HISTORY_RETRY_HORIZON_S", default_value_t = 1800, value_name = "SECONDS", value_parser = value_parser!(u64).range(..=LONGEST_S))]
+    #[arg(long, env = "BANDIT_HISTORY_RETRY_HORIZON_S", default_value_t = Options::default().history_retry_horizon_s, value_name = "SECONDS")]
     history_retry_horizon_s: u64,
     /// The allowed difference between a gateway's clock and the learner's
-    #[arg(long, env = "BANDIT_HISTORY_SKEW_S", default_value_t = DEFAULT_SKEW_S, value_name = "SECONDS", value_parser = value_parser!(u64).range(..=LONGEST_S))]
+    #[arg(long, env = "BANDIT_HISTORY_SKEW_S", default_value_t = Options::default().history_skew_s, value_name = "SECONDS")]
     history_skew_s: u64,
     /// The budget of retained ts2 events
-    #[arg(long, env = "BANDIT_HISTORY_MAX_EVENTS", default_value_t = 1_000_000, value_name = "EVENTS", value_parser = value_parser!(u64).range(1..=MOST_EVENTS))]
+    #[arg(long, env = "BANDIT_HISTORY_MAX_EVENTS", default_value_t = Options::default().history_max_events, value_name = "EVENTS")]
     history_max_events: u64,
     /// The time between maintenance runs
-    #[arg(long, env = "BANDIT_HISTORY_MAINTENANCE_INTERVAL_S", default_value_t = 60, value_name = "SECONDS", value_parser = value_parser!(u64).range(1..=LONGEST_S))]
+    #[arg(long, env = "BANDIT_HISTORY_MAINTENANCE_INTERVAL_S", default_value_t = Options::default().history_maintenance_interval_s, value_name = "SECONDS")]
     history_maintenance_interval_s: u64,
     /// The cap on ts1 events, which are kept for good
-    #[arg(long, env = "BANDIT_REWARD_EVENT_LIMIT", default_value_t = 1_000_000, value_name = "EVENTS", value_parser = value_parser!(u64).range(..=MOST_EVENTS))]
+    #[arg(long, env = "BANDIT_REWARD_EVENT_LIMIT", default_value_t = Options::default().reward_event_limit, value_name = "EVENTS")]
     reward_event_limit: u64,
     /// How much ratings count, from 0 to 1
-    #[arg(long, env = "BANDIT_RATING_WEIGHT", default_value_t = Weights::default().rating, value_name = "WEIGHT", value_parser = settings::fraction)]
+    #[arg(long, env = "BANDIT_RATING_WEIGHT", default_value_t = Options::default().rating_weight, value_name = "WEIGHT")]
     rating_weight: f64,
     /// The share of its score that an arm loses for each doubling of latency
-    #[arg(long, env = "BANDIT_LATENCY_WEIGHT", default_value_t = Weights::default().latency, value_name = "WEIGHT", value_parser = settings::fraction)]
+    #[arg(long, env = "BANDIT_LATENCY_WEIGHT", default_value_t = Options::default().latency_weight, value_name = "WEIGHT")]
     latency_weight: f64,
     /// The share of its score that an arm loses for each doubling of cost
-    #[arg(long, env = "BANDIT_COST_WEIGHT", default_value_t = Weights::default().cost, value_name = "WEIGHT", value_parser = settings::fraction)]
+    #[arg(long, env = "BANDIT_COST_WEIGHT", default_value_t = Options::default().cost_weight, value_name = "WEIGHT")]
     cost_weight: f64,
     /// The most arms over all keys
-    #[arg(long, env = "BANDIT_MAX_ARMS", default_value_t = 100_000, value_name = "ARMS", value_parser = value_parser!(u64).range(1..))]
+    #[arg(long, env = "BANDIT_MAX_ARMS", default_value_t = Options::default().max_arms, value_name = "ARMS")]
     max_arms: u64,
     /// How many of the busiest arms have metrics of their own
-    #[arg(long, env = "BANDIT_METRICS_ARMS", default_value_t = DEFAULT_METRICS_ARMS, value_name = "ARMS", value_parser = value_parser!(u16).range(..=2_000))]
-    metrics_arms: u16,
+    #[arg(long, env = "BANDIT_METRICS_ARMS", default_value_t = Options::default().metrics_arms, value_name = "ARMS")]
+    metrics_arms: usize,
     /// How long the sums of usage are kept
-    #[arg(long, env = "BANDIT_USAGE_DAYS", default_value_t = UsageRetention::default().span.as_secs() / DAY_S, value_name = "DAYS", value_parser = value_parser!(u64).range(1..=LONGEST_S / DAY_S))]
+    #[arg(long, env = "BANDIT_USAGE_DAYS", default_value_t = Options::default().usage_days, value_name = "DAYS")]
     usage_days: u64,
     /// The most of the store that they may take; beyond it, they lose detail and then their oldest hours
-    #[arg(long, env = "BANDIT_USAGE_MAX_MB", default_value_t = UsageRetention::default().max_bytes >> 20, value_name = "MEGABYTES", value_parser = value_parser!(u64).range(1..=1 << 20))]
+    #[arg(long, env = "BANDIT_USAGE_MAX_MB", default_value_t = Options::default().usage_max_mb, value_name = "MEGABYTES")]
     usage_max_mb: u64,
     #[command(flatten)]
     tokens: Tokens,
@@ -106,44 +97,30 @@ impl Serve {
         work: impl AsyncFnOnce(SocketAddr) -> Result<()>,
     ) -> Result<()> {
         let (settings, guard, location) = (self.settings()?, self.guard()?, self.db.location()?);
-        learner(&location, (settings, SystemClock), (self.listen, listen_setting), guard, work).await
+        let learner = Learner { location, settings, clock: SystemClock, listen: self.listen, guard };
+        run_during(learner, listen_setting, work).await
     }
 
     fn settings(&self) -> Result<Settings, BadSetting> {
-        let (ttl_s, horizon_s, skew_s) = (
-            self.rating_window.unwrap_or(self.history_envelope_ttl_s),
-            self.history_retry_horizon_s,
-            self.history_skew_s,
-        );
-        let [send_delay, retry_horizon, skew] = [ttl_s, horizon_s, skew_s].map(Duration::from_secs);
-        let floor = Floor { send_delay, retry_horizon, skew };
-        let least_window_s = self.rating_window.map_or(0, |_| ttl_s + horizon_s + skew_s);
-        let length = Duration::from_secs(self.history_window_s.max(least_window_s));
-        let window = Window::new(length, floor).map_err(|_| {
-            BadSetting(format!(
-                "BANDIT_HISTORY_WINDOW_S is {}, below its floor: envelope TTL {ttl_s} + retry horizon {horizon_s} + \
-                 skew {skew_s} = {} s; a shorter window would refuse feedback that gateways were promised",
-                self.history_window_s,
-                floor.sum().as_secs()
-            ))
-        })?;
-        Ok(Settings {
-            window,
-            ts2_limit: self.history_max_events,
-            limits: Limits { ts1_events: self.reward_event_limit, arms: self.max_arms },
-            weights: Weights {
-                rating: self.rating_weight,
-                latency: self.latency_weight,
-                cost: self.cost_weight,
-            },
-            store_timeout: Duration::from_secs(self.db_timeout_secs),
-            maintenance_interval: Duration::from_secs(self.history_maintenance_interval_s),
-            metrics_arms: self.metrics_arms.into(),
-            usage: UsageRetention {
-                span: Duration::from_secs(self.usage_days * DAY_S),
-                max_bytes: self.usage_max_mb << 20,
-            },
-        })
+        let options = Options {
+            db_timeout_secs: self.db_timeout_secs,
+            history_window_s: self.history_window_s,
+            history_envelope_ttl_s: self.history_envelope_ttl_s,
+            rating_window: self.rating_window,
+            history_retry_horizon_s: self.history_retry_horizon_s,
+            history_skew_s: self.history_skew_s,
+            history_max_events: self.history_max_events,
+            history_maintenance_interval_s: self.history_maintenance_interval_s,
+            reward_event_limit: self.reward_event_limit,
+            rating_weight: self.rating_weight,
+            latency_weight: self.latency_weight,
+            cost_weight: self.cost_weight,
+            max_arms: self.max_arms,
+            metrics_arms: self.metrics_arms,
+            usage_days: self.usage_days,
+            usage_max_mb: self.usage_max_mb,
+        };
+        Settings::try_from(options).map_err(|error| BadSetting(error.to_string()))
     }
 
     fn guard(&self) -> Result<Guard, BadSetting> {
@@ -157,43 +134,25 @@ impl Serve {
     }
 }
 
-fn rating_window_s(text: &str) -> Result<u64, &'static str> {
-    let seconds = humantime::parse_duration(text).ok().map(|span| span.as_secs());
-    seconds
-        .filter(|seconds| (1..=LONGEST_S).contains(seconds))
-        .ok_or("give a time with its unit, such as 90m, 24h or 7d, from a second to ten years")
+fn span(text: &str) -> Result<Duration, &'static str> {
+    humantime::parse_duration(text).map_err(|_| "give a time with its unit, such as 90m, 24h or 7d")
 }
 
-/// Runs a learner for as long as `work` does, which is told the address bound.
-pub async fn learner(
-    location: &Location,
-    (settings, clock): (Settings, impl Clock),
-    (listen, listen_setting): (SocketAddr, &str),
-    guard: Guard,
+/// Runs a learner for as long as `work` does, and puts a failure in terms of the settings.
+pub async fn run_during(
+    learner: Learner<impl Clock>,
+    listen_setting: &str,
     work: impl AsyncFnOnce(SocketAddr) -> Result<()>,
 ) -> Result<()> {
-    let prometheus = Prometheus::install()?;
-    let started = async { Engine::start(Store::open(location).await?, clock, settings).await };
-    let (engine, mut writer) = started.await.map_err(|error| match error {
-        StoreError::File { .. } => BadSetting(format!("--db (BANDIT_DB): {}", chain(&error))).into(),
-        _ => anyhow::Error::new(error).context(format!("cannot open {location}")),
-    })?;
-    let serving = async {
-        let server = Server::bind(listen, guard)
-            .with_context(|| format!("cannot listen on {listen} ({listen_setting})"))?;
-        let (address, mut outcome) = (server.address()?, Ok(()));
-        let stop = async { outcome = work(address).await };
-        let drain = settings.store_timeout + Duration::from_secs(2);
-        server.serve(LearnerRoutes::new(engine.clone(), prometheus), stop, drain).await;
-        outcome
-    };
-    let (served, written) = tokio::select! {
-        served = serving => {
-            engine.stop();
-            (served, writer.await)
+    let (location, listen) = (learner.location.to_string(), learner.listen);
+    learner.run_during(Prometheus::install()?, work).await.map_err(|error| match error {
+        RunError::Open(error @ StoreError::File { .. }) => {
+            BadSetting(format!("--db (BANDIT_DB): {}", chain(&error))).into()
         }
-        written = &mut writer => (Ok(()), written),
-    };
-    written.context("the writer died")?.context("the writer stopped")?;
-    served
+        RunError::Open(error) => anyhow::Error::new(error).context(format!("cannot open {location}")),
+        RunError::Listen(error) => {
+            anyhow::Error::new(error).context(format!("cannot listen on {listen} ({listen_setting})"))
+        }
+        stopped => stopped.into(),
+    })?
 }

@@ -8,7 +8,6 @@ use pointsman_store::{Findings, Location, StoreError, Summary, Tolerance};
 
 use crate::output::print;
 use crate::progress::Progress;
-use crate::serve::DEFAULT_SKEW_S;
 use crate::settings::{Db, location};
 
 /// Write a checked copy of the store, which may be in use
@@ -50,7 +49,7 @@ pub struct Check {
 #[command(after_help = "Example, with the learner stopped:\n  learner repair --db learner.db")]
 pub struct Repair {
     /// The skew that the learner runs with
-    #[arg(long, env = "BANDIT_HISTORY_SKEW_S", default_value_t = DEFAULT_SKEW_S, value_name = "SECONDS")]
+    #[arg(long, env = "BANDIT_HISTORY_SKEW_S", default_value_t = pointsman_engine::Options::default().history_skew_s, value_name = "SECONDS")]
     history_skew_s: u64,
     #[command(flatten)]
     db: Db,

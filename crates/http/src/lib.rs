@@ -7,7 +7,7 @@ mod prometheus;
 mod server;
 mod sidecar;
 
-pub use learner::LearnerRoutes;
+pub use learner::{Learner, LearnerRoutes, RunError};
 pub use prometheus::Prometheus;
 pub use server::{Call, Entry, Guard, Relay, Reply, Routes, Server, Token};
 pub use sidecar::SidecarRoutes;

@@ -4,6 +4,7 @@ mod arm_metrics;
 mod dashboard;
 mod description;
 mod metrics;
+mod run;
 mod usage;
 
 use bytes::Bytes;
@@ -16,6 +17,7 @@ use pointsman_protocol::{
     parse_batch,
 };
 
+pub use self::run::{Learner, RunError};
 use crate::common::CommonCalls;
 use crate::{Call, Entry, Prometheus, Reply, Routes};
 
