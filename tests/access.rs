@@ -20,8 +20,9 @@ fn reset(client: &Client) -> u16 {
 
 #[test]
 fn tokens_guard_all_but_the_health_checks() {
-    let site = Site::new().set("BANDIT_API_TOKEN", "api-secret").set("BANDIT_ADMIN_TOKEN", "admin-secret");
-    let learner = site.serve();
+    let sandbox =
+        Sandbox::new().set("BANDIT_API_TOKEN", "api-secret").set("BANDIT_ADMIN_TOKEN", "admin-secret");
+    let learner = sandbox.serve();
     let (caller, admin) = (learner.with_token("api-secret"), learner.with_token("admin-secret"));
     let event = completion("d", now_ms(), "small", 1.0);
     for stranger in [
@@ -52,12 +53,12 @@ fn tokens_guard_all_but_the_health_checks() {
 
 #[test]
 fn either_token_closes_the_admin_routes() {
-    let site = Site::new().set("BANDIT_API_TOKEN", "api");
-    let learner = site.serve();
+    let sandbox = Sandbox::new().set("BANDIT_API_TOKEN", "api");
+    let learner = sandbox.serve();
     assert_eq!([reset(&learner), reset(&learner.with_token("api"))], [401, 403]);
 
-    let site = Site::new().set("BANDIT_ADMIN_TOKEN", "admin");
-    let learner = site.serve();
+    let sandbox = Sandbox::new().set("BANDIT_ADMIN_TOKEN", "admin");
+    let learner = sandbox.serve();
     assert_eq!(
         [reset(&learner), reset(&learner.with_token("admin")), learner.get("/metrics").status],
         [401, 200, 200]
@@ -66,8 +67,8 @@ fn either_token_closes_the_admin_routes() {
 
 #[test]
 fn with_no_token_a_web_page_or_a_proxy_is_turned_away() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let event = completion("d", now_ms(), "small", 1.0);
     let foreign = [
         ("host", "rebound.example:8090"),

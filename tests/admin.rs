@@ -9,8 +9,8 @@ const DELETE: &str = "/policy/admin/delete";
 
 #[test]
 fn a_reset_is_durable_leaves_the_history_and_makes_late_ratings_stale() {
-    let site = Site::new();
-    let (learner, now) = (site.serve(), now_ms());
+    let sandbox = Sandbox::new();
+    let (learner, now) = (sandbox.serve(), now_ms());
     let events = [
         completion("d", now, "small", 1.0),
         rating("d", now, 1, 1.0),
@@ -24,7 +24,7 @@ fn a_reset_is_durable_leaves_the_history_and_makes_late_ratings_stale() {
     );
     learner.kill();
 
-    let learner = site.serve();
+    let learner = sandbox.serve();
     let keys = learner.keys();
     let prior = &keys["chat"]["prior"];
     let fresh = json!({"alpha": prior["alpha"], "beta": prior["beta"], "pulls": 2, "evidence_mass": 0.0, "rating_mass": 0.0, "epoch": 1});
@@ -40,14 +40,14 @@ fn a_reset_is_durable_leaves_the_history_and_makes_late_ratings_stale() {
 
 #[test]
 fn a_delete_is_durable_and_leaves_the_history() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let (event, deletion) = (completion("d", now_ms(), "small", 1.0), json!({"key": "chat"}));
     learner.send(&event).ok();
     learner.post(DELETE, &deletion).ok();
     learner.kill();
 
-    let learner = site.serve();
+    let learner = sandbox.serve();
     assert_eq!(learner.send(&event).ok(), repeated(&ack("applied", 1)));
     assert_eq!(learner.keys(), json!({}));
     learner.post(DELETE, &deletion).refused(404, "not_found");
@@ -56,8 +56,8 @@ fn a_delete_is_durable_and_leaves_the_history() {
 
 #[test]
 fn a_dead_arm_is_noticed_as_soon_after_a_warm_start_as_after_real_evidence() {
-    let site = Site::new();
-    let (learner, now) = (site.serve(), now_ms());
+    let sandbox = Sandbox::new();
+    let (learner, now) = (sandbox.serve(), now_ms());
     let earned: Vec<_> =
         (0..1000).map(|n| completion(&format!("good-{n}"), now, "earned", f64::from(n % 10 > 0))).collect();
     learner.batch(&earned);

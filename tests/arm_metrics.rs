@@ -4,8 +4,8 @@ use crate::support::*;
 
 #[test]
 fn an_arms_events_show_under_its_names_whatever_they_hold() {
-    let site = Site::new().set("BANDIT_METRICS_ARMS", 2);
-    let (learner, now) = (site.serve(), now_ms());
+    let sandbox = Sandbox::new().set("BANDIT_METRICS_ARMS", 2);
+    let (learner, now) = (sandbox.serve(), now_ms());
     let (odd, escaped) = (r#"é\",x="1"} 7\"#, r#"é\\\",x=\"1\"} 7\\"#);
     learner.batch(&[
         measured(with(completion("1", now, odd, 1.0), "choice", "guarded"), 500.0, 0.25),
@@ -39,8 +39,8 @@ fn an_arms_events_show_under_its_names_whatever_they_hold() {
 
 #[test]
 fn a_fall_is_shown_and_a_rise_is_not() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     for (arm, before) in [("rises", 0.0), ("falls", 1.0)] {
         let reward = |number| if number < 200 { before } else { 1.0 - before };
         let events =

@@ -8,10 +8,10 @@ use crate::support::*;
 
 #[test]
 fn it_accounts_for_every_event_and_touches_no_real_store() {
-    let site = Site::sqlite().set("BANDIT_API_TOKEN", "unused").set("BANDIT_LOG_LEVEL", "error");
-    site.serve().stop();
-    let store = fs::read(&site.db).unwrap();
-    let output = site.succeeds(&[
+    let sandbox = Sandbox::sqlite().set("BANDIT_API_TOKEN", "unused").set("BANDIT_LOG_LEVEL", "error");
+    sandbox.serve().stop();
+    let store = fs::read(&sandbox.db).unwrap();
+    let output = sandbox.succeeds(&[
         "bench",
         ".",
         "--seconds",
@@ -33,10 +33,11 @@ fn it_accounts_for_every_event_and_touches_no_real_store() {
         [1_500_000, 1_875_000]
     );
     assert!(
-        site.succeeds(&["bench", ".", "--seconds", "1", "--batch", "1"])
+        sandbox
+            .succeeds(&["bench", ".", "--seconds", "1", "--batch", "1"])
             .contains("BANDIT_HISTORY_MAX_EVENTS=7500000")
     );
-    site.fails(&["bench", "no-folder"], "no-folder");
-    assert!(fs::read(&site.db).unwrap() == store);
-    assert_eq!(fs::read_dir(site.path("")).unwrap().count(), 2, "only the store and its lock");
+    sandbox.fails(&["bench", "no-folder"], "no-folder");
+    assert!(fs::read(&sandbox.db).unwrap() == store);
+    assert_eq!(fs::read_dir(sandbox.path("")).unwrap().count(), 2, "only the store and its lock");
 }

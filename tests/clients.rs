@@ -24,8 +24,8 @@ fn await_close(mut stream: TcpStream) -> usize {
 
 #[test]
 fn a_client_that_hangs_up_leaves_its_events_whole_or_absent() {
-    let site = Site::new();
-    let (learner, now) = (site.serve(), now_ms());
+    let sandbox = Sandbox::new();
+    let (learner, now) = (sandbox.serve(), now_ms());
     for round in 0..200 {
         let body = json!({"events": completions(&round.to_string(), 10, now)}).to_string();
         let sent = if round % 4 == 0 { body.len() - 1 } else { body.len() };
@@ -44,8 +44,8 @@ fn a_client_that_hangs_up_leaves_its_events_whole_or_absent() {
 
 #[test]
 fn stalled_bodies_hold_bounded_memory_give_way_and_are_closed() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let before = learner.memory("VmHWM");
     let nearly_whole = [head("/policy/rewards/batch", 8 << 20), vec![b' '; (8 << 20) - 1]].concat();
     let mut stalled: Vec<_> = (0..60).map(|_| open(&learner, &nearly_whole)).collect();
@@ -62,8 +62,8 @@ fn stalled_bodies_hold_bounded_memory_give_way_and_are_closed() {
 
 #[test]
 fn clients_that_never_read_hold_bounded_memory_and_are_closed() {
-    let site = Site::new();
-    let (learner, now) = (site.serve(), now_ms());
+    let sandbox = Sandbox::new();
+    let (learner, now) = (sandbox.serve(), now_ms());
     let long = |number: usize| format!("{number:0250}");
     let arms: Vec<_> = (0..30_000)
         .map(|n| with(completion(&n.to_string(), now, &long(n), 1.0), "key", long(n / 100)))
@@ -91,8 +91,8 @@ fn clients_that_never_read_hold_bounded_memory_and_are_closed() {
 #[test]
 fn thousands_of_connections_shut_nobody_out() {
     allow_many_connections();
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let crowd: Vec<_> = (0..6_000).map(|_| open(&learner, b"POST /policy/rewards HTTP/1.1\r\n")).collect();
     assert_eq!(
         Client::new(&learner.url).send(&completion("d", now_ms(), "small", 1.0)).ok(),
@@ -106,11 +106,11 @@ fn thousands_of_connections_shut_nobody_out() {
 #[test]
 fn a_burst_of_connections_never_runs_the_learner_out_of_files() {
     allow_many_connections();
-    let site = Site::new();
+    let sandbox = Sandbox::new();
     let mut command = std::process::Command::new("sh");
     let script = r#"ulimit -n 256 && exec "$0" serve --listen 127.0.0.1:0 --db "$1""#;
     let learner =
-        Process::start(command.args(["-c", script, env!("CARGO_BIN_EXE_learner"), &site.db]).env_clear());
+        Process::start(command.args(["-c", script, env!("CARGO_BIN_EXE_learner"), &sandbox.db]).env_clear());
     learner.await_writer();
     // They pile up while it is paused, and are then all there at once.
     learner.signal(Signal::STOP);
@@ -122,9 +122,9 @@ fn a_burst_of_connections_never_runs_the_learner_out_of_files() {
 
 #[test]
 fn more_than_the_queue_holds_is_overloaded_and_not_applied() {
-    let site = Site::new().set("BANDIT_DB_TIMEOUT_SECS", 60);
-    let (learner, now) = (site.serve(), now_ms());
-    let lock = site.sql().lock();
+    let sandbox = Sandbox::new().set("BANDIT_DB_TIMEOUT_SECS", 60);
+    let (learner, now) = (sandbox.serve(), now_ms());
+    let lock = sandbox.sql().lock();
     std::thread::scope(|scope| {
         let send = |number: usize| {
             let (learner, events) = (&learner, completions(&number.to_string(), 10_000, now));
@@ -152,8 +152,8 @@ fn more_than_the_queue_holds_is_overloaded_and_not_applied() {
 
 #[test]
 fn arbitrary_bytes_get_typed_refusals() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let mut random = ChaCha8Rng::seed_from_u64(1);
     let event = completion("d", 5, "small", 1.0);
     let bodies = [

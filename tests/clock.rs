@@ -34,8 +34,8 @@ fn assert_none_counts_again(learner: &Client, taken: &[Value]) {
 #[test]
 fn a_step_costs_a_running_learner_nothing() {
     for step_s in [YEAR_S, -YEAR_S] {
-        let (site, faults) = Site::new().window(600, 10).with_faults();
-        let (learner, mut taken) = (site.serve(), Vec::new());
+        let (sandbox, faults) = Sandbox::new().window(600, 10).with_faults();
+        let (learner, mut taken) = (sandbox.serve(), Vec::new());
         learn(&learner, &mut taken, now_ms());
         faults.set_clock(step_s);
         await_run(&learner);
@@ -58,19 +58,19 @@ fn a_step_costs_a_running_learner_nothing() {
 #[test]
 fn a_start_under_a_wrong_clock_wedges_nothing() {
     for (step_s, restart) in [(YEAR_S, false), (YEAR_S, true), (-YEAR_S, false), (-YEAR_S, true)] {
-        let (site, faults) = Site::new().window(600, 10).with_faults();
-        let (mut learner, mut taken) = (site.serve(), Vec::new());
+        let (sandbox, faults) = Sandbox::new().window(600, 10).with_faults();
+        let (mut learner, mut taken) = (sandbox.serve(), Vec::new());
         learn(&learner, &mut taken, now_ms());
         learner.stop();
         faults.set_clock(step_s);
-        learner = site.serve();
+        learner = sandbox.serve();
         await_run(&learner);
         let just_past = taken[0]["decision_at_ms"].as_u64().unwrap() + 1;
         assert_eq!(learner.history()["watermark_ms"], if step_s > 0 { just_past } else { 0 });
         faults.set_clock(0);
         if restart {
             learner.stop();
-            learner = site.serve();
+            learner = sandbox.serve();
         }
         learn(&learner, &mut taken, now_ms());
         assert_none_counts_again(&learner, &taken);
@@ -80,8 +80,9 @@ fn a_start_under_a_wrong_clock_wedges_nothing() {
 #[test]
 fn gateways_that_share_a_wrong_clock_for_longer_than_the_window_wedge_nothing() {
     let scenario = |step_s: i64, restart: bool| {
-        let (site, faults) = Site::new().window(4, 1).set("BANDIT_HISTORY_MAX_EVENTS", 20).with_faults();
-        let (mut learner, mut taken) = (site.serve(), Vec::new());
+        let (sandbox, faults) =
+            Sandbox::new().window(4, 1).set("BANDIT_HISTORY_MAX_EVENTS", 20).with_faults();
+        let (mut learner, mut taken) = (sandbox.serve(), Vec::new());
         let compacted = |learner: &Client| learner.history()["ts2_events"] == 0;
         learn(&learner, &mut taken, now_ms());
         eventually("the true past is compacted", || compacted(&learner));
@@ -96,7 +97,7 @@ fn gateways_that_share_a_wrong_clock_for_longer_than_the_window_wedge_nothing() 
         faults.set_clock(0);
         if restart {
             learner.kill();
-            learner = site.serve();
+            learner = sandbox.serve();
         }
         learn(&learner, &mut taken, now_ms());
         assert_none_counts_again(&learner, &taken);
@@ -108,9 +109,10 @@ fn gateways_that_share_a_wrong_clock_for_longer_than_the_window_wedge_nothing() 
         learner.stop();
 
         // Only the watermark and its gaps stand between these retries and a second count.
-        let site = site.set("BANDIT_HISTORY_WINDOW_S", 3 * YEAR_S).set("BANDIT_HISTORY_MAX_EVENTS", 1000);
-        assert_none_counts_again(&site.serve(), &taken);
-        site.succeeds(&["check"]);
+        let sandbox =
+            sandbox.set("BANDIT_HISTORY_WINDOW_S", 3 * YEAR_S).set("BANDIT_HISTORY_MAX_EVENTS", 1000);
+        assert_none_counts_again(&sandbox.serve(), &taken);
+        sandbox.succeeds(&["check"]);
     };
     std::thread::scope(|scope| {
         for (step_s, restart) in [(YEAR_S, false), (YEAR_S, true), (-YEAR_S, false), (-YEAR_S, true)] {
@@ -121,21 +123,21 @@ fn gateways_that_share_a_wrong_clock_for_longer_than_the_window_wedge_nothing() 
 
 #[test]
 fn a_full_budget_compacts_between_the_two_readings_and_leaves_a_sound_store() {
-    let (site, faults) = Site::new().window(600, 10).set("BANDIT_HISTORY_MAX_EVENTS", 4).with_faults();
-    let (learner, mut taken) = (site.serve(), Vec::new());
+    let (sandbox, faults) = Sandbox::new().window(600, 10).set("BANDIT_HISTORY_MAX_EVENTS", 4).with_faults();
+    let (learner, mut taken) = (sandbox.serve(), Vec::new());
     for step_s in [0, 3_600, 7_200] {
         faults.set_clock(step_s);
         (0..3).for_each(|_| learn(&learner, &mut taken, faults.clock_ms()));
     }
     assert_eq!(
-        (learner.history()["maintenance"]["inline_compacted_events"].as_u64(), site.rows()),
+        (learner.history()["maintenance"]["inline_compacted_events"].as_u64(), sandbox.rows()),
         (Some(3), 6)
     );
-    site.succeeds(&["check"]);
+    sandbox.succeeds(&["check"]);
     learner.kill();
 
     faults.set_clock(0);
-    let learner = site.serve();
+    let learner = sandbox.serve();
     assert!(learner.batch(&taken[..3]).iter().all(|answer| answer["duplicate"] == true));
     learn(&learner, &mut taken, now_ms());
     faults.set_clock(3_600);

@@ -30,8 +30,8 @@ pub fn fails(command: &mut Command, expected_code: i32, cause: &str) -> String {
 
 #[test]
 fn status_shows_what_the_api_does() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     assert!(succeeds(&mut against(&learner, &["status"])).contains("No keys yet"));
     learner.batch(&Vec::from_iter(
         completions("d", 1_200, now_ms()).into_iter().map(|event| measured(event, 420.0, 0.0021)),
@@ -55,8 +55,8 @@ fn status_shows_what_the_api_does() {
 
 #[test]
 fn status_cuts_a_long_list_short_and_keeps_names_as_text() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let in_own_key =
         |n| with(completion(&format!("d-{n}"), now_ms(), "a\u{202e}b", 1.0), "key", format!("key-{n}"));
     learner.batch(&(0..25).map(in_own_key).collect::<Vec<_>>());
@@ -71,8 +71,8 @@ fn status_cuts_a_long_list_short_and_keeps_names_as_text() {
 
 #[test]
 fn reset_and_delete_change_the_learner() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     learner.batch(&completions("d", 10, now_ms()));
     let say = |arguments| succeeds(&mut against(&learner, arguments));
 
@@ -91,8 +91,9 @@ fn reset_and_delete_change_the_learner() {
 
 #[test]
 fn a_missing_token_or_learner_is_explained_and_no_secret_is_shown() {
-    let site = Site::new().set("BANDIT_API_TOKEN", "api-secret").set("BANDIT_ADMIN_TOKEN", "admin-secret");
-    let learner = site.serve();
+    let sandbox =
+        Sandbox::new().set("BANDIT_API_TOKEN", "api-secret").set("BANDIT_ADMIN_TOKEN", "admin-secret");
+    let learner = sandbox.serve();
     let reset = || against(&learner, &["reset", "chat", "--arm", "new", "--new"]);
     let outputs = [
         fails(&mut against(&learner, &["status"]), 1, "BANDIT_API_TOKEN"),
@@ -109,11 +110,11 @@ fn a_missing_token_or_learner_is_explained_and_no_secret_is_shown() {
 
 #[test]
 fn the_demo_recovers_from_its_outage_and_slowdown_and_leaves_nothing_behind() {
-    let (site, scratch) = (Site::new(), tempfile::tempdir().unwrap());
-    let mut command = site.command(&["demo", "--past-hours", "2", "--speed", "20"]);
-    command.env("TMPDIR", scratch.path()).stdout(File::create(site.path("story")).unwrap());
+    let (sandbox, scratch) = (Sandbox::new(), tempfile::tempdir().unwrap());
+    let mut command = sandbox.command(&["demo", "--past-hours", "2", "--speed", "20"]);
+    command.env("TMPDIR", scratch.path()).stdout(File::create(sandbox.path("story")).unwrap());
     let mut demo = Process::spawn(&mut command);
-    let story = || fs::read_to_string(site.path("story")).unwrap();
+    let story = || fs::read_to_string(sandbox.path("story")).unwrap();
     let turns = [
         ("goes down", "chat/support: detected that the reward of balanced fell from"),
         ("is back", "chat/support: balanced now gets"),
@@ -139,5 +140,5 @@ fn the_demo_recovers_from_its_outage_and_slowdown_and_leaves_nothing_behind() {
     assert!(repeats > 0);
     assert_eq!((counted, dropped), (delivered - repeats, 0));
     assert_eq!(scratch.path().read_dir().unwrap().count(), 0);
-    assert!(!site.path("learner.db").exists(), "BANDIT_DB is not the demo's to touch");
+    assert!(!sandbox.path("learner.db").exists(), "BANDIT_DB is not the demo's to touch");
 }

@@ -13,9 +13,9 @@ use crate::support::*;
 /// Kills the learner under load while it compacts, and accounts for every event after each kill.
 fn survive_kills(kills: u64) {
     const WINDOW_S: u64 = 60;
-    let site = Site::new().window(WINDOW_S, 0);
+    let sandbox = Sandbox::new().window(WINDOW_S, 0);
     let mut random = ChaCha8Rng::seed_from_u64(kills);
-    let (mut learner, mut compacted) = (site.serve(), 0);
+    let (mut learner, mut compacted) = (sandbox.serve(), 0);
     let (mut sequence, mut pulls) = (0, 0);
     for round in 0..kills {
         // Every other round's events are about to expire, so that starts and ticks have passes to make.
@@ -33,9 +33,9 @@ fn survive_kills(kills: u64) {
                 learner.kill();
             },
         );
-        assert_eq!(site.rows_below_watermark(), 0);
+        assert_eq!(sandbox.rows_below_watermark(), 0);
         // A second kill, during the start and its first run.
-        let mut starting = site
+        let mut starting = sandbox
             .command(&["serve"])
             .stdout(std::process::Stdio::null())
             .stderr(std::process::Stdio::null())
@@ -44,10 +44,10 @@ fn survive_kills(kills: u64) {
         sleep(Duration::from_millis(random.random_range(0..40)));
         starting.kill().unwrap();
         starting.wait().unwrap();
-        assert_eq!(site.rows_below_watermark(), 0);
+        assert_eq!(sandbox.rows_below_watermark(), 0);
 
         // Under a wide window, only the watermark can refuse a retry.
-        let wide = site.serve_with(&["--history-window-s", "86400"]);
+        let wide = sandbox.serve_with(&["--history-window-s", "86400"]);
         let watermark_ms = wide.history()["watermark_ms"].as_u64().unwrap();
         let is_compacted =
             |event: &Value| event["decision_at_ms"].as_u64().is_some_and(|at_ms| at_ms < watermark_ms);
@@ -69,10 +69,10 @@ fn survive_kills(kills: u64) {
         );
         (sequence, pulls) = (now_sequence, wide.pulls());
         wide.kill();
-        learner = site.serve();
+        learner = sandbox.serve();
     }
     assert!(compacted > 0 && pulls > 0);
-    site.succeeds(&["check"]);
+    sandbox.succeeds(&["check"]);
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn soak_of_a_thousand_kills() {
 
 #[test]
 fn restarts_anywhere_leave_the_state_bit_identical_to_an_unbroken_run() {
-    let (unbroken, broken) = (Site::sqlite(), Site::sqlite());
+    let (unbroken, broken) = (Sandbox::sqlite(), Sandbox::sqlite());
     unbroken.serve().stop();
     // The same seed of draws.
     fs::copy(&unbroken.db, &broken.db).unwrap();
@@ -122,16 +122,16 @@ fn restarts_anywhere_leave_the_state_bit_identical_to_an_unbroken_run() {
 #[test]
 fn a_stop_under_load_answers_what_it_took_and_leaves_one_whole_file() {
     for signal in [rustix::process::Signal::TERM, rustix::process::Signal::INT] {
-        let site = Site::sqlite();
-        let mut learner = site.serve();
+        let sandbox = Sandbox::sqlite();
+        let mut learner = sandbox.serve();
         let sent = under_load(&learner.clone(), 1, now_ms, || {
             eventually("events flow", || learner.pulls() > 500);
             learner.signal(signal);
             assert!(learner.wait().success());
         });
-        assert!(!site.path("learner.db-wal").exists());
-        let copy = Site::sqlite();
-        fs::copy(&site.db, &copy.db).unwrap();
+        assert!(!sandbox.path("learner.db-wal").exists());
+        let copy = Sandbox::sqlite();
+        fs::copy(&sandbox.db, &copy.db).unwrap();
         let (learner, (events, acks)) = (copy.serve(), sent.acknowledged());
         assert_eq!(learner.parameters()["sequence"], events.len());
         assert!(learner.batch(&events).into_iter().eq(acks.iter().map(repeated)));

@@ -10,26 +10,26 @@ use crate::support::faults::{DISK_FULL, FOR_GOOD, IO_ERROR, KILL};
 use crate::support::*;
 
 /// Leaves of the store only what had been synced.
-fn cut_power(site: &Site, learner: Process) {
+fn cut_power(sandbox: &Sandbox, learner: Process) {
     learner.kill();
     for name in ["learner.db", "learner.db-wal", "learner.db-shm"] {
-        let _ = fs::remove_file(site.path(name));
-        let _ = fs::copy(site.path(&format!("{name}.synced")), site.path(name));
+        let _ = fs::remove_file(sandbox.path(name));
+        let _ = fs::copy(sandbox.path(&format!("{name}.synced")), sandbox.path(name));
     }
 }
 
 #[test]
 fn a_power_cut_loses_nothing_that_was_acknowledged() {
-    let (site, faults) = Site::sqlite().with_faults();
+    let (sandbox, faults) = Sandbox::sqlite().with_faults();
     faults.keep_synced(true);
-    let mut learner = site.serve();
+    let mut learner = sandbox.serve();
     for round in 0..8 {
         let (client, pulls) = (learner.clone(), learner.pulls());
         let sent = under_load(&client, round, now_ms, || {
             eventually("events flow", || learner.pulls() > pulls + 400 * round);
-            cut_power(&site, learner);
+            cut_power(&sandbox, learner);
         });
-        learner = site.serve();
+        learner = sandbox.serve();
         let (events, acks) = sent.acknowledged();
         assert!(learner.batch(&events).into_iter().eq(acks.iter().map(repeated)));
     }
@@ -38,15 +38,15 @@ fn a_power_cut_loses_nothing_that_was_acknowledged() {
     faults.keep_synced(false);
     let unsynced = completion("unsynced", now_ms(), "small", 1.0);
     learner.send(&unsynced).ok();
-    cut_power(&site, learner);
-    assert_eq!(site.serve().send(&unsynced).ok()["duplicate"], false);
+    cut_power(&sandbox, learner);
+    assert_eq!(sandbox.serve().send(&unsynced).ok()["duplicate"], false);
 }
 
 #[test]
 fn a_fault_at_any_step_of_a_commit_moves_nothing_and_needs_no_restart() {
     for (error, calls) in [(IO_ERROR, 1), (IO_ERROR, FOR_GOOD), (DISK_FULL, FOR_GOOD)] {
-        let (site, faults) = Site::sqlite().with_faults();
-        let (mut learner, mut all) = (site.serve(), Vec::new());
+        let (sandbox, faults) = Sandbox::sqlite().with_faults();
+        let (mut learner, mut all) = (sandbox.serve(), Vec::new());
         let steps = (0..).take_while(|&step| {
             let (before, events) = (learner.parameters(), mixed(step as u64, 30, now_ms()));
             faults.fail(step, calls, error);
@@ -65,7 +65,7 @@ fn a_fault_at_any_step_of_a_commit_moves_nothing_and_needs_no_restart() {
             if step % 3 == 2 {
                 learner.signal(rustix::process::Signal::KILL);
                 learner.wait();
-                learner = site.serve();
+                learner = sandbox.serve();
             }
             assert!(learner.batch(&events).iter().all(|answer| answer["sequence"].is_u64()));
             learner.get("/readyz").ok();
@@ -77,24 +77,24 @@ fn a_fault_at_any_step_of_a_commit_moves_nothing_and_needs_no_restart() {
             struck
         });
         assert!(steps.count() > 5);
-        site.succeeds(&["check"]);
+        sandbox.succeeds(&["check"]);
     }
 }
 
 #[test]
 fn a_fault_at_any_step_of_a_pass_changes_nothing_and_the_next_run_succeeds() {
-    let template = Site::sqlite();
+    let template = Sandbox::sqlite();
     let learner = template.serve();
     let expiring_ms = now_ms();
     learner.batch(&completions("old", 150, expiring_ms));
     let keys = learner.keys();
     learner.stop();
     let struck_at = |step: i64| {
-        let (site, faults) = Site::sqlite().window(3600, 3600).with_faults();
-        fs::copy(&template.db, &site.db).unwrap();
+        let (sandbox, faults) = Sandbox::sqlite().window(3600, 3600).with_faults();
+        fs::copy(&template.db, &sandbox.db).unwrap();
         // A step within the skew is believed at once, and carries the events out of the window.
         faults.set_clock(7_000);
-        let learner = site.serve();
+        let learner = sandbox.serve();
         faults.fail(step, FOR_GOOD, IO_ERROR);
         faults.set_clock(7_300);
         let history = || -> Value { learner.history() };
@@ -106,7 +106,7 @@ fn a_fault_at_any_step_of_a_pass_changes_nothing_and_the_next_run_succeeds() {
                 (history()["ts2_events"].take(), history()["watermark_ms"].take()),
                 (json!(150), json!(0))
             );
-            assert_eq!((site.rows(), site.rows_below_watermark()), (150, 0));
+            assert_eq!((sandbox.rows(), sandbox.rows_below_watermark()), (150, 0));
             assert!(learner.logged(&["ERROR", "pass failed", "disk"]) > 0, "{}", learner.log());
         }
         let struck = faults.heal();
@@ -115,7 +115,7 @@ fn a_fault_at_any_step_of_a_pass_changes_nothing_and_the_next_run_succeeds() {
         });
         eventually("it is ready", || learner.get("/readyz").status == 200);
         assert_eq!(
-            (site.rows(), learner.keys(), history()["watermark_ms"].take()),
+            (sandbox.rows(), learner.keys(), history()["watermark_ms"].take()),
             (0, keys.clone(), json!(expiring_ms + 1))
         );
         struck
@@ -129,8 +129,8 @@ fn a_fault_at_any_step_of_a_pass_changes_nothing_and_the_next_run_succeeds() {
 
 #[test]
 fn waiters_get_their_503_while_a_sync_hangs() {
-    let (site, faults) = Site::sqlite().set("BANDIT_DB_TIMEOUT_SECS", 1).with_faults();
-    let (learner, now) = (site.serve(), now_ms());
+    let (sandbox, faults) = Sandbox::sqlite().set("BANDIT_DB_TIMEOUT_SECS", 1).with_faults();
+    let (learner, now) = (sandbox.serve(), now_ms());
     faults.slow_syncs(8_000);
     std::thread::scope(|scope| {
         let in_flight = scope.spawn(|| learner.send(&completion("first", now, "small", 1.0)).ok());
@@ -146,7 +146,7 @@ fn waiters_get_their_503_while_a_sync_hangs() {
 
 #[test]
 fn a_backup_or_restore_killed_at_any_step_leaves_the_old_state_or_the_new() {
-    let template = Site::sqlite();
+    let template = Sandbox::sqlite();
     let (learner, now) = (template.serve(), now_ms());
     learner.batch(&completions("early", 3, now));
     template.succeeds(&["backup", "backup.db"]);
@@ -158,20 +158,20 @@ fn a_backup_or_restore_killed_at_any_step_leaves_the_old_state_or_the_new() {
         [(["backup", "new.db"], [5, 5]), (["restore", backup.to_str().unwrap()], [5, 3])]
     {
         for step in 0.. {
-            let (site, faults) = Site::sqlite().with_faults();
+            let (sandbox, faults) = Sandbox::sqlite().with_faults();
             for name in ["learner.db", "learner.db-wal"] {
-                fs::copy(template.path(name), site.path(name)).unwrap();
+                fs::copy(template.path(name), sandbox.path(name)).unwrap();
             }
             faults.fail(step, 1, KILL);
-            let finished = run(&mut site.command(&arguments)).0 == Some(0);
+            let finished = run(&mut sandbox.command(&arguments)).0 == Some(0);
             assert_ne!(faults.heal(), finished);
-            let summary = site.succeeds(&["check"]);
+            let summary = sandbox.succeeds(&["check"]);
             assert!(
                 sequences.iter().any(|sequence| summary.contains(&format!("sequence {sequence},"))),
                 "{summary}"
             );
-            if site.path("new.db").exists() {
-                assert!(site.succeeds(&["check", "--db", "new.db"]).contains("sequence 5,"));
+            if sandbox.path("new.db").exists() {
+                assert!(sandbox.succeeds(&["check", "--db", "new.db"]).contains("sequence 5,"));
             }
             if finished {
                 assert!(step > 10 && summary.contains(&format!("sequence {},", sequences[1])));
@@ -184,14 +184,14 @@ fn a_backup_or_restore_killed_at_any_step_leaves_the_old_state_or_the_new() {
 #[test]
 fn a_learner_started_on_a_full_disk_serves_reads_and_writes_once_there_is_room() {
     for end in [Process::stop, Process::kill] {
-        let (site, faults) = Site::sqlite().with_faults();
-        let (learner, old) = (site.serve(), completions("old", 20, now_ms()));
+        let (sandbox, faults) = Sandbox::sqlite().with_faults();
+        let (learner, old) = (sandbox.serve(), completions("old", 20, now_ms()));
         let (acks, keys) = (learner.batch(&old), learner.keys());
         end(learner);
         faults.fail(0, FOR_GOOD, DISK_FULL);
         // A start and a stop on the full disk must lose nothing that is in the log alone.
-        site.serve().stop();
-        let (learner, new) = (site.serve(), completion("new", now_ms(), "small", 1.0));
+        sandbox.serve().stop();
+        let (learner, new) = (sandbox.serve(), completion("new", now_ms(), "small", 1.0));
         assert_eq!(learner.keys(), keys);
         learner.get("/policy/decisions/old-0").ok();
         learner.get("/readyz").refused(503, "store_unavailable");
@@ -201,49 +201,49 @@ fn a_learner_started_on_a_full_disk_serves_reads_and_writes_once_there_is_room()
         assert!(learner.batch(&old).into_iter().eq(acks.iter().map(repeated)));
         assert_eq!(learner.send(&new).ok(), ack("applied", 21));
         learner.kill();
-        assert!(site.succeeds(&["check"]).contains("sequence 21,"));
+        assert!(sandbox.succeeds(&["check"]).contains("sequence 21,"));
     }
 }
 
 #[test]
 fn a_restore_killed_on_a_new_machine_leaves_nothing_that_passes_for_a_new_store() {
-    let template = Site::sqlite();
+    let template = Sandbox::sqlite();
     let learner = template.serve();
     learner.batch(&completions("d", 3, now_ms()));
     learner.stop();
-    let (site, faults) = Site::sqlite().with_faults();
+    let (sandbox, faults) = Sandbox::sqlite().with_faults();
     // The first call clears away what an earlier restore left.
     for step in 1.. {
         faults.fail(step, 1, KILL);
-        run(&mut site.command(&["restore", &template.db]));
+        run(&mut sandbox.command(&["restore", &template.db]));
         faults.heal();
-        if site.path("learner.db").exists() {
+        if sandbox.path("learner.db").exists() {
             assert!(step > 10);
             break;
         }
-        site.fails(&["serve"], "did not finish");
+        sandbox.fails(&["serve"], "did not finish");
     }
-    assert_eq!(site.serve().pulls(), 3);
+    assert_eq!(sandbox.serve().pulls(), 3);
 }
 
 #[test]
 fn a_repair_killed_at_any_step_leaves_the_old_store_or_the_new() {
-    let (site, faults) = Site::sqlite().with_faults();
-    let (learner, events) = (site.serve(), completions("d", 3, now_ms()));
+    let (sandbox, faults) = Sandbox::sqlite().with_faults();
+    let (learner, events) = (sandbox.serve(), completions("d", 3, now_ms()));
     learner.batch(&events);
     learner.stop();
-    site.sql().execute("UPDATE reward_events SET record = x'00' WHERE id = 'd-1'");
-    let damaged = fs::read(&site.db).unwrap();
+    sandbox.sql().execute("UPDATE reward_events SET record = x'00' WHERE id = 'd-1'");
+    let damaged = fs::read(&sandbox.db).unwrap();
     let mut kills = 0;
-    while fs::read(&site.db).unwrap() == damaged {
+    while fs::read(&sandbox.db).unwrap() == damaged {
         faults.fail(3 * kills, 1, KILL);
-        run(&mut site.command(&["repair"]));
+        run(&mut sandbox.command(&["repair"]));
         faults.heal();
         kills += 1;
     }
     assert!(kills > 10);
-    site.succeeds(&["check"]);
-    let answers = site.serve().batch(&events);
+    sandbox.succeeds(&["check"]);
+    let answers = sandbox.serve().batch(&events);
     assert_eq!([&answers[0], &answers[2]], [&repeated(&ack("applied", 1)), &repeated(&ack("applied", 3))]);
     assert_eq!(answers[1]["reason"], "history_damaged");
 }

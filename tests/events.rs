@@ -6,8 +6,8 @@ use crate::support::*;
 
 #[test]
 fn each_kind_counts_once_and_a_retry_gets_its_first_answer() {
-    let site = Site::new();
-    let (learner, now) = (site.serve(), now_ms());
+    let sandbox = Sandbox::new();
+    let (learner, now) = (sandbox.serve(), now_ms());
     let events = [
         (failure("d", now, "large", 1), "applied"),
         (rating("d", now, 5, 1.0), "pending"),
@@ -35,11 +35,11 @@ fn each_kind_counts_once_and_a_retry_gets_its_first_answer() {
 
 #[test]
 fn each_refusal_has_its_status_alone_or_in_a_batch_and_is_counted() {
-    let site = Site::new()
+    let sandbox = Sandbox::new()
         .set("BANDIT_MAX_ARMS", 2)
         .set("BANDIT_REWARD_EVENT_LIMIT", 1)
         .set("BANDIT_HISTORY_MAX_EVENTS", 65);
-    let (learner, now) = (site.serve(), now_ms());
+    let (learner, now) = (sandbox.serve(), now_ms());
     let first = completion("d", now, "small", 1.0);
     let revisions: Vec<_> = (1..=64).map(|revision| rating("d", now, revision, 1.0)).collect();
     learner.batch(&[vec![first.clone(), ts1("e", "small", 1.0)], revisions].concat());
@@ -79,8 +79,8 @@ fn each_refusal_has_its_status_alone_or_in_a_batch_and_is_counted() {
 
 #[test]
 fn a_batch_sees_its_own_earlier_events() {
-    let site = Site::new();
-    let (learner, now) = (site.serve(), now_ms());
+    let sandbox = Sandbox::new();
+    let (learner, now) = (sandbox.serve(), now_ms());
     let event = completion("d", now, "small", 1.0);
     let results = learner.batch(&[
         rating("d", now, 1, 1.0),
@@ -99,8 +99,8 @@ fn a_batch_sees_its_own_earlier_events() {
 
 #[test]
 fn requests_of_the_wrong_shape_get_typed_refusals() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let post = |path, body: &[u8]| learner.request("POST", path, body).unwrap();
     post("/policy/rewards", b"{").refused(400, "invalid");
     post("/policy/rewards", &[b' '; 16 * 1024]).refused(400, "invalid");
@@ -116,14 +116,14 @@ fn requests_of_the_wrong_shape_get_typed_refusals() {
 
 #[test]
 fn names_are_any_text_and_narrow_the_parameters() {
-    let site = Site::new();
-    let (learner, now) = (site.serve(), now_ms());
+    let sandbox = Sandbox::new();
+    let (learner, now) = (sandbox.serve(), now_ms());
     for key in ["a b/\"c\"&é", "é", "e\u{301}", "'); DROP TABLE writer;--"] {
         learner.send(&with(completion(key, now, key, 1.0), "key", key)).ok();
     }
     let all = learner.keys();
     learner.kill();
-    let learner = site.serve();
+    let learner = sandbox.serve();
     assert_eq!((all.as_object().unwrap().len(), &learner.keys()), (4, &all));
     let narrowed =
         learner.get("/policy/parameters?key=a+b%2F%22c%22%26%C3%A9&key=%C3%A9&key=%C3%A9&key=none").ok();

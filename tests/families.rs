@@ -32,8 +32,8 @@ fn mean(arm: &Value) -> f64 {
 
 #[test]
 fn plain_gateways_get_inherited_arms_and_families_and_a_kill_changes_neither() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     teach(&learner, &["chat/code/rust", "chat/prose", "search"]);
     learner.send(&with(completion("new", now_ms(), "poor", 0.3), "key", "chat/new")).ok();
     let whole = learner.parameters();
@@ -49,14 +49,14 @@ fn plain_gateways_get_inherited_arms_and_families_and_a_kill_changes_neither() {
         (&json!({}), &json!({"chat": whole["families"]["chat"]}))
     );
     learner.kill();
-    let restarted = site.serve().parameters();
+    let restarted = sandbox.serve().parameters();
     assert_eq!((&restarted["keys"], &restarted["families"]), (&whole["keys"], &whole["families"]));
 }
 
 #[test]
 fn a_sidecar_starts_a_key_never_seen_from_its_nearest_known_ancestor_unless_it_is_not_to_borrow() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     teach(&learner, &["chat/a", "chat/b", "search"]);
     let (sidecar, arms) = (sidecar(&learner.url, &[]), json!(["good", "poor"]));
     for key in ["chat/new", "chat/new/deeper", "chat", "search/new"] {
@@ -65,16 +65,16 @@ fn a_sidecar_starts_a_key_never_seen_from_its_nearest_known_ancestor_unless_it_i
     assert!(goes_to_good(&sidecar, "other/new", &arms) < 55);
 
     let flags = ["--url", &learner.url];
-    site.succeeds(&[&["set", "chat/new", "--new", "--borrow", "false"], &flags[..]].concat());
+    sandbox.succeeds(&[&["set", "chat/new", "--new", "--borrow", "false"], &flags[..]].concat());
     eventually("the key starts from nothing", || goes_to_good(&sidecar, "chat/new", &arms) < 50);
-    site.succeeds(&[&["unset", "chat/new", "--borrow"], &flags[..]].concat());
+    sandbox.succeeds(&[&["unset", "chat/new", "--borrow"], &flags[..]].concat());
     eventually("it borrows again", || goes_to_good(&sidecar, "chat/new", &arms) == 60);
 }
 
 #[test]
 fn an_outage_in_other_keys_reaches_a_guarded_key_that_has_had_no_event_since() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     teach(&learner, &["chat/a", "chat/b", "chat/c", "chat/spared"]);
     let sidecar = sidecar(&learner.url, &[]);
     let arms = json!([{"name": "good", "model": "g"}, {"name": "poor", "model": "p"}]);

@@ -8,25 +8,25 @@ use crate::support::*;
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/results.csv");
 
-fn json(site: &Site, arguments: &[&str]) -> Value {
-    let output = site.command(arguments).arg("--json").output().unwrap();
+fn json(sandbox: &Sandbox, arguments: &[&str]) -> Value {
+    let output = sandbox.command(arguments).arg("--json").output().unwrap();
     assert!(output.status.success(), "{output:?}");
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
 #[test]
 fn simulate_repeats_itself_and_draws_what_it_prints() {
-    let site = Site::sqlite();
+    let sandbox = Sandbox::sqlite();
     let arguments = ["simulate", "outage", "cheap-liked", "--decisions", "2000", "--runs", "3"];
-    let findings = json(&site, &arguments);
-    assert_eq!(findings, json(&site, &arguments));
-    assert_ne!(findings["groups"], json(&site, &[&arguments[..], &["--seed", "2"]].concat())["groups"]);
+    let findings = json(&sandbox, &arguments);
+    assert_eq!(findings, json(&sandbox, &arguments));
+    assert_ne!(findings["groups"], json(&sandbox, &[&arguments[..], &["--seed", "2"]].concat())["groups"]);
 
     let ours = &findings["groups"][0]["scenarios"][0]["methods"][0];
     assert_eq!(ours["curve"][99], ours["regret"]["mean"]);
-    let text = site.succeeds(&[&arguments[..], &["--svg", "regret.svg"]].concat());
+    let text = sandbox.succeeds(&[&arguments[..], &["--svg", "regret.svg"]].concat());
     assert!(text.contains(&format!("{:.0} ±", ours["regret"]["mean"].as_f64().unwrap())), "{text}");
-    assert_eq!(fs::read_to_string(site.path("regret.svg")).unwrap().matches("<polyline").count(), 7 + 8);
+    assert_eq!(fs::read_to_string(sandbox.path("regret.svg")).unwrap().matches("<polyline").count(), 7 + 8);
 }
 
 #[test]
@@ -44,24 +44,24 @@ fn bad_flags_are_named() {
 
 #[test]
 fn replay_learns_each_context_and_weighs_prices() {
-    let site = Site::sqlite();
-    let free = json(&site, &["replay", EXAMPLE, "--passes", "5", "--cost", "none", "--latency", "none"]);
+    let sandbox = Sandbox::sqlite();
+    let free = json(&sandbox, &["replay", EXAMPLE, "--passes", "5", "--cost", "none", "--latency", "none"]);
     let reward = |earnings: &Value| earnings["reward"]["mean"].as_f64().unwrap();
     assert_eq!(free["models"][0]["name"], "large");
     assert!([&free["models"][0], &free["methods"][0], &free["best_per_context"]].map(reward).is_sorted());
 
     let priced =
-        json(&site, &["replay", EXAMPLE, "--price", "Small=0.2,medium=1,large=5", "--cost-weight", "0.5"]);
+        json(&sandbox, &["replay", EXAMPLE, "--price", "Small=0.2,medium=1,large=5", "--cost-weight", "0.5"]);
     assert_eq!(priced["models"][0]["name"], "medium");
     assert!(priced["methods"][0]["price"].as_f64().unwrap() < 1.5);
-    site.fails(&["replay", EXAMPLE, "--price", "small=1,large=2"], "\"medium\" has 0 prices");
-    site.fails(&["replay", EXAMPLE, "--price", "tiny=1"], "no such column");
+    sandbox.fails(&["replay", EXAMPLE, "--price", "small=1,large=2"], "\"medium\" has 0 prices");
+    sandbox.fails(&["replay", EXAMPLE, "--price", "tiny=1"], "no such column");
 }
 
 #[test]
 fn replay_says_how_it_read_the_table_and_what_each_routing_costs() {
-    let site = Site::sqlite();
-    let text = site.succeeds(&["replay", EXAMPLE, "--rated", "0.1", "--seed-from", "200", "--runs", "2"]);
+    let sandbox = Sandbox::sqlite();
+    let text = sandbox.succeeds(&["replay", EXAMPLE, "--rated", "0.1", "--seed-from", "200", "--runs", "2"]);
     for words in [
         "id: item",
         "Prompts: 600. Models: 3.",
@@ -73,34 +73,34 @@ fn replay_says_how_it_read_the_table_and_what_each_routing_costs() {
     ] {
         assert!(text.contains(words), "{text}");
     }
-    site.fails(&["replay", EXAMPLE, "--rated", "0.1", "--seed-from", "600"], "leave some to route");
+    sandbox.fails(&["replay", EXAMPLE, "--rated", "0.1", "--seed-from", "600"], "leave some to route");
 
     let example = fs::read_to_string(EXAMPLE).unwrap();
     let mirrored = example.lines().map(|line| Vec::from_iter(line.rsplit(',')).join(",") + "\n");
-    fs::write(site.path("mirrored.csv"), String::from_iter(mirrored)).unwrap();
+    fs::write(sandbox.path("mirrored.csv"), String::from_iter(mirrored)).unwrap();
     assert_eq!(
-        json(&site, &["replay", "mirrored.csv"])["methods"],
-        json(&site, &["replay", EXAMPLE])["methods"]
+        json(&sandbox, &["replay", "mirrored.csv"])["methods"],
+        json(&sandbox, &["replay", EXAMPLE])["methods"]
     );
 }
 
 #[test]
 fn replay_keeps_a_tables_text_as_text_and_names_its_faults() {
-    let site = Site::sqlite();
-    fs::write(site.path("odd.csv"), "<b>\u{1b}[2J,other\n1,0\n").unwrap();
-    let text = site.succeeds(&["replay", "odd.csv", "--svg", "odd.svg"]);
+    let sandbox = Sandbox::sqlite();
+    fs::write(sandbox.path("odd.csv"), "<b>\u{1b}[2J,other\n1,0\n").unwrap();
+    let text = sandbox.succeeds(&["replay", "odd.csv", "--svg", "odd.svg"]);
     assert!(text.contains("<b>\\u{1b}[2J") && !text.contains("\u{1b}[2J"), "{text}");
-    assert!(!fs::read_to_string(site.path("odd.svg")).unwrap().contains("<b>"));
+    assert!(!fs::read_to_string(sandbox.path("odd.svg")).unwrap().contains("<b>"));
 
-    fs::write(site.path("bad.csv"), "a,b\n1,0\n1,7\n").unwrap();
-    site.fails(&["replay", "bad.csv"], "row 3, column 2");
-    site.fails(&["replay", "absent.csv"], "cannot read absent.csv");
+    fs::write(sandbox.path("bad.csv"), "a,b\n1,0\n1,7\n").unwrap();
+    sandbox.fails(&["replay", "bad.csv"], "row 3, column 2");
+    sandbox.fails(&["replay", "absent.csv"], "cannot read absent.csv");
 }
 
 #[test]
 fn an_outage_is_reported_logged_and_counted() {
-    let (site, at_ms) = (Site::new(), now_ms());
-    let learner = site.serve();
+    let (sandbox, at_ms) = (Sandbox::new(), now_ms());
+    let learner = sandbox.serve();
     let pulls = |arm, tenths, ids: std::ops::Range<u32>| -> Vec<_> {
         ids.map(|id| completion(&format!("d-{id}"), at_ms, arm, f64::from(id * 3 % 10 < tenths))).collect()
     };

@@ -13,8 +13,8 @@ fn pulls(key: &str, count: usize, at_ms: u64) -> Vec<Value> {
 
 #[test]
 fn the_overview_counts_all_keys_and_lists_the_busiest_that_match() {
-    let site = Site::new();
-    let (learner, at_ms) = (site.serve(), now_ms());
+    let sandbox = Sandbox::new();
+    let (learner, at_ms) = (sandbox.serve(), now_ms());
     for (key, count) in [("chat", 1), ("chat/code", 3), ("Chatter", 2), ("search", 4)] {
         learner.batch(&pulls(key, count, at_ms));
     }
@@ -42,8 +42,8 @@ fn the_overview_counts_all_keys_and_lists_the_busiest_that_match() {
 
 #[test]
 fn the_overview_finds_what_needs_attention_in_any_key_or_family() {
-    let site = Site::new();
-    let (learner, at_ms) = (site.serve(), now_ms());
+    let sandbox = Sandbox::new();
+    let (learner, at_ms) = (sandbox.serve(), now_ms());
     for key in ["busy", "team/a", "team/b/c", "cafe\u{301}"] {
         learner.batch(&pulls(key, if key == "busy" { 500 } else { 200 }, at_ms));
     }
@@ -70,8 +70,8 @@ fn the_overview_finds_what_needs_attention_in_any_key_or_family() {
 
 #[test]
 fn status_and_set_never_ask_for_every_key() {
-    let (site, front) = (Site::new(), Front::new());
-    let (learner, at_ms) = (site.serve(), now_ms());
+    let (sandbox, front) = (Sandbox::new(), Front::new());
+    let (learner, at_ms) = (sandbox.serve(), now_ms());
     let wide = |number: usize| {
         let event = completion(&format!("d-{number}"), at_ms, &format!("arm-{}", number % 200), 1.0);
         with(event, "key", format!("wide-{}", number / 200))
@@ -99,8 +99,8 @@ fn status_and_set_never_ask_for_every_key() {
 
 #[test]
 fn idle_keys_are_deleted_on_request_only_and_make_room_for_new_arms() {
-    let site = Site::new().set("BANDIT_MAX_ARMS", 1_202);
-    let (learner, now) = (site.serve(), now_ms());
+    let sandbox = Sandbox::new().set("BANDIT_MAX_ARMS", 1_202);
+    let (learner, now) = (sandbox.serve(), now_ms());
     let old = (0..1_200).flat_map(|number| pulls(&format!("session-{number}"), 1, now - 3_600_000));
     learner.batch(&Vec::from_iter(old.chain(pulls("chat", 1, now))));
     learner.post("/policy/admin/reset", &json!({"key": "warm", "arm": "small"})).ok();
@@ -125,15 +125,15 @@ fn idle_keys_are_deleted_on_request_only_and_make_room_for_new_arms() {
     assert_eq!(succeeds(&mut delete("--idle 30m")).matches(": deleted 1 arm").count(), 1_200);
     learner.kill();
 
-    let learner = site.serve();
+    let learner = sandbox.serve();
     assert!(learner.keys().as_object().unwrap().keys().eq(["chat", "warm"]));
     learner.send(&newcomer).ok();
 }
 
 #[test]
 fn a_failing_arm_that_a_full_learner_cannot_take_in_still_loses_its_traffic() {
-    let site = Site::new().set("BANDIT_MAX_ARMS", 1);
-    let learner = site.serve();
+    let sandbox = Sandbox::new().set("BANDIT_MAX_ARMS", 1);
+    let learner = sandbox.serve();
     learner.batch(&completions("d", 300, now_ms()));
     let sidecar = sidecar(&learner.url, &[]);
     let is_dead_chosen = || {

@@ -6,8 +6,8 @@ use crate::support::*;
 
 #[test]
 fn measures_and_ratings_are_stored_and_a_new_weight_forgets_nothing() {
-    let (site, at_ms) = (Site::new(), now_ms());
-    let learner = site.serve();
+    let (sandbox, at_ms) = (Sandbox::new(), now_ms());
+    let learner = sandbox.serve();
     let answers = |number| {
         [("small", 400.0, 0.001), ("large", 800.0, 0.004)].map(|(arm, latency_ms, cost_usd)| {
             measured(completion(&format!("{arm}-{number}"), at_ms, arm, 1.0), latency_ms, cost_usd)
@@ -17,7 +17,8 @@ fn measures_and_ratings_are_stored_and_a_new_weight_forgets_nothing() {
     let keys = learner.keys();
     learner.stop();
 
-    let learner = site.serve_with(&["--rating-weight", "0", "--latency-weight", "0", "--cost-weight", "0.2"]);
+    let learner =
+        sandbox.serve_with(&["--rating-weight", "0", "--latency-weight", "0", "--cost-weight", "0.2"]);
     let arms = learner.get("/policy/report").ok()["keys"]["chat"]["arms"].take();
     let ratio = arms["large"]["mean"].as_f64().unwrap() / arms["small"]["mean"].as_f64().unwrap();
     assert!((ratio - 0.8 * 0.8).abs() < 0.001, "{ratio}");
@@ -27,5 +28,5 @@ fn measures_and_ratings_are_stored_and_a_new_weight_forgets_nothing() {
         json!([800.0, 0.004, "learned"])
     );
     learner.stop();
-    assert_eq!(site.serve().keys(), keys);
+    assert_eq!(sandbox.serve().keys(), keys);
 }

@@ -42,10 +42,10 @@ fn fill(learner: &Client, now: u64) {
 #[test]
 fn every_limit_pressed_at_once_stays_within_the_stated_bound() {
     allow_many_connections();
-    let site = Site::new().set("BANDIT_MAX_ARMS", ARMS).set("BANDIT_HISTORY_MAX_EVENTS", EVENTS);
+    let sandbox = Sandbox::new().set("BANDIT_MAX_ARMS", ARMS).set("BANDIT_HISTORY_MAX_EVENTS", EVENTS);
     // Or the addresses that the allocator reserves would count against the cap, although they take no memory.
-    let site = site.set("MIMALLOC_ARENA_EAGER_COMMIT", 0);
-    let (learner, now) = (site.serve(), now_ms());
+    let sandbox = sandbox.set("MIMALLOC_ARENA_EAGER_COMMIT", 0);
+    let (learner, now) = (sandbox.serve(), now_ms());
     learner.cap_memory(BOUND);
     fill(&learner, now);
 

@@ -13,9 +13,9 @@ fn closed() -> PipeWriter {
 
 #[test]
 fn no_command_minds_that_its_reader_has_gone() {
-    let site = Site::sqlite();
-    let learner = site.serve();
-    fs::write(site.path("table.csv"), TABLE).unwrap();
+    let sandbox = Sandbox::sqlite();
+    let learner = sandbox.serve();
+    fs::write(sandbox.path("table.csv"), TABLE).unwrap();
     for (line, code) in [
         ("check", 0),
         ("backup backup.db", 0),
@@ -34,17 +34,17 @@ fn no_command_minds_that_its_reader_has_gone() {
         ("demo --seconds 1", 1),
         ("check --db missing.db", 1),
     ] {
-        let mut command = site.command(&line.split(' ').collect::<Vec<_>>());
+        let mut command = sandbox.command(&line.split(' ').collect::<Vec<_>>());
         let status = command.env("BANDIT_URL", &learner.url).stdout(closed()).stderr(closed()).status();
         assert_eq!(status.unwrap().code(), Some(code), "{line}");
     }
-    assert!(site.path("chart.svg").exists());
+    assert!(sandbox.path("chart.svg").exists());
 }
 
 #[test]
 fn a_log_that_nobody_reads_stops_neither_answers_nor_the_exit() {
-    let (site, (_unread, log)) = (Site::new(), pipe().unwrap());
-    let learner = Process::start_logging_to(&mut site.command(&["serve"]), Some(log.into()));
+    let (sandbox, (_unread, log)) = (Sandbox::new(), pipe().unwrap());
+    let learner = Process::start_logging_to(&mut sandbox.command(&["serve"]), Some(log.into()));
     learner.await_writer();
     let long = |number| completion(&format!("d-{number}"), now_ms(), &format!("{number:0250}"), 1.0);
     learner.batch(&(0..256).map(long).collect::<Vec<_>>());
@@ -57,12 +57,12 @@ fn a_log_that_nobody_reads_stops_neither_answers_nor_the_exit() {
 
 #[test]
 fn a_chart_never_overwrites_its_input() {
-    let site = Site::sqlite();
-    fs::write(site.path("table.csv"), TABLE).unwrap();
-    std::os::unix::fs::symlink("table.csv", site.path("link.svg")).unwrap();
+    let sandbox = Sandbox::sqlite();
+    fs::write(sandbox.path("table.csv"), TABLE).unwrap();
+    std::os::unix::fs::symlink("table.csv", sandbox.path("link.svg")).unwrap();
     for chart in ["table.csv", "link.svg"] {
-        let (code, output) = run(&mut site.command(&["replay", "table.csv", "--svg", chart]));
+        let (code, output) = run(&mut sandbox.command(&["replay", "table.csv", "--svg", chart]));
         assert!(code == Some(2) && output.contains("--svg would overwrite"), "{output}");
     }
-    assert_eq!(fs::read_to_string(site.path("table.csv")).unwrap(), TABLE);
+    assert_eq!(fs::read_to_string(sandbox.path("table.csv")).unwrap(), TABLE);
 }

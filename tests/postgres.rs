@@ -16,20 +16,20 @@ use crate::support::relay::{Relay, Trap};
 use crate::support::*;
 
 /// A learner that reaches the database through a relay of its own, and may start as a standby.
-pub fn behind_relay(site: &Site, cluster: &Cluster, relay: &Relay, listen: &str) -> Process {
+pub fn behind_relay(sandbox: &Sandbox, cluster: &Cluster, relay: &Relay, listen: &str) -> Process {
     // In the clear, so that the relay can see what to lose.
     let url = cluster.url_via(relay.port, "postgres?sslmode=disable");
-    Process::start(site.command(&["serve", "--listen", listen]).env("BANDIT_DB", url))
+    Process::start(sandbox.command(&["serve", "--listen", listen]).env("BANDIT_DB", url))
 }
 
-fn pair() -> (Cluster, Site, [(Process, Relay); 2]) {
+fn pair() -> (Cluster, Sandbox, [(Process, Relay); 2]) {
     let cluster = Cluster::start("");
-    let site = Site::on(cluster.url("postgres"));
+    let sandbox = Sandbox::on(cluster.url("postgres"));
     let learners = [(); 2].map(|()| {
         let relay = Relay::to(cluster.port);
-        (behind_relay(&site, &cluster, &relay, "127.0.0.1:0"), relay)
+        (behind_relay(&sandbox, &cluster, &relay, "127.0.0.1:0"), relay)
     });
-    (cluster, site, learners)
+    (cluster, sandbox, learners)
 }
 
 /// Ends every other session, as a restart of the server would.
@@ -66,14 +66,14 @@ fn assert_stands_by(learner: &Client) {
 #[test]
 #[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
 fn a_standby_publishes_nothing_until_it_takes_over_with_everything() {
-    let (_cluster, site, [(writer, _), (standby, _)]) = pair();
+    let (_cluster, sandbox, [(writer, _), (standby, _)]) = pair();
     let events = mixed(1, 3_000, now_ms());
     let (acks, keys) = (writer.batch(&events), writer.keys());
     assert_stands_by(&standby);
     standby.send(&events[0]).refused(503, "store_unavailable");
     let stored_bytes = || writer.history()["storage_bytes"]["database"].as_i64().unwrap();
     eventually("the size is real", || {
-        stored_bytes() > site.sql().number("SELECT pg_relation_size('reward_events')")
+        stored_bytes() > sandbox.sql().number("SELECT pg_relation_size('reward_events')")
     });
     writer.kill();
     eventually("it takes over", || {
@@ -144,8 +144,8 @@ fn a_commit_of_unknown_fate_is_looked_up_before_anything_else_is_answered() {
 fn commits_are_synchronous_whatever_the_server_says_and_outlive_its_crash() {
     let cluster =
         Cluster::start("synchronous_commit = off\nwal_writer_delay = 10s\nwal_writer_flush_after = 1GB");
-    let site = Site::on(cluster.url("postgres"));
-    let (learner, event) = (site.serve(), completion("d", now_ms(), "small", 1.0));
+    let sandbox = Sandbox::on(cluster.url("postgres"));
+    let (learner, event) = (sandbox.serve(), completion("d", now_ms(), "small", 1.0));
     learner.send(&event).ok();
     cluster.control(&["restart", "-m", "immediate"]);
     eventually("it is back", || learner.send(&event).status == 200);
@@ -156,7 +156,7 @@ fn commits_are_synchronous_whatever_the_server_says_and_outlive_its_crash() {
 #[test]
 #[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
 fn a_database_that_is_slow_or_read_only_keeps_its_writer() {
-    let (cluster, site, [(learner, relay), _standby]) = pair();
+    let (cluster, sandbox, [(learner, relay), _standby]) = pair();
     let [first, second] = ["first", "second"].map(|id| completion(id, now_ms(), "small", 1.0));
     relay.set_delay(std::time::Duration::from_millis(150));
     std::thread::sleep(std::time::Duration::from_secs(1));
@@ -164,15 +164,15 @@ fn a_database_that_is_slow_or_read_only_keeps_its_writer() {
     relay.set_delay(std::time::Duration::ZERO);
 
     // A schema that comes first in the search path must not give the same tables a second writer.
-    site.sql().execute("CREATE SCHEMA postgres");
-    assert_stands_by(&Process::start(&mut site.command(&["serve"])));
+    sandbox.sql().execute("CREATE SCHEMA postgres");
+    assert_stands_by(&Process::start(&mut sandbox.command(&["serve"])));
 
-    site.sql().execute("ALTER SYSTEM SET default_transaction_read_only = on");
+    sandbox.sql().execute("ALTER SYSTEM SET default_transaction_read_only = on");
     cluster.control(&["reload"]);
     eventually("it cannot commit", || learner.get("/readyz").status == 503);
     learner.send(&second).refused(503, "store_unavailable");
     assert_eq!((learner.pulls(), learner.logged(&["standing by"])), (1, 0));
-    site.sql().execute("ALTER SYSTEM RESET default_transaction_read_only");
+    sandbox.sql().execute("ALTER SYSTEM RESET default_transaction_read_only");
     cluster.control(&["reload"]);
     eventually("it commits again", || learner.send(&second).status == 200);
 }
@@ -181,23 +181,23 @@ fn a_database_that_is_slow_or_read_only_keeps_its_writer() {
 #[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
 fn foreign_and_newer_databases_are_refused() {
     let cluster = Cluster::start("");
-    let site = Site::on(cluster.url("postgres"));
+    let sandbox = Sandbox::on(cluster.url("postgres"));
     for table in ["schema_meta", "writer"] {
-        site.sql().execute(&format!("CREATE TABLE {table} (name text)"));
-        site.fails(&["serve"], "not a learner's store");
-        site.sql().execute(&format!("DROP TABLE {table}"));
+        sandbox.sql().execute(&format!("CREATE TABLE {table} (name text)"));
+        sandbox.fails(&["serve"], "not a learner's store");
+        sandbox.sql().execute(&format!("DROP TABLE {table}"));
     }
-    site.fails(&["check"], "empty");
-    site.serve().stop();
-    site.sql().execute("UPDATE schema_meta SET value = '99' WHERE key = 'min_reader_version'");
-    site.fails(&["serve"], "needs a newer learner");
+    sandbox.fails(&["check"], "empty");
+    sandbox.serve().stop();
+    sandbox.sql().execute("UPDATE schema_meta SET value = '99' WHERE key = 'min_reader_version'");
+    sandbox.fails(&["serve"], "needs a newer learner");
 }
 
 #[test]
 #[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
 fn a_store_copied_there_and_back_is_the_same_store() {
     let cluster = Cluster::start("");
-    let (first, there, back) = (Site::sqlite(), Site::on(cluster.url("postgres")), Site::sqlite());
+    let (first, there, back) = (Sandbox::sqlite(), Sandbox::on(cluster.url("postgres")), Sandbox::sqlite());
     let (learner, now) = (first.serve(), now_ms());
     let compacted = completion("compacted", now - 3_600_000, "small", 1.0);
     learner.send(&compacted).ok();
@@ -227,8 +227,8 @@ fn a_store_copied_there_and_back_is_the_same_store() {
 
     // A new arm's draws come from the store's seed, which must have travelled too.
     let later: Vec<_> = (0..50).map(|n| completion(&format!("later-{n}"), now, "new", 0.5)).collect();
-    let draws = [&first, &there, &back].map(|site| {
-        let learner = site.serve();
+    let draws = [&first, &there, &back].map(|sandbox| {
+        let learner = sandbox.serve();
         (learner.batch(&later), learner.keys(), learner.get("/policy/decisions/later-0").ok())
     });
     assert!(draws[0] == draws[1] && draws[1] == draws[2]);
@@ -239,7 +239,7 @@ fn a_store_copied_there_and_back_is_the_same_store() {
 fn a_copy_that_was_cut_short_is_never_served() {
     let cluster = Cluster::start("");
     let (source, target, relay) =
-        (Site::sqlite(), Site::on(cluster.url("postgres")), Relay::to(cluster.port));
+        (Sandbox::sqlite(), Sandbox::on(cluster.url("postgres")), Relay::to(cluster.port));
     let learner = source.serve();
     learner.send(&completion("travels", now_ms(), "small", 1.0)).ok();
     learner.stop();

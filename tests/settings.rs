@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn a_bad_value_stops_the_start_and_is_named() {
-    let site = Site::sqlite();
+    let sandbox = Sandbox::sqlite();
     let cases = [
         ("BANDIT_LISTEN", "nowhere"),
         ("BANDIT_LISTEN", "0.0.0.0:0"),
@@ -30,42 +30,43 @@ fn a_bad_value_stops_the_start_and_is_named() {
         ("BANDIT_ADMIN_TOKEN", "hunter2 hunter2"),
     ];
     for (name, value) in cases {
-        let (code, output) = run(site.command(&["serve"]).env(name, value));
+        let (code, output) = run(sandbox.command(&["serve"]).env(name, value));
         assert!(
             code == Some(2) && output.contains(name) && !output.contains("hunter2"),
             "{name}={value}: {output}"
         );
     }
-    assert!(!site.path("learner.db").exists());
+    assert!(!sandbox.path("learner.db").exists());
 }
 
 #[test]
 fn the_floor_is_exact_and_its_sum_is_shown() {
-    let site = Site::new().set("BANDIT_HISTORY_WINDOW_S", 2999);
-    let (code, output) = run(&mut site.command(&["serve"]));
+    let sandbox = Sandbox::new().set("BANDIT_HISTORY_WINDOW_S", 2999);
+    let (code, output) = run(&mut sandbox.command(&["serve"]));
     assert!(code == Some(2) && output.contains("900 + retry horizon 1800 + skew 300 = 3000"), "{output}");
-    let learner = site.serve_with(&["--history-window-s", "3000"]);
+    let learner = sandbox.serve_with(&["--history-window-s", "3000"]);
     assert_eq!(learner.history()["window_ms"], 3_000_000);
 }
 
 #[test]
 fn a_rating_window_sets_the_ttl_and_only_ever_widens_the_window() {
     for (span, ttl_ms, window_ms) in [("24h", 86_400_000, 88_500_000), ("30m", 1_800_000, 7_200_000)] {
-        let history = Site::new().serve_with(&["--rating-window", span]).history();
+        let history = Sandbox::new().serve_with(&["--rating-window", span]).history();
         assert_eq!([&history["envelope_ttl_ms"], &history["window_ms"]], [ttl_ms, window_ms]);
     }
 }
 
 #[test]
 fn help_shows_no_secret() {
-    let site = Site::sqlite().set("BANDIT_API_TOKEN", "hunter2").set("BANDIT_ADMIN_TOKEN", "hunter2");
-    let help = site.set("BANDIT_DB", "postgres://user:hunter2@localhost/db").succeeds(&["serve", "--help"]);
+    let sandbox = Sandbox::sqlite().set("BANDIT_API_TOKEN", "hunter2").set("BANDIT_ADMIN_TOKEN", "hunter2");
+    let help =
+        sandbox.set("BANDIT_DB", "postgres://user:hunter2@localhost/db").succeeds(&["serve", "--help"]);
     assert!(help.contains("BANDIT_API_TOKEN") && !help.contains("hunter2"), "{help}");
 }
 
 #[test]
 fn a_taken_port_is_named() {
-    let (first, second) = (Site::new(), Site::new());
+    let (first, second) = (Sandbox::new(), Sandbox::new());
     let learner = first.serve();
     second.fails(&["serve", "--listen", learner.address()], "BANDIT_LISTEN");
 }

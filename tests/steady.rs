@@ -7,8 +7,9 @@ fn rows_files_and_memory_level_off() {
     const WINDOW_S: i64 = 100;
     const PER_WINDOW: usize = 10_000;
     // A clock that steps by less than the skew is believed, which lets the test set the pace of time.
-    let (site, faults) = Site::sqlite().window(WINDOW_S as u64 * 20, WINDOW_S as u64 * 20).with_faults();
-    let learner = site.serve();
+    let (sandbox, faults) =
+        Sandbox::sqlite().window(WINDOW_S as u64 * 20, WINDOW_S as u64 * 20).with_faults();
+    let learner = sandbox.serve();
     let measures: Vec<_> = (0..12)
         .map(|window| {
             faults.set_clock(window * WINDOW_S);
@@ -18,10 +19,10 @@ fn rows_files_and_memory_level_off() {
             for part in events.chunks(100) {
                 assert!(learner.batch(part).iter().all(|answer| answer["duplicate"] == false));
             }
-            eventually("a run has caught up", || site.rows() <= 2 * PER_WINDOW as i64);
+            eventually("a run has caught up", || sandbox.rows() <= 2 * PER_WINDOW as i64);
             let bytes = learner.history()["storage_bytes"].take();
             (
-                site.rows() as u64,
+                sandbox.rows() as u64,
                 bytes["database"].as_u64().unwrap(),
                 bytes["wal"].as_u64().unwrap(),
                 learner.memory("VmRSS"),

@@ -12,8 +12,8 @@ fn typed(learner: &Client, line: &str) -> Command {
     against(learner, &Vec::from_iter(line.split(' ')))
 }
 
-fn with_arms(site: &Site) -> Process {
-    let learner = site.serve();
+fn with_arms(sandbox: &Sandbox) -> Process {
+    let learner = sandbox.serve();
     let places = [("chat/code", "flash"), ("chat/code", "large"), ("search", "small")];
     learner.batch(&places.map(|(key, arm)| with(completion(arm, now_ms(), arm, 1.0), "key", key)));
     learner
@@ -21,8 +21,8 @@ fn with_arms(site: &Site) -> Process {
 
 #[test]
 fn set_and_unset_say_what_they_changed_and_status_lists_what_is_in_force() {
-    let site = Site::new();
-    let learner = with_arms(&site);
+    let sandbox = Sandbox::new();
+    let learner = with_arms(&sandbox);
     let say = |line| succeeds(&mut typed(&learner, line));
     assert_eq!(say("set --arm flash --off --for 1h"), "arm \"flash\" of every key: set off to true for 1h\n");
     say("set chat --arm large --min-share 0.1 --quality 0.8 --quality-count 30");
@@ -68,8 +68,8 @@ fn set_and_unset_say_what_they_changed_and_status_lists_what_is_in_force() {
 
 #[test]
 fn a_mistyped_name_fails_names_the_nearest_and_changes_nothing() {
-    let site = Site::new();
-    let learner = with_arms(&site);
+    let sandbox = Sandbox::new();
+    let learner = with_arms(&sandbox);
     succeeds(&mut typed(&learner, "set --arm flash --off"));
     let before = (learner.keys(), controls(&learner));
     for (line, code, words) in [
@@ -102,8 +102,8 @@ fn a_mistyped_name_fails_names_the_nearest_and_changes_nothing() {
 
 #[test]
 fn set_sends_the_admin_token_and_passes_over_a_learner_that_is_down() {
-    let site = Site::new().set("BANDIT_ADMIN_TOKEN", "admin-secret");
-    let learner = site.serve();
+    let sandbox = Sandbox::new().set("BANDIT_ADMIN_TOKEN", "admin-secret");
+    let learner = sandbox.serve();
     let set =
         || typed(&learner, &format!("set --arm a --new --off --url http://127.0.0.1:0,{}", learner.url));
     fails(&mut set(), 1, "BANDIT_ADMIN_TOKEN");
@@ -113,13 +113,13 @@ fn set_sends_the_admin_token_and_passes_over_a_learner_that_is_down() {
 
 #[test]
 fn status_says_that_a_key_waits_for_quality_evidence_while_its_decisions_are_guarded() {
-    let site = Site::new();
-    let (learner, at_ms) = (site.serve(), now_ms());
+    let sandbox = Sandbox::new();
+    let (learner, at_ms) = (sandbox.serve(), now_ms());
     let guarded = [failure("g", at_ms, "large", 1), completion("g", at_ms, "small", 1.0)];
     learner.batch(&guarded.map(|event| with(event, "choice", "guarded")));
     learner.batch(&completions("d", 1, at_ms));
     learner.kill();
-    let learner = site.serve();
+    let learner = sandbox.serve();
     let status = || succeeds(&mut typed(&learner, "status"));
     assert!(status().contains("chat: the baseline chose 50.0% of its latest decisions"), "{}", status());
     learner.batch(&completions("e", 63, at_ms));
@@ -129,8 +129,8 @@ fn status_says_that_a_key_waits_for_quality_evidence_while_its_decisions_are_gua
 
 #[test]
 fn set_names_what_stands_in_its_way() {
-    let site = Site::new();
-    let learner = with_arms(&site);
+    let sandbox = Sandbox::new();
+    let learner = with_arms(&sandbox);
     let say = |line| succeeds(&mut typed(&learner, line));
     say("set chat --arm flash --on --pin");
     assert!(

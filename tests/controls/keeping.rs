@@ -23,14 +23,14 @@ fn held(learner: &Client) -> (Value, Value) {
 
 #[test]
 fn they_survive_a_kill_a_copy_and_a_delete_of_their_key() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let state = fill(&learner);
     learner.kill();
-    site.succeeds(&["check"]);
-    site.succeeds(&["copy", &site.db, "copy.db"]);
-    assert_eq!(held(&site.serve_with(&["--db", "copy.db"])), state);
-    let learner = site.serve();
+    sandbox.succeeds(&["check"]);
+    sandbox.succeeds(&["copy", &sandbox.db, "copy.db"]);
+    assert_eq!(held(&sandbox.serve_with(&["--db", "copy.db"])), state);
+    let learner = sandbox.serve();
     assert_eq!(held(&learner), state);
     learner.post("/policy/admin/delete", &json!({"key": "chat"})).ok();
     assert_eq!(controls(&learner), state.0);
@@ -38,14 +38,14 @@ fn they_survive_a_kill_a_copy_and_a_delete_of_their_key() {
 
 #[test]
 fn a_restore_brings_back_those_of_the_backup() {
-    let site = Site::sqlite();
-    let learner = site.serve();
+    let sandbox = Sandbox::sqlite();
+    let learner = sandbox.serve();
     let state = fill(&learner);
-    site.succeeds(&["backup", "backup.db"]);
+    sandbox.succeeds(&["backup", "backup.db"]);
     set(&learner, json!({"key": "code", "rating_weight": null}));
     learner.stop();
-    site.succeeds(&["restore", "backup.db"]);
-    assert_eq!(held(&site.serve()), state);
+    sandbox.succeeds(&["restore", "backup.db"]);
+    assert_eq!(held(&sandbox.serve()), state);
 }
 
 #[test]
@@ -55,16 +55,16 @@ fn damage_to_them_is_found_and_repaired_from_the_other_copy() {
         ("DELETE FROM schema_meta WHERE key = 'controls.seal'", true),
         ("DELETE FROM schema_meta WHERE key LIKE 'controls%'", false),
     ] {
-        let site = Site::new();
-        let learner = site.serve();
+        let sandbox = Sandbox::new();
+        let learner = sandbox.serve();
         let state = fill(&learner);
         learner.stop();
-        site.sql().execute(harm);
-        site.fails(&["check"], "`controls`");
-        site.fails(&["serve"], "`controls`");
-        let said_lost = site.succeeds(&["repair"]).contains("`controls` in schema_meta is lost");
+        sandbox.sql().execute(harm);
+        sandbox.fails(&["check"], "`controls`");
+        sandbox.fails(&["serve"], "`controls`");
+        let said_lost = sandbox.succeeds(&["repair"]).contains("`controls` in schema_meta is lost");
         let expected = if is_recoverable { state.0 } else { json!([]) };
-        assert_eq!((controls(&site.serve()), said_lost), (expected, !is_recoverable), "{harm}");
+        assert_eq!((controls(&sandbox.serve()), said_lost), (expected, !is_recoverable), "{harm}");
     }
 }
 
@@ -72,8 +72,8 @@ fn damage_to_them_is_found_and_repaired_from_the_other_copy() {
 #[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
 fn a_standby_takes_over_with_them_in_postgres() {
     let cluster = Cluster::start("");
-    let site = Site::on(cluster.url("postgres"));
-    let (writer, standby) = (site.serve(), Process::start(&mut site.command(&["serve"])));
+    let sandbox = Sandbox::on(cluster.url("postgres"));
+    let (writer, standby) = (sandbox.serve(), Process::start(&mut sandbox.command(&["serve"])));
     let state = fill(&writer);
     standby.get("/policy/controls").refused(503, "store_unavailable");
     writer.kill();
@@ -83,8 +83,8 @@ fn a_standby_takes_over_with_them_in_postgres() {
 
 #[test]
 fn each_field_lapses_on_its_own_time_and_stays_gone() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     learner.batch(&completions("d", 5, now_ms()));
     set(&learner, json!({"key": "chat", "arm": "small", "max_share": 0.2}));
     let (state, before_ms) = (held(&learner), now_ms());
@@ -93,5 +93,5 @@ fn each_field_lapses_on_its_own_time_and_stays_gone() {
     eventually("they lapse", || learner.logged(&["a control lapsed"]) == 2);
     assert_eq!(held(&learner), state);
     learner.kill();
-    assert_eq!(site.sql().number("SELECT count(*) FROM schema_meta WHERE value LIKE '%lapses_at_ms%'"), 0);
+    assert_eq!(sandbox.sql().number("SELECT count(*) FROM schema_meta WHERE value LIKE '%lapses_at_ms%'"), 0);
 }

@@ -7,9 +7,9 @@ use crate::gateway::{decide, sidecar};
 
 #[test]
 fn a_ban_reaches_the_sidecar_and_outlasts_the_learner_and_a_restart() {
-    let site = Site::new();
-    let learner = site.serve();
-    let state = site.path("gateway.state");
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
+    let state = sandbox.path("gateway.state");
     let (url, flags) = (learner.url.clone(), ["--state-dir", state.to_str().unwrap()]);
     let first = sidecar(&url, &flags);
     set(&learner, json!({"arm": "large", "off": true}));
@@ -24,8 +24,8 @@ fn a_ban_reaches_the_sidecar_and_outlasts_the_learner_and_a_restart() {
 
 #[test]
 fn a_stated_quality_lifts_the_guard_and_steers() {
-    let (site, at_ms) = (Site::new(), now_ms());
-    let learner = site.serve();
+    let (sandbox, at_ms) = (Sandbox::new(), now_ms());
+    let learner = sandbox.serve();
     let sidecar = sidecar(&learner.url, &[]);
     let answer = |number: usize| {
         let (arm, cost_usd) = [("small", 0.001), ("large", 0.01)][number % 2];

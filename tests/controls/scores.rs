@@ -22,8 +22,8 @@ fn priced(key: &str, at_ms: u64) -> Vec<Value> {
 
 #[test]
 fn a_weight_holds_for_a_family_unless_a_nearer_key_sets_it_and_forgets_nothing() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let keys = ["chat", "chat/code/rust", "chat/draw", "chatter"];
     learner.batch(&keys.map(|key| priced(key, now_ms())).concat());
     let before = learner.keys();
@@ -47,8 +47,8 @@ fn a_weight_holds_for_a_family_unless_a_nearer_key_sets_it_and_forgets_nothing()
 
 #[test]
 fn stated_quality_counts_as_ratings_until_real_ones_outweigh_it() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let at_ms = now_ms();
     learner.batch(&priced("chat", at_ms));
     let leads = || score(&learner, "chat", "dear") > score(&learner, "chat", "cheap");
@@ -69,8 +69,8 @@ fn stated_quality_counts_as_ratings_until_real_ones_outweigh_it() {
 
 #[test]
 fn a_key_with_a_recipe_goes_by_its_callers_key() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let event = |id, composition| {
         with(
             with(completion(id, now_ms(), "small", 1.0), "key", format!("chat@{id}")),
@@ -89,8 +89,8 @@ fn a_key_with_a_recipe_goes_by_its_callers_key() {
 
 #[test]
 fn stated_quality_says_how_many_silent_answers_stand_beside_each_complaint() {
-    let site = Site::new();
-    let (learner, at_ms) = (site.serve(), now_ms());
+    let sandbox = Sandbox::new();
+    let (learner, at_ms) = (sandbox.serve(), now_ms());
     learner.batch(&priced("chat", at_ms));
     learner
         .batch(&Vec::from_iter((0..20).map(|number| rating(&format!("chat-dear-{number}"), at_ms, 1, 0.0))));

@@ -8,12 +8,12 @@ use super::*;
 use crate::gateway::sidecar;
 
 /// `large` is the better model on the whole, and `small` at poems.
-fn seeded_site() -> (Site, Process) {
-    let site = Site::new();
+fn seeded_sandbox() -> (Sandbox, Process) {
+    let sandbox = Sandbox::new();
     let rows = ["code,0,1\n".repeat(90), "poems,1,0\n".repeat(30), "rare,1,1\n".into()].concat();
-    fs::write(site.path("results.csv"), format!("category,small,large\n{rows}")).unwrap();
-    let learner = site.serve();
-    (site.set("BANDIT_URL", &learner.url), learner)
+    fs::write(sandbox.path("results.csv"), format!("category,small,large\n{rows}")).unwrap();
+    let learner = sandbox.serve();
+    (sandbox.set("BANDIT_URL", &learner.url), learner)
 }
 
 fn seed<'a>(flags: &[&'a str]) -> Vec<&'a str> {
@@ -22,7 +22,7 @@ fn seed<'a>(flags: &[&'a str]) -> Vec<&'a str> {
 
 #[test]
 fn a_seed_steers_keys_and_arms_that_have_had_no_event() {
-    let (site, learner) = seeded_site();
+    let (sandbox, learner) = seeded_sandbox();
     let sidecar = sidecar(&learner.url, &[]);
     let steers = |key: &str, arm: &str| {
         let request =
@@ -34,7 +34,7 @@ fn a_seed_steers_keys_and_arms_that_have_had_no_event() {
         };
         eventually(&format!("{key} goes to {arm}"), || (0..20).all(is_steered));
     };
-    site.succeeds(&seed(&["--new"]));
+    sandbox.succeeds(&seed(&["--new"]));
     for (key, arm) in [("chat", "large"), ("chat/poems", "small"), ("chat/rare", "large")] {
         steers(key, arm);
     }
@@ -47,13 +47,13 @@ fn a_seed_steers_keys_and_arms_that_have_had_no_event() {
 
 #[test]
 fn a_mistyped_name_or_a_dry_run_sets_nothing() {
-    let (site, learner) = seeded_site();
-    site.fails(&seed(&[]), "there is no key \"chat\"");
+    let (sandbox, learner) = seeded_sandbox();
+    sandbox.fails(&seed(&[]), "there is no key \"chat\"");
     learner.batch(&["small", "openai/large", "azure/large"].map(|arm| completion(arm, now_ms(), arm, 1.0)));
-    site.fails(&seed(&["--arm", "large=opnai/large"]), "the nearest is \"openai/large\"");
-    site.fails(&seed(&["--arm", "lage=openai/large", "--new"]), "the file has only");
-    site.fails(&seed(&["--arm", "large=small"]), "the qualities of both");
-    let shown = site.succeeds(&seed(&["--arm", "large=openai/large", "--dry-run"]));
+    sandbox.fails(&seed(&["--arm", "large=opnai/large"]), "the nearest is \"openai/large\"");
+    sandbox.fails(&seed(&["--arm", "lage=openai/large", "--new"]), "the file has only");
+    sandbox.fails(&seed(&["--arm", "large=small"]), "the qualities of both");
+    let shown = sandbox.succeeds(&seed(&["--arm", "large=openai/large", "--dry-run"]));
     for words in
         ["context: category", "chat/poems", "no results for [\"azure/large\"]", "Would set 6 qualities"]
     {
@@ -61,7 +61,7 @@ fn a_mistyped_name_or_a_dry_run_sets_nothing() {
     }
     assert_eq!(controls(&learner), json!([]));
 
-    site.succeeds(&seed(&["--arm", "large=openai/large", "--arm", "large=azure/large"]));
+    sandbox.succeeds(&seed(&["--arm", "large=openai/large", "--arm", "large=azure/large"]));
     let set = controls(&learner);
     assert_eq!(set[0], json!({"key": "chat", "arm": "azure/large", "field": "quality", "value": 0.752}));
     assert_eq!(set.as_array().unwrap().len(), 18);
@@ -69,26 +69,26 @@ fn a_mistyped_name_or_a_dry_run_sets_nothing() {
 
 #[test]
 fn seeding_again_changes_nothing_and_tells_of_what_it_leaves() {
-    let (site, learner) = seeded_site();
-    site.succeeds(&seed(&["--new"]));
+    let (sandbox, learner) = seeded_sandbox();
+    sandbox.succeeds(&seed(&["--new"]));
     let first = controls(&learner);
-    assert!(!site.succeeds(&seed(&[])).contains("warning"));
-    assert!(site.succeeds(&seed(&["--context", "none"])).contains("stay in force: 4"));
+    assert!(!sandbox.succeeds(&seed(&[])).contains("warning"));
+    assert!(sandbox.succeeds(&seed(&["--context", "none"])).contains("stay in force: 4"));
     assert_eq!(controls(&learner), first);
-    site.succeeds(&seed(&["--context", "none", "--replace"]));
+    sandbox.succeeds(&seed(&["--context", "none", "--replace"]));
     assert_eq!(controls(&learner).as_array().unwrap()[..], first.as_array().unwrap()[..4]);
 }
 
 #[test]
 fn too_many_controls_are_refused_before_any_is_set() {
-    let (site, learner) = seeded_site();
+    let (sandbox, learner) = seeded_sandbox();
     let rows = (0..300).map(|context| format!("c{context},1,0\n").repeat(if context < 3 { 9 } else { 5 }));
     let unnameable = format!("{},1,0\n", "x".repeat(300)).repeat(20);
-    fs::write(site.path("results.csv"), format!("context,a,b\n{unnameable}{}", String::from_iter(rows)))
+    fs::write(sandbox.path("results.csv"), format!("context,a,b\n{unnameable}{}", String::from_iter(rows)))
         .unwrap();
-    site.fails(&seed(&["--new"]), "--min-prompts 6");
+    sandbox.fails(&seed(&["--new"]), "--min-prompts 6");
     assert_eq!(controls(&learner), json!([]));
-    let shown = site.succeeds(&seed(&["--new", "--min-prompts", "6"]));
+    let shown = sandbox.succeeds(&seed(&["--new", "--min-prompts", "6"]));
     assert!(
         shown.contains("counts only in the key's figures") && shown.contains("Set 8 qualities"),
         "{shown}"

@@ -8,8 +8,8 @@ use crate::support::*;
 
 #[test]
 fn a_set_changes_only_the_fields_that_it_names_and_logs_what_it_replaced() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let control =
         |field, value: Value| json!({"key": "chat", "arm": "small", "field": field, "value": value});
     set(&learner, json!({"key": "chat", "arm": "small", "min_share": 0.1, "max_share": 0.2, "off": true}));
@@ -35,8 +35,8 @@ fn a_set_changes_only_the_fields_that_it_names_and_logs_what_it_replaced() {
 
 #[test]
 fn an_arm_is_known_anywhere_in_the_family_and_under_any_recipe() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let event = with(completion("d", now_ms(), "small", 1.0), "key", "chat/code@thrifty");
     learner.send(&with(event, "composition", "thrifty")).ok();
     for (body, known) in [
@@ -54,8 +54,8 @@ fn an_arm_is_known_anywhere_in_the_family_and_under_any_recipe() {
 
 #[test]
 fn a_bad_set_names_its_fault_and_changes_nothing() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     set(&learner, json!({"arm": "capped", "max_share": 0.2}));
     set(&learner, json!({"key": "chat/code", "arm": "canary", "min_share": 0.3}));
     let before = controls(&learner);
@@ -85,8 +85,8 @@ fn a_bad_set_names_its_fault_and_changes_nothing() {
 
 #[test]
 fn the_bound_on_controls_leaves_room_for_off() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let weights = |key: usize| json!({"key": key.to_string(), "rating_weight": 1, "latency_weight": 0, "cost_weight": 0, "control_share": 0});
     (0..MAX_CONTROLS / 4).for_each(|key| _ = set(&learner, weights(key)));
     assert!(
@@ -99,8 +99,9 @@ fn the_bound_on_controls_leaves_room_for_off() {
 
 #[test]
 fn setting_takes_the_admin_token_and_reading_the_api_token() {
-    let site = Site::new().set("BANDIT_API_TOKEN", "api-secret").set("BANDIT_ADMIN_TOKEN", "admin-secret");
-    let (learner, body) = (site.serve(), json!({"arm": "small", "off": true}));
+    let sandbox =
+        Sandbox::new().set("BANDIT_API_TOKEN", "api-secret").set("BANDIT_ADMIN_TOKEN", "admin-secret");
+    let (learner, body) = (sandbox.serve(), json!({"arm": "small", "off": true}));
     learner.get("/policy/controls").refused(401, "unauthorized");
     learner.with_token("api-secret").post(SET, &body).refused(403, "forbidden");
     let done = set(&learner.with_token("admin-secret"), body);

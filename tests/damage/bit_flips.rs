@@ -38,8 +38,8 @@ const COLUMNS: [Column; 14] = [
 ];
 
 /// Flips one bit of a random row's column, and returns the statement that did it.
-fn flip(site: &Site, (table, column, kind): Column, random: &mut ChaCha8Rng) -> String {
-    let (mut sql, is_postgres) = (site.sql(), site.db.starts_with("postgres:"));
+fn flip(sandbox: &Sandbox, (table, column, kind): Column, random: &mut ChaCha8Rng) -> String {
+    let (mut sql, is_postgres) = (sandbox.sql(), sandbox.db.starts_with("postgres:"));
     let order = match table {
         "reward_events" => "row_id",
         "writer" => "token",
@@ -89,14 +89,14 @@ fn flip(site: &Site, (table, column, kind): Column, random: &mut ChaCha8Rng) -> 
 
 /// Damages a copy of the store in these columns. Each flip may cost one decision or one key.
 fn suffer(filled: &Filled, columns: &[Column], random: &mut ChaCha8Rng) {
-    let site = Site::new();
-    site.succeeds(&["copy", &filled.site.db, &site.db]);
+    let sandbox = Sandbox::new();
+    sandbox.succeeds(&["copy", &filled.sandbox.db, &sandbox.db]);
     for &column in columns {
-        println!("{:.200}", flip(&site, column, random));
+        println!("{:.200}", flip(&sandbox, column, random));
     }
     let flips_in = |table| columns.iter().filter(|column| column.0 == table).count();
     let assert_small_cost = || {
-        let learner = site.serve();
+        let learner = sandbox.serve();
         let (keys, expected) = (learner.keys(), filled.keys.as_object().unwrap());
         let keys = keys.as_object().unwrap();
         // A lost family costs its keys what they borrowed, and nothing of their own.
@@ -120,14 +120,14 @@ fn suffer(filled: &Filled, columns: &[Column], random: &mut ChaCha8Rng) {
         assert!(refused.len() <= flips_in("reward_events"), "{refused:?}");
         learner
     };
-    failed_check(&site);
+    failed_check(&sandbox);
     if columns.iter().all(|&(table, column, _)| table == "reward_events" && column != "row_id") {
         assert_small_cost().stop();
     } else if flips_in("reward_events") < columns.len() {
-        site.fails(&["serve"], "damaged");
+        sandbox.fails(&["serve"], "damaged");
     }
-    site.succeeds(&["repair"]);
-    site.succeeds(&["check"]);
+    sandbox.succeeds(&["repair"]);
+    sandbox.succeeds(&["check"]);
     let learner = assert_small_cost();
     if let [_] = columns {
         let new = [completion("new", now_ms(), "a", 1.0), ts1("new", "a", 1.0)];
@@ -140,7 +140,7 @@ fn suffer(filled: &Filled, columns: &[Column], random: &mut ChaCha8Rng) {
 fn small_store() -> Filled {
     let mut events = mixed(7, 36, now_ms() - 1_000);
     events.extend((0..4).map(|number| ts1(&format!("old-{number}"), "a", 1.0)));
-    Filled::new(Site::sqlite(), events)
+    Filled::new(Sandbox::sqlite(), events)
 }
 
 fn flip_bits(seed: u64, rounds: usize) {
@@ -157,22 +157,22 @@ fn flip_bits(seed: u64, rounds: usize) {
 /// The same in a SQLite file's own bytes, where a flip can also hit the pages' structure, or nothing that matters.
 fn flip_bits_in_the_file(seed: u64, flips: usize) {
     let (filled, mut random) = (small_store(), ChaCha8Rng::seed_from_u64(seed));
-    let original = fs::read(&filled.site.db).unwrap();
+    let original = fs::read(&filled.sandbox.db).unwrap();
     let rows_of_usage = |learner: &Client| learner.get("/policy/usage?from_ms=0").json["rows"].take();
-    let usage = rows_of_usage(&filled.site.serve());
+    let usage = rows_of_usage(&filled.sandbox.serve());
     let in_use: Vec<_> = (0..original.len()).filter(|&place| original[place] != 0).collect();
     /// With the pointers to its rows. A flip there can cost the whole page.
     const PAGE_HEADER: usize = 8 + 2 * 40;
     let mut repairs = 0;
     for _ in 0..flips {
-        let (site, mut bytes) = (Site::sqlite(), original.clone());
+        let (sandbox, mut bytes) = (Sandbox::sqlite(), original.clone());
         let (place, bit) = (*in_use.choose(&mut random).unwrap(), random.random_range(0..8));
         println!("bit {bit} of byte {place}");
         bytes[place] ^= 1 << bit;
-        fs::write(&site.db, &bytes).unwrap();
-        fs::write(site.path("served.db"), &bytes).unwrap();
-        let is_sound = run(&mut site.command(&["check"])).0 == Some(0);
-        match Process::try_start(&mut site.command(&["serve", "--db", "served.db"]), None) {
+        fs::write(&sandbox.db, &bytes).unwrap();
+        fs::write(sandbox.path("served.db"), &bytes).unwrap();
+        let is_sound = run(&mut sandbox.command(&["check"])).0 == Some(0);
+        match Process::try_start(&mut sandbox.command(&["serve", "--db", "served.db"]), None) {
             Ok(learner) if learner.get("/readyz").status == 200 => {
                 assert_eq!(learner.keys(), filled.keys);
                 let found = rows_of_usage(&learner);
@@ -182,17 +182,17 @@ fn flip_bits_in_the_file(seed: u64, flips: usize) {
             Ok(learner) => assert!(!is_sound, "{}", learner.log()),
             Err(log) => assert!(!is_sound && !log.contains("panicked"), "{log}"),
         }
-        match run(&mut site.command(&["repair"])) {
+        match run(&mut sandbox.command(&["repair"])) {
             (Some(0), _) if is_sound => {}
             (Some(0), _) => {
-                site.succeeds(&["check"]);
-                assert!(site.rows() >= filled.events.len() as i64 - 2 || place % 4096 < PAGE_HEADER);
-                filled.retry_all(&site.serve());
+                sandbox.succeeds(&["check"]);
+                assert!(sandbox.rows() >= filled.events.len() as i64 - 2 || place % 4096 < PAGE_HEADER);
+                filled.retry_all(&sandbox.serve());
                 repairs += 1;
             }
             (code, output) => {
                 println!("{output}");
-                assert!(code == Some(1) && fs::read(&site.db).unwrap() == bytes);
+                assert!(code == Some(1) && fs::read(&sandbox.db).unwrap() == bytes);
             }
         }
     }

@@ -11,18 +11,18 @@ use crate::support::*;
 
 /// A stopped learner's store, with what it was sent and what it answered and published.
 struct Filled {
-    site: Site,
+    sandbox: Sandbox,
     events: Vec<Value>,
     acks: Vec<Value>,
     keys: Value,
 }
 
 impl Filled {
-    fn new(site: Site, events: Vec<Value>) -> Self {
-        let learner = site.serve();
+    fn new(sandbox: Sandbox, events: Vec<Value>) -> Self {
+        let learner = sandbox.serve();
         let (acks, keys) = (learner.batch(&events), learner.keys());
         learner.stop();
-        Self { site, events, acks, keys }
+        Self { sandbox, events, acks, keys }
     }
 
     /// Sends it all again, and returns the events that are refused as damaged. Each of the others must get its
@@ -47,23 +47,23 @@ fn id_of(event: &Value) -> &str {
 }
 
 /// Drops the first byte of each record that `condition` picks.
-fn spoil_records(site: &Site, condition: &str) {
-    site.sql().execute(&format!("UPDATE reward_events SET record = substr(record, 2) WHERE {condition}"));
+fn spoil_records(sandbox: &Sandbox, condition: &str) {
+    sandbox.sql().execute(&format!("UPDATE reward_events SET record = substr(record, 2) WHERE {condition}"));
 }
 
 #[track_caller]
-fn failed_check(site: &Site) -> String {
-    let (code, output) = run(&mut site.command(&["check"]));
+fn failed_check(sandbox: &Sandbox) -> String {
+    let (code, output) = run(&mut sandbox.command(&["check"]));
     assert_eq!(code, Some(1), "{output}");
     output
 }
 
 #[test]
 fn a_running_learner_reports_a_damaged_event_and_goes_on() {
-    let filled = Filled::new(Site::new(), completions("d", 50, now_ms()));
-    let (site, learner) = (&filled.site, filled.site.serve());
-    spoil_records(site, "id = 'd-7'");
-    site.sql().execute(
+    let filled = Filled::new(Sandbox::new(), completions("d", 50, now_ms()));
+    let (sandbox, learner) = (&filled.sandbox, filled.sandbox.serve());
+    spoil_records(sandbox, "id = 'd-7'");
+    sandbox.sql().execute(
         "DELETE FROM reward_events WHERE id = 'd-8';
          UPDATE reward_events SET id = 'd-10', record = (SELECT record FROM reward_events WHERE id = 'd-10') WHERE id = 'd-9'",
     );
@@ -81,13 +81,13 @@ fn a_running_learner_reports_a_damaged_event_and_goes_on() {
 fn check_names_each_damaged_row_and_key_up_to_a_bound() {
     let keyed = |key| with(completion(key, now_ms(), "small", 1.0), "key", key);
     let events = completions("d", 300, now_ms()).into_iter().chain(["lost", "renamed"].map(keyed));
-    let Filled { site, .. } = Filled::new(Site::new(), events.collect());
-    spoil_records(&site, "id IN ('d-3', 'd-250')");
-    site.sql().execute(
+    let Filled { sandbox, .. } = Filled::new(Sandbox::new(), events.collect());
+    spoil_records(&sandbox, "id IN ('d-3', 'd-250')");
+    sandbox.sql().execute(
         "DELETE FROM key_states WHERE key = 'lost'; UPDATE key_states SET key = 'other' WHERE key = 'renamed';
          UPDATE writer SET sequence = 7; UPDATE schema_meta SET value = '5' WHERE key = 'ts2_history_watermark_ms'",
     );
-    let output = failed_check(&site);
+    let output = failed_check(&sandbox);
     for name in ["\"d-3\"", "\"d-250\"", "\"lost\"", "\"other\"", "table writer", "ts2_history_watermark_ms"]
     {
         assert!(
@@ -95,22 +95,24 @@ fn check_names_each_damaged_row_and_key_up_to_a_bound() {
             "{name}: {output}"
         );
     }
-    spoil_records(&site, "id LIKE 'd-%'");
-    let output = failed_check(&site);
+    spoil_records(&sandbox, "id LIKE 'd-%'");
+    let output = failed_check(&sandbox);
     assert!(output.lines().count() < 105 && output.contains("and 206 more"), "{output}");
 }
 
 #[test]
 fn damaged_events_are_backed_up_and_restored_only_on_request() {
-    let filled = Filled::new(Site::sqlite(), completions("d", 5, now_ms()));
-    let site = &filled.site;
-    spoil_records(site, "id = 'd-1'");
-    site.fails(&["backup", "backup.db"], "--allow-damaged-events");
-    assert!(site.succeeds(&["backup", "backup.db", "--allow-damaged-events"]).contains("damaged events 1,"));
-    site.fails(&["copy", "learner.db", "copy.db"], "learner repair");
-    site.sql().execute("DELETE FROM key_states");
-    site.fails(&["backup", "worse.db", "--allow-damaged-events"], "learner repair");
-    site.fails(&["restore", "backup.db"], "--allow-damaged-events");
-    site.succeeds(&["restore", "backup.db", "--allow-damaged-events"]);
-    assert_eq!(filled.retry_all(&site.serve()), [&filled.events[1]]);
+    let filled = Filled::new(Sandbox::sqlite(), completions("d", 5, now_ms()));
+    let sandbox = &filled.sandbox;
+    spoil_records(sandbox, "id = 'd-1'");
+    sandbox.fails(&["backup", "backup.db"], "--allow-damaged-events");
+    assert!(
+        sandbox.succeeds(&["backup", "backup.db", "--allow-damaged-events"]).contains("damaged events 1,")
+    );
+    sandbox.fails(&["copy", "learner.db", "copy.db"], "learner repair");
+    sandbox.sql().execute("DELETE FROM key_states");
+    sandbox.fails(&["backup", "worse.db", "--allow-damaged-events"], "learner repair");
+    sandbox.fails(&["restore", "backup.db"], "--allow-damaged-events");
+    sandbox.succeeds(&["restore", "backup.db", "--allow-damaged-events"]);
+    assert_eq!(filled.retry_all(&sandbox.serve()), [&filled.events[1]]);
 }

@@ -10,49 +10,49 @@ use crate::support::*;
 fn format_1() -> Filled {
     let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/format-1");
     let mut expected: Value = serde_json::from_slice(&fs::read(format!("{fixture}.json")).unwrap()).unwrap();
-    let site = Site::sqlite().window(315_360_000, 0);
-    fs::copy(format!("{fixture}.db"), &site.db).unwrap();
+    let sandbox = Sandbox::sqlite().window(315_360_000, 0);
+    fs::copy(format!("{fixture}.db"), &sandbox.db).unwrap();
     let pairs = expected["events"].as_array().unwrap().iter();
     let (events, acks) = pairs.map(|pair| (pair[0].clone(), pair[1].clone())).unzip();
-    Filled { site, events, acks, keys: expected["keys"].take() }
+    Filled { sandbox, events, acks, keys: expected["keys"].take() }
 }
 
 #[test]
 fn one_with_a_damaged_event_is_upgraded_or_repaired() {
     for repairs_first in [false, true] {
         let filled = format_1();
-        spoil_records(&filled.site, "id = 'waits'");
+        spoil_records(&filled.sandbox, "id = 'waits'");
         if repairs_first {
-            assert!(filled.site.succeeds(&["repair"]).contains("format 2"));
+            assert!(filled.sandbox.succeeds(&["repair"]).contains("format 2"));
         }
-        let learner = filled.site.serve();
+        let learner = filled.sandbox.serve();
         assert_eq!(Vec::from_iter(filled.retry_all(&learner).into_iter().map(id_of)), ["waits"]);
-        assert_eq!(filled.site.path("learner.db.format-1").exists(), !repairs_first);
+        assert_eq!(filled.sandbox.path("learner.db.format-1").exists(), !repairs_first);
     }
 }
 
 #[test]
 fn resealing_changes_no_answer_and_leaves_nothing_uncovered() {
     let filled = format_1();
-    let site = &filled.site;
-    let keys = site.serve().keys();
+    let sandbox = &filled.sandbox;
+    let keys = sandbox.serve().keys();
     // The seal of the upgrade covers the keys' names from the first moment.
-    site.sql().execute("UPDATE key_states SET key = 'chau' WHERE key = 'chat'");
-    failed_check(site);
-    site.sql().execute("UPDATE key_states SET key = 'chat' WHERE key = 'chau'");
+    sandbox.sql().execute("UPDATE key_states SET key = 'chau' WHERE key = 'chat'");
+    failed_check(sandbox);
+    sandbox.sql().execute("UPDATE key_states SET key = 'chat' WHERE key = 'chau'");
 
-    let learner = site.serve();
+    let learner = sandbox.serve();
     let resealed = "SELECT count(*) FROM schema_meta WHERE key = 'unsealed_from_row' AND value = 'null'";
-    eventually("it is resealed", || site.sql().number(resealed) == 1);
+    eventually("it is resealed", || sandbox.sql().number(resealed) == 1);
     learner.kill();
-    site.succeeds(&["check"]);
-    let mut both = site.sql();
-    both.execute(&format!("ATTACH '{}.format-1' AS old", site.db));
+    sandbox.succeeds(&["check"]);
+    let mut both = sandbox.sql();
+    both.execute(&format!("ATTACH '{}.format-1' AS old", sandbox.db));
     for (column, table) in [("record", "reward_events"), ("state", "key_states")] {
         let unchanged = format!("SELECT {column} FROM {table} INTERSECT SELECT {column} FROM old.{table}");
         assert_eq!(both.number(&format!("SELECT count(*) FROM ({unchanged})")), 0);
     }
-    let learner = site.serve();
+    let learner = sandbox.serve();
     assert_eq!(learner.keys(), keys);
     assert!(filled.retry_all(&learner).is_empty());
 }

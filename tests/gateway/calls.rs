@@ -5,8 +5,8 @@ use super::*;
 
 #[test]
 fn a_request_with_a_fallback_and_a_rating_reaches_the_learner_as_one_decision() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let sidecar = sidecar(&learner.url, &[]);
     let before_ms = now_ms();
     let decided = decide(&sidecar);
@@ -37,8 +37,8 @@ fn a_request_with_a_fallback_and_a_rating_reaches_the_learner_as_one_decision() 
 
 #[test]
 fn models_weights_a_session_and_an_id_travel_from_the_call_to_the_learner() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let (here, there) = (sidecar(&learner.url, &[]), sidecar(&learner.url, &[]));
     let arms = json!([{"name": "small", "model": "s", "weight": 0}, {"name": "large", "model": "l"}]);
     let request = json!({"key": "chat", "arms": arms, "session": "thread", "decision_id": "mine"});
@@ -64,8 +64,8 @@ fn models_weights_a_session_and_an_id_travel_from_the_call_to_the_learner() {
 
 #[test]
 fn a_streams_rating_waits_for_its_completion() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let sidecar = sidecar(&learner.url, &[]);
     let decided = decide(&sidecar);
     let sealed = sidecar.post("/v1/envelope", &json!({"ticket": decided["ticket"]}));
@@ -80,8 +80,8 @@ fn a_streams_rating_waits_for_its_completion() {
 
 #[test]
 fn a_ticket_keeps_its_recipe_at_a_sidecar_with_other_weights() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let (old, new) = (sidecar(&learner.url, &[]), sidecar(&learner.url, &["--cost-weight", "0.6"]));
     let (by_old, by_new) = (decide(&old), decide(&new));
     complete(&new, &by_old);
@@ -133,8 +133,8 @@ fn a_bad_call_is_refused_by_its_field_and_reports_nothing() {
 
 #[test]
 fn the_largest_offer_gives_a_ticket_that_can_be_used() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let sidecar = sidecar(&learner.url, &["--cost-weight", "0.6"]);
     let arms: Vec<String> = (0..256).map(|arm| format!("{arm:0256}")).collect();
     complete(&sidecar, &sidecar.post("/v1/decide", &json!({"key": "é".repeat(128), "arms": arms})).ok());
@@ -144,15 +144,16 @@ fn the_largest_offer_gives_a_ticket_that_can_be_used() {
 
 #[test]
 fn routing_follows_the_learner_back_to_an_earlier_sequence_and_outlasts_it() {
-    let (front, sites) = (Front::new(), [Site::new(), Site::new()]);
+    let (front, sites) = (Front::new(), [Sandbox::new(), Sandbox::new()]);
     let sidecar = sidecar(&front.url, &[]);
     let always_picks = |arm| (0..30).all(|_| decide(&sidecar)["arm"] == arm);
     assert_eq!(metric(&sidecar, "learner_history_utilization"), -1.0);
     assert!(!always_picks("small") && !always_picks("large"));
 
-    for (site, best, worst, count) in [(&sites[0], "small", "large", 200), (&sites[1], "large", "small", 100)]
+    for (sandbox, best, worst, count) in
+        [(&sites[0], "small", "large", 200), (&sites[1], "large", "small", 100)]
     {
-        let learner = site.serve();
+        let learner = sandbox.serve();
         let reward = |number| completion(&format!("{number}"), now_ms(), best, 1.0);
         let fault = |number| failure(&format!("failed-{number}"), now_ms(), worst, 1);
         learner.batch(&(0..count).flat_map(|number| [reward(number), fault(number)]).collect::<Vec<_>>());
@@ -167,7 +168,7 @@ fn routing_follows_the_learner_back_to_an_earlier_sequence_and_outlasts_it() {
 
 #[test]
 fn a_learner_that_forgets_too_soon_is_pointed_out() {
-    let (short, long) = (Site::new().window(600, 5), Site::new());
+    let (short, long) = (Sandbox::new().window(600, 5), Sandbox::new());
     let (front, learner) = (Front::new(), short.serve());
     let sidecar = sidecar(&front.url, &[]);
     front.lead_to(&learner);

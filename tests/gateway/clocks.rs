@@ -6,11 +6,11 @@ use super::*;
 
 #[test]
 fn a_backlog_outlasts_a_learner_that_starts_with_a_slow_clock() {
-    let ((site, faults), front) = (Site::sqlite().with_faults(), Front::new());
+    let ((sandbox, faults), front) = (Sandbox::sqlite().with_faults(), Front::new());
     let sidecar = sidecar(&front.url, &[]);
     traffic(&sidecar, 100);
     faults.set_clock(-600);
-    let learner = site.serve();
+    let learner = sandbox.serve();
     front.lead_to(&learner);
     eventually("all are set aside", || metric(&sidecar, "rewards_set_aside") == 100.0);
     eventually("it says why", || sidecar.logged(&["WARN", "clock is ahead"]) == 1);
@@ -21,9 +21,11 @@ fn a_backlog_outlasts_a_learner_that_starts_with_a_slow_clock() {
 
 #[test]
 fn a_fast_clock_delays_only_the_decisions_that_it_dated() {
-    let (site, (home, faults)) =
-        (Site::new().window(600, 2).set("BANDIT_HISTORY_RETRY_HORIZON_S", 300), Site::sqlite().with_faults());
-    let learner = site.serve();
+    let (sandbox, (home, faults)) = (
+        Sandbox::new().window(600, 2).set("BANDIT_HISTORY_RETRY_HORIZON_S", 300),
+        Sandbox::sqlite().with_faults(),
+    );
+    let learner = sandbox.serve();
     let sidecar = sidecar_at(&home, &learner.url, &[]);
     faults.set_clock(100);
     traffic(&sidecar, 3);
@@ -39,9 +41,9 @@ fn a_fast_clock_delays_only_the_decisions_that_it_dated() {
 
 #[test]
 fn at_the_horizon_early_rewards_are_sent_once_and_count_under_the_refusal() {
-    let (site, (home, faults)) = (Site::new(), Site::sqlite().with_faults());
+    let (sandbox, (home, faults)) = (Sandbox::new(), Sandbox::sqlite().with_faults());
     faults.set_clock(3_600);
-    let learner = site.serve();
+    let learner = sandbox.serve();
     let sidecar = sidecar_at(&home, &learner.url, &["--retry-horizon-s", "1"]);
     traffic(&sidecar, 10);
     await_delivery(&sidecar);

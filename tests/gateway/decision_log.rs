@@ -29,8 +29,8 @@ fn logging_to(path: &Path, learner_url: &str) -> Process {
 
 #[test]
 fn a_request_can_be_followed_from_its_draws_to_its_rating_and_no_secret_shows() {
-    let site = Site::new();
-    let (learner, path) = (site.serve(), site.path("decisions.jsonl"));
+    let sandbox = Sandbox::new();
+    let (learner, path) = (sandbox.serve(), sandbox.path("decisions.jsonl"));
     learner.post("/policy/admin/set", &json!({"arm": "retired", "off": true})).ok();
     let sidecar = logging_to(&path, &learner.url);
     await_parameters(&sidecar);
@@ -67,8 +67,8 @@ fn a_request_can_be_followed_from_its_draws_to_its_rating_and_no_secret_shows() 
 
 #[tokio::test]
 async fn the_library_names_the_rule_that_put_an_arm_first() {
-    let site = Site::new();
-    let (learner, path) = (site.serve(), site.path("decisions.jsonl"));
+    let sandbox = Sandbox::new();
+    let (learner, path) = (sandbox.serve(), sandbox.path("decisions.jsonl"));
     let keys = ["draw", "control_group", "session", "min_share", "max_share", "reflex", "only_arm"];
     for (key, (arm, reward)) in keys.into_iter().flat_map(|key| [(key, ("best", 1.0)), (key, ("worst", 0.1))])
     {
@@ -121,8 +121,8 @@ async fn the_library_names_the_rule_that_put_an_arm_first() {
 
 #[test]
 fn the_file_stays_private_through_every_kind_of_rotation() {
-    let (site, nowhere) = (Site::sqlite(), Front::new());
-    let (path, old) = (site.path("decisions.jsonl"), site.path("decisions.1"));
+    let (sandbox, nowhere) = (Sandbox::sqlite(), Front::new());
+    let (path, old) = (sandbox.path("decisions.jsonl"), sandbox.path("decisions.1"));
     let sidecar = logging_to(&path, &nowhere.url);
     let rotations: [&dyn Fn(); 5] = [
         &|| {},
@@ -148,8 +148,8 @@ fn the_file_stays_private_through_every_kind_of_rotation() {
 
 #[test]
 fn lines_that_cannot_be_written_are_counted_and_told_of_later() {
-    let (site, nowhere) = (Site::sqlite(), Front::new());
-    let (folder, path) = (site.path("logs"), site.path("logs/decisions.jsonl"));
+    let (sandbox, nowhere) = (Sandbox::sqlite(), Front::new());
+    let (folder, path) = (sandbox.path("logs"), sandbox.path("logs/decisions.jsonl"));
     fs::create_dir(&folder).unwrap();
     let sidecar = logging_to(&path, &nowhere.url);
     fs::remove_dir_all(&folder).unwrap();

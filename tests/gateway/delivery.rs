@@ -7,7 +7,7 @@ use super::*;
 
 #[test]
 fn across_kills_of_the_learner_sent_equals_applied_plus_dropped() {
-    let (site, front) = (Site::new(), Front::new());
+    let (sandbox, front) = (Sandbox::new(), Front::new());
     let sidecar = sidecar(&front.url, &["--queue-capacity", "50"]);
     let (mut sent, mut turned_away, mut contradicted) = (0, 0, 0);
     // Returns whether the queue took it.
@@ -29,7 +29,7 @@ fn across_kills_of_the_learner_sent_equals_applied_plus_dropped() {
         is_queued
     };
     for _ in 0..3 {
-        let learner = site.serve();
+        let learner = sandbox.serve();
         front.lead_to(&learner);
         await_delivery(&sidecar);
         let before = learner.pulls();
@@ -40,7 +40,7 @@ fn across_kills_of_the_learner_sent_equals_applied_plus_dropped() {
         learner.kill();
         eventually("the queue is full", || !(0..50).all(|_| request()));
     }
-    let learner = site.serve();
+    let learner = sandbox.serve();
     front.lead_to(&learner);
     await_delivery(&sidecar);
 
@@ -55,8 +55,8 @@ fn across_kills_of_the_learner_sent_equals_applied_plus_dropped() {
 
 #[test]
 fn refusals_are_sent_once_and_leave_the_breaker_shut() {
-    let site = Site::new().set("BANDIT_HISTORY_MAX_EVENTS", 1);
-    let learner = site.serve();
+    let sandbox = Sandbox::new().set("BANDIT_HISTORY_MAX_EVENTS", 1);
+    let learner = sandbox.serve();
     let sidecar = sidecar(&learner.url, &["--learner-timeout-s", "60"]);
     for _ in 0..11 {
         traffic(&sidecar, 1);
@@ -79,8 +79,8 @@ fn a_final_refusal_of_a_whole_batch_is_not_retried_whatever_its_status() {
 
 #[test]
 fn a_wrong_token_is_loud_and_loses_nothing() {
-    let (site, front) = (Site::new(), Front::new());
-    let learner = site.serve_with(&["--api-token", "mistyped-token"]);
+    let (sandbox, front) = (Sandbox::new(), Front::new());
+    let learner = sandbox.serve_with(&["--api-token", "mistyped-token"]);
     front.lead_to(&learner);
     let sidecar = sidecar(&front.url, &["--learner-token", "agreed-token"]);
     traffic(&sidecar, 20);
@@ -90,7 +90,7 @@ fn a_wrong_token_is_loud_and_loses_nothing() {
 
     front.lead_nowhere();
     learner.stop();
-    let learner = site.serve_with(&["--api-token", "agreed-token"]);
+    let learner = sandbox.serve_with(&["--api-token", "agreed-token"]);
     front.lead_to(&learner);
     await_delivery(&sidecar);
     assert_eq!((learner.with_token("agreed-token").pulls(), metric(&sidecar, "breaker_open")), (20, 0.0));
@@ -99,8 +99,8 @@ fn a_wrong_token_is_loud_and_loses_nothing() {
 
 #[test]
 fn rewards_are_given_up_at_the_learners_horizon_if_that_is_shorter() {
-    let (site, front) = (Site::new().set("BANDIT_HISTORY_RETRY_HORIZON_S", 1), Front::new());
-    let learner = site.serve();
+    let (sandbox, front) = (Sandbox::new().set("BANDIT_HISTORY_RETRY_HORIZON_S", 1), Front::new());
+    let learner = sandbox.serve();
     front.lead_to(&learner);
     let sidecar = sidecar(&front.url, &[]);
     await_parameters(&sidecar);
@@ -113,8 +113,8 @@ fn rewards_are_given_up_at_the_learners_horizon_if_that_is_shorter() {
 
 #[test]
 fn the_writer_is_found_behind_all_that_cannot_take_rewards() {
-    let sites = [Site::new(), Site::new()];
-    let [frozen, writer] = sites.each_ref().map(Site::serve);
+    let sites = [Sandbox::new(), Sandbox::new()];
+    let [frozen, writer] = sites.each_ref().map(Sandbox::serve);
     let useless = [
         Front::new(),
         Front::answering(503, r#"{"status":503,"reason":"store_unavailable"}"#),
@@ -132,7 +132,7 @@ fn the_writer_is_found_behind_all_that_cannot_take_rewards() {
 
 #[test]
 fn without_a_state_folder_a_stop_delivers_what_waits_or_counts_it() {
-    let (site, front) = (Site::new(), Front::new());
+    let (sandbox, front) = (Sandbox::new(), Front::new());
     let [mut hasty, mut patient] =
         ["0.1", "60"].map(|seconds| sidecar(&front.url, &["--drain-s", seconds, "--state-dir", "none"]));
     for sidecar in [&hasty, &patient] {
@@ -142,7 +142,7 @@ fn without_a_state_folder_a_stop_delivers_what_waits_or_counts_it() {
     assert!(hasty.wait().success());
     assert_eq!(hasty.logged(&["stopped", "delivered=0", "dropped=20"]), 1);
 
-    let learner = site.serve();
+    let learner = sandbox.serve();
     front.lead_to(&learner);
     assert!(patient.wait().success());
     assert_eq!((learner.pulls(), patient.logged(&["stopped", "delivered=20", "dropped=0"])), (20, 1));
@@ -150,12 +150,13 @@ fn without_a_state_folder_a_stop_delivers_what_waits_or_counts_it() {
 
 #[test]
 fn https_reaches_a_learner_only_under_a_trusted_certificate() {
-    let (site, (front, certificate), (_, unrelated)) = (Site::new(), Front::secure(), Front::secure());
-    let learner = site.serve();
+    let (sandbox, (front, certificate), (_, unrelated)) = (Sandbox::new(), Front::secure(), Front::secure());
+    let learner = sandbox.serve();
     front.lead_to(&learner);
     let [trusting, wary] = [("right.pem", certificate), ("wrong.pem", unrelated)].map(|(name, pem)| {
-        std::fs::write(site.path(name), pem).unwrap();
-        let sidecar = Process::start(sidecar_command(&front.url, &[]).env("SSL_CERT_FILE", site.path(name)));
+        std::fs::write(sandbox.path(name), pem).unwrap();
+        let sidecar =
+            Process::start(sidecar_command(&front.url, &[]).env("SSL_CERT_FILE", sandbox.path(name)));
         traffic(&sidecar, 3);
         sidecar
     });

@@ -7,8 +7,8 @@ use super::*;
 
 #[test]
 fn a_rating_by_memo_at_one_sidecar_and_by_envelope_at_another_counts_once() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let (deciding, other) = (sidecar(&learner.url, &[]), sidecar(&learner.url, &[]));
     let decided = decide(&deciding);
     let (by_envelope, by_id) = (
@@ -77,12 +77,12 @@ fn a_rotated_secret_opens_what_the_old_one_signed() {
 
 #[test]
 fn a_generated_secret_is_private_and_survives_a_restart() {
-    let (nowhere, site) = (Front::new(), Site::sqlite());
+    let (nowhere, sandbox) = (Front::new(), Sandbox::sqlite());
     let mut command = sidecar_command(&nowhere.url, &[]);
-    command.env_remove("GATEWAY_ENVELOPE_SECRET").current_dir(site.path(""));
+    command.env_remove("GATEWAY_ENVELOPE_SECRET").current_dir(sandbox.path(""));
     let first = Process::start(&mut command);
     let envelope = complete(&first, &decide(&first));
-    let file = site.path("gateway.secret");
+    let file = sandbox.path("gateway.secret");
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert!(!first.log().contains(std::fs::read_to_string(file).unwrap().trim()));
     first.kill();

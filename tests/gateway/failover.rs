@@ -29,10 +29,10 @@ fn await_progress(learners: &[&Client]) -> usize {
 #[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
 fn through_fifty_failures_each_reward_counts_once() {
     let cluster = Cluster::start("");
-    let site = Site::on(cluster.url("postgres"));
+    let sandbox = Sandbox::on(cluster.url("postgres"));
     let relays = [(); 2].map(|()| Relay::to(cluster.port));
     // No outgoing connection has this address, so none takes a port while its learner is down.
-    let mut learners = relays.each_ref().map(|relay| behind_relay(&site, &cluster, relay, "127.0.0.2:0"));
+    let mut learners = relays.each_ref().map(|relay| behind_relay(&sandbox, &cluster, relay, "127.0.0.2:0"));
     let urls = [[0, 1], [1, 0]].map(|order| order.map(|place| learners[place].url.as_str()).join(","));
     let sidecars = urls.map(|urls| sidecar(&urls, &["--learner-timeout-s", "2"]));
 
@@ -56,7 +56,7 @@ fn through_fifty_failures_each_reward_counts_once() {
                     learners[writer].signal(Signal::KILL);
                     learners[writer].wait();
                     await_progress(&[&standby]);
-                    learners[writer] = behind_relay(&site, &cluster, relay, learners[writer].address());
+                    learners[writer] = behind_relay(&sandbox, &cluster, relay, learners[writer].address());
                 }
                 1 => {
                     learners[writer].signal(Signal::STOP);
@@ -83,8 +83,8 @@ fn through_fifty_failures_each_reward_counts_once() {
 
     sidecars.iter().for_each(|sidecar| await_delivery(sidecar));
     let delivered: f64 = sidecars.iter().map(|sidecar| metric(sidecar, "rewards_delivered")).sum();
-    assert_eq!((delivered as u64, site.rows() as u64), (2 * requests, 2 * requests));
+    assert_eq!((delivered as u64, sandbox.rows() as u64), (2 * requests, 2 * requests));
     learners.into_iter().for_each(Process::kill);
-    assert_eq!(site.serve().pulls(), requests);
-    assert!(site.succeeds(&["check"]).contains(&format!("sequence {},", 2 * requests)));
+    assert_eq!(sandbox.serve().pulls(), requests);
+    assert!(sandbox.succeeds(&["check"]).contains(&format!("sequence {},", 2 * requests)));
 }

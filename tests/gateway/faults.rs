@@ -13,8 +13,8 @@ fn kinds(learner: &Client, decided: &Value) -> Vec<Value> {
 
 #[test]
 fn a_status_settles_whose_fault_a_failure_was() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let sidecar = sidecar(&learner.url, &[]);
     for (status, served_by, counts) in
         [(503, 0, true), (402, 1, true), (400, 0, false), (413, 1, false), (429, 1, false)]
@@ -36,8 +36,8 @@ fn a_status_settles_whose_fault_a_failure_was() {
 
 #[test]
 fn an_arm_that_says_when_to_retry_goes_last_until_then() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let sidecar = sidecar(&learner.url, &[]);
     let ticket = &decide(&sidecar)["ticket"];
     let refusal =
@@ -54,8 +54,8 @@ fn an_arm_that_says_when_to_retry_goes_last_until_then() {
 
 #[test]
 fn only_a_wait_far_beyond_the_usual_is_the_arms_failure() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let sidecar = sidecar(&learner.url, &[]);
     let offer = |key| sidecar.post("/v1/decide", &json!({"key": key, "arms": ["only"]})).ok();
     for (key, latency_ms) in [("slow", 100_000), ("quick", 1)] {

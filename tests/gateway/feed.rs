@@ -41,7 +41,7 @@ fn always_chooses(sidecar: &Client, key: &str, arm: &str) -> bool {
 }
 
 /// The saved keys, less the filler.
-fn saved_keys(home: &Site) -> Vec<String> {
+fn saved_keys(home: &Sandbox) -> Vec<String> {
     let Some(path) = state_files(home, "parameters").pop() else { return Vec::new() };
     let text = std::fs::read_to_string(path).unwrap();
     let saved: Value = serde_json::from_str(text.lines().last().unwrap().split_once(' ').unwrap().1).unwrap();
@@ -53,8 +53,8 @@ fn saved_keys(home: &Site) -> Vec<String> {
 
 #[test]
 fn a_sidecar_never_fetches_all_of_a_large_learner_and_next_to_nothing_of_an_idle_one() {
-    let (site, front) = (Site::new(), Front::new());
-    let learner = site.serve();
+    let (sandbox, front) = (Sandbox::new(), Front::new());
+    let learner = sandbox.serve();
     fill(&learner);
     favour(&learner, "chat", "large");
     let [calls, bytes, largest] = [(); 3].map(|()| Arc::new(AtomicUsize::new(0)));
@@ -80,8 +80,8 @@ fn a_sidecar_never_fetches_all_of_a_large_learner_and_next_to_nothing_of_an_idle
 
 #[test]
 fn it_holds_the_keys_last_used_with_their_ancestors_also_across_restarts_of_either_side() {
-    let (site, home, front) = (Site::new(), Site::sqlite(), Front::new());
-    let learner = site.serve();
+    let (sandbox, home, front) = (Sandbox::new(), Sandbox::sqlite(), Front::new());
+    let learner = sandbox.serve();
     fill(&learner);
     ["chat", "chat/code", "draw", "search", "unused"].iter().for_each(|key| favour(&learner, key, "large"));
     front.lead_to(&learner);
@@ -95,7 +95,7 @@ fn it_holds_the_keys_last_used_with_their_ancestors_also_across_restarts_of_eith
     first.kill();
     learner.stop();
 
-    let (second, learner) = (start(), site.serve());
+    let (second, learner) = (start(), sandbox.serve());
     assert!(always_chooses(&second, "search", "large"));
     learner.post("/policy/admin/delete", &json!({"key": "chat"})).ok();
     front.lead_to(&learner);
@@ -103,7 +103,7 @@ fn it_holds_the_keys_last_used_with_their_ancestors_also_across_restarts_of_eith
 
     front.lead_nowhere();
     learner.stop();
-    let learner = site.serve();
+    let learner = sandbox.serve();
     favour(&learner, "search", "small");
     front.lead_to(&learner);
     eventually("it follows them again", || always_chooses(&second, "search", "small"));
@@ -111,8 +111,8 @@ fn it_holds_the_keys_last_used_with_their_ancestors_also_across_restarts_of_eith
 
 #[test]
 fn a_learner_that_has_lost_a_key_and_a_control_is_believed() {
-    let (sites, front) = ([Site::new(), Site::new()], Front::new());
-    let [before, restored] = sites.each_ref().map(Site::serve);
+    let (sites, front) = ([Sandbox::new(), Sandbox::new()], Front::new());
+    let [before, restored] = sites.each_ref().map(Sandbox::serve);
     favour(&before, "chat", "large");
     before.post("/policy/admin/set", &json!({"arm": "spare", "off": true})).ok();
     front.lead_to(&before);
@@ -127,9 +127,9 @@ fn a_learner_that_has_lost_a_key_and_a_control_is_believed() {
 
 #[test]
 fn a_learner_without_a_feed_is_polled_whole_without_a_warning_until_it_has_one() {
-    let (site, front) = (Site::new(), Front::new());
+    let (sandbox, front) = (Sandbox::new(), Front::new());
     let (learner, standby) =
-        (site.serve(), Front::answering(503, r#"{"status":503,"reason":"store_unavailable"}"#));
+        (sandbox.serve(), Front::answering(503, r#"{"status":503,"reason":"store_unavailable"}"#));
     let older = learner.clone();
     front
         .proxy(move |method, path, body| Response::from(&older, method, &path.replace("feed", "none"), body));
@@ -146,8 +146,8 @@ fn a_learner_without_a_feed_is_polled_whole_without_a_warning_until_it_has_one()
 
 #[test]
 fn bad_lists_of_keys_and_unknown_cursors_are_refused() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let cursor = learner.get("/policy/feed").ok()["cursor"].take();
     let follow = |cursor: &Value, names: Value| {
         learner.post("/policy/feed/keys", &json!({"cursor": cursor, "follow": names}))

@@ -46,12 +46,12 @@ fn kill_at_random(rounds: usize) {
     let seed = rand::random();
     println!("seed {seed}");
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
-    let (site, home, front) = (Site::new(), Site::sqlite(), Front::new());
+    let (sandbox, home, front) = (Sandbox::new(), Sandbox::sqlite(), Front::new());
     let entrances = [(); SIDECARS].map(|()| Front::new());
     let start = |place: usize| {
         let (process, entrance) = match entrances.get(place) {
             Some(entrance) => (sidecar_at(&home, &front.url, &[]), entrance),
-            None => (site.serve(), &front),
+            None => (sandbox.serve(), &front),
         };
         entrance.lead_to(&process);
         process

@@ -5,12 +5,12 @@ use super::*;
 
 #[test]
 fn an_envelope_is_good_for_the_rating_window_across_restarts_and_compaction() {
-    let (site, faults) = Site::sqlite().set("BANDIT_RATING_WINDOW", "24h").with_faults();
+    let (sandbox, faults) = Sandbox::sqlite().set("BANDIT_RATING_WINDOW", "24h").with_faults();
     let after_hours = |hours: i64| {
         faults.set_clock(hours * 3_600);
-        let learner = site.serve();
+        let learner = sandbox.serve();
         eventually("compaction has run", || learner.history()["maintenance"]["runs"] != 0);
-        let sidecar = sidecar_at(&site, &learner.url, &[]);
+        let sidecar = sidecar_at(&sandbox, &learner.url, &[]);
         await_parameters(&sidecar);
         (learner, sidecar)
     };

@@ -3,12 +3,12 @@
 use pointsman_gateway::{Client, Config, Fault, Gateway, Reason, Secrets, Served};
 use pointsman_protocol::{Delete, Reset};
 
-use crate::support::{PATIENCE, Site};
+use crate::support::{PATIENCE, Sandbox};
 
 #[tokio::test]
 async fn only_a_providers_own_faults_count() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let client = Client::new(&learner.url, None).unwrap();
     let gateway = Gateway::start(Config::new(client.clone(), Secrets::random())).unwrap();
     // Arm `a` fails like this, and then this arm serves the request.
@@ -39,8 +39,8 @@ async fn only_a_providers_own_faults_count() {
 
 #[tokio::test]
 async fn the_client_administers_keys_of_any_name() {
-    let site = Site::new().set("BANDIT_ADMIN_TOKEN", "admin-secret");
-    let learner = site.serve();
+    let sandbox = Sandbox::new().set("BANDIT_ADMIN_TOKEN", "admin-secret");
+    let learner = sandbox.serve();
     let [admin, reader] = [Some("admin-secret"), None].map(|token| Client::new(&learner.url, token).unwrap());
     assert!(!format!("{admin:?}").contains("admin-secret"));
     let odd = "a&key=b +é/%";

@@ -20,9 +20,9 @@ fn obstruct(
 
 #[test]
 fn a_wrong_address_is_passed_over_and_alone_loses_nothing() {
-    let site = Site::new();
+    let sandbox = Sandbox::new();
     let (learner, no_such_method) =
-        (site.serve(), Front::answering(405, r#"{"status":405,"reason":"method_not_allowed"}"#));
+        (sandbox.serve(), Front::answering(405, r#"{"status":405,"reason":"method_not_allowed"}"#));
     let wrong = format!("{}/policy,{}", learner.url, no_such_method.url);
     let [lost, found] = [wrong.clone(), format!("{wrong},{}", learner.url)].map(|urls| sidecar(&urls, &[]));
     [&lost, &found].into_iter().for_each(|sidecar| traffic(sidecar, 20));
@@ -37,8 +37,8 @@ fn a_backlog_gets_past_a_limit_on_bodies() {
     for (status, page) in
         [(413, "<h1>Too large</h1>"), (413, r#"{"status":413,"reason":"too_large"}"#), (502, "")]
     {
-        let (site, front) = (Site::new(), Front::new());
-        let (learner, sidecar) = (site.serve(), sidecar(&front.url, &[]));
+        let (sandbox, front) = (Sandbox::new(), Front::new());
+        let (learner, sidecar) = (sandbox.serve(), sidecar(&front.url, &[]));
         traffic(&sidecar, 300);
         obstruct(&front, &learner, move |body| (body.len() > 8_000).then(|| Response::new(status, page)));
         await_delivery(&sidecar);
@@ -51,8 +51,8 @@ fn an_event_that_spoils_every_call_waits_alone() {
     for (status, page) in
         [(413, ""), (403, "<h1>Blocked</h1>"), (503, r#"{"status":503,"reason":"store_unavailable"}"#)]
     {
-        let (site, front) = (Site::new(), Front::new());
-        let (learner, sidecar) = (site.serve(), sidecar(&front.url, &[]));
+        let (sandbox, front) = (Sandbox::new(), Front::new());
+        let (learner, sidecar) = (sandbox.serve(), sidecar(&front.url, &[]));
         let spoiler = sidecar.post("/v1/decide", &json!({"key": "spoiler", "arms": ["small"]})).ok();
         obstruct(&front, &learner, move |body| body.contains("spoiler").then(|| Response::new(status, page)));
         traffic(&sidecar, 10);
@@ -69,8 +69,8 @@ fn an_event_that_spoils_every_call_waits_alone() {
 
 #[test]
 fn what_an_older_learner_refuses_waits_for_its_upgrade_while_the_rest_goes_on() {
-    let (site, front, refusals) = (Site::new(), Front::new(), Arc::new(AtomicUsize::new(0)));
-    let learner = site.serve();
+    let (sandbox, front, refusals) = (Sandbox::new(), Front::new(), Arc::new(AtomicUsize::new(0)));
+    let learner = sandbox.serve();
     let (older, counter) = (learner.clone(), refusals.clone());
     front.proxy(move |method, path, body| {
         counter.fetch_add(body.matches("latency_ms").count(), Relaxed);

@@ -20,8 +20,8 @@ fn served_elsewhere(learner: &Client, id: &str, age_ms: u64) -> Value {
 
 #[test]
 fn one_rater_counts_for_ten_decisions_and_can_revise_them_anywhere() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let [here, there] = [(); 2].map(|()| sidecar(&learner.url, &[]));
     let envelopes: Vec<_> = (0..12).map(|_| complete(&here, &decide(&here))).collect();
     let rate = |sidecar: &Client, index: usize, rating: Option<u8>, revision: u8| {
@@ -50,8 +50,8 @@ fn one_rater_counts_for_ten_decisions_and_can_revise_them_anywhere() {
 
 #[test]
 fn a_decision_id_is_good_at_any_sidecar_that_can_ask_the_learner() {
-    let (site, front) = (Site::new(), Front::new());
-    let (learner, sidecar) = (site.serve(), sidecar(&front.url, &[]));
+    let (sandbox, front) = (Sandbox::new(), Front::new());
+    let (learner, sidecar) = (sandbox.serve(), sidecar(&front.url, &[]));
     let (recent, old) = (served_elsewhere(&learner, "a/b é?", 0), served_elsewhere(&learner, "old", HOUR_MS));
     let unanswered = sidecar.post("/v1/feedback", &recent);
     assert!(!unanswered.text.contains(&front.url));
@@ -68,8 +68,8 @@ fn a_decision_id_is_good_at_any_sidecar_that_can_ask_the_learner() {
 
 #[test]
 fn a_sidecar_with_no_ttl_of_its_own_follows_the_rating_window() {
-    let site = Site::new();
-    let learner = site.serve_with(&["--rating-window", "24h"]);
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve_with(&["--rating-window", "24h"]);
     let (following, fixed) =
         (sidecar(&learner.url, &[]), sidecar(&learner.url, &["--decision-memory-ttl-min", "15"]));
     [&following, &fixed].into_iter().for_each(|sidecar| await_parameters(sidecar));

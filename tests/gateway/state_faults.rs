@@ -13,9 +13,9 @@ fn try_request(sidecar: &Client) -> bool {
 }
 
 /// Starts a sidecar and a learner, and returns the pulls once nothing waits.
-fn deliver_what_is_left(home: &Site, front: &Front) -> u64 {
-    let site = Site::new();
-    let (learner, sidecar) = (site.serve(), sidecar_at(home, &front.url, &[]));
+fn deliver_what_is_left(home: &Sandbox, front: &Front) -> u64 {
+    let sandbox = Sandbox::new();
+    let (learner, sidecar) = (sandbox.serve(), sidecar_at(home, &front.url, &[]));
     front.lead_to(&learner);
     await_delivery(&sidecar);
     front.lead_nowhere();
@@ -25,7 +25,7 @@ fn deliver_what_is_left(home: &Site, front: &Front) -> u64 {
 #[test]
 fn a_failing_disk_refuses_rewards_until_it_mends_and_loses_none_that_got_202() {
     for error in [DISK_FULL, IO_ERROR] {
-        let ((home, faults), front) = (Site::sqlite().with_faults(), Front::new());
+        let ((home, faults), front) = (Sandbox::sqlite().with_faults(), Front::new());
         let sidecar = sidecar_at(&home, &front.url, &[]);
         traffic(&sidecar, 10);
         faults.fail(0, FOR_GOOD, error);
@@ -43,7 +43,7 @@ fn a_failing_disk_refuses_rewards_until_it_mends_and_loses_none_that_got_202() {
 
 #[test]
 fn a_start_on_a_full_disk_delivers_what_was_left() {
-    let ((home, faults), front) = (Site::sqlite().with_faults(), Front::new());
+    let ((home, faults), front) = (Sandbox::sqlite().with_faults(), Front::new());
     traffic(&sidecar_at(&home, &front.url, &[]), 10);
     faults.fail(0, FOR_GOOD, DISK_FULL);
     assert_eq!(deliver_what_is_left(&home, &front), 10);
@@ -51,7 +51,7 @@ fn a_start_on_a_full_disk_delivers_what_was_left() {
 
 #[test]
 fn rewards_are_synced_unasked_and_written_again_after_a_failed_sync() {
-    let ((home, faults), front) = (Site::sqlite().with_faults(), Front::new());
+    let ((home, faults), front) = (Sandbox::sqlite().with_faults(), Front::new());
     faults.keep_synced(true);
     let sidecar = sidecar_at(&home, &front.url, &[]);
     let synced = || state_files(&home, "synced").into_iter().filter(|path| path.with_extension("").exists());

@@ -23,27 +23,29 @@ fn no_message_shows_the_password() {
         (format!("host=127.0.0.1 password={PASSWORD}"), "postgres:// URL"),
     ];
     for (url, words) in cases {
-        let site = Site::on(url.clone()).set("BANDIT_LOG_LEVEL", "trace");
+        let sandbox = Sandbox::on(url.clone()).set("BANDIT_LOG_LEVEL", "trace");
         for arguments in [&["serve"][..], &["check"], &["copy", &url, "new.db"]] {
-            let (code, output) = run(&mut site.command(arguments));
+            let (code, output) = run(&mut sandbox.command(arguments));
             assert!(
                 code != Some(0) && output.contains(words) && !output.contains(PASSWORD),
                 "{url}: {output}"
             );
         }
     }
-    let site = Site::on(good).set("BANDIT_LOG_LEVEL", "trace");
+    let sandbox = Sandbox::on(good).set("BANDIT_LOG_LEVEL", "trace");
     for command in ["serve", "check", "backup", "restore"] {
-        let (code, output) = run(&mut Site::sqlite().command(&[command, &site.db]));
+        let (code, output) = run(&mut Sandbox::sqlite().command(&[command, &sandbox.db]));
         assert!(code != Some(0) && !output.contains(PASSWORD), "{output}");
     }
-    site.fails(&["backup", "backup.db"], "pg_dump");
-    site.fails(&["restore", "backup.db"], "pg_restore");
-    let learner = site.serve();
+    sandbox.fails(&["backup", "backup.db"], "pg_dump");
+    sandbox.fails(&["restore", "backup.db"], "pg_restore");
+    let learner = sandbox.serve();
     cluster.control(&["stop"]);
     eventually("it stands by", || learner.logged(&["standing by"]) > 1);
     assert!(
-        ![learner.log(), learner.get("/readyz").text, site.succeeds(&["--help"])].concat().contains(PASSWORD)
+        ![learner.log(), learner.get("/readyz").text, sandbox.succeeds(&["--help"])]
+            .concat()
+            .contains(PASSWORD)
     );
 }
 
@@ -60,12 +62,12 @@ fn a_rotated_password_is_read_from_its_file() {
         .unwrap();
         fs::set_permissions(&file, fs::Permissions::from_mode(mode)).unwrap();
     };
-    let site =
-        Site::on(format!("postgres://postgres@127.0.0.1:{}", cluster.port)).set("PGPASSFILE", file.display());
+    let sandbox = Sandbox::on(format!("postgres://postgres@127.0.0.1:{}", cluster.port))
+        .set("PGPASSFILE", file.display());
     write(PASSWORD, 0o644);
-    site.fails(&["serve"], "chmod 600");
+    sandbox.fails(&["serve"], "chmod 600");
     write(PASSWORD, 0o600);
-    let learner = site.serve();
+    let learner = sandbox.serve();
     sql.execute("ALTER ROLE postgres PASSWORD 'rotated'");
     end_sessions(&mut sql);
     eventually("the old password fails", || learner.logged(&["authentication failed"]) > 0);
@@ -83,8 +85,8 @@ fn a_server_is_reached_by_its_socket_or_its_address() {
     let (folder, port) = (cluster.folder.path().display(), cluster.port);
     cluster.control(&["restart", "-o", &format!("-k {folder}")]);
     let login = format!("postgres://postgres:{PASSWORD}@");
-    Site::on(format!("{login}/postgres?host={folder}&port={port}&sslmode=require")).serve().stop();
-    Site::on(format!("{login}nowhere.invalid:{port}/postgres?hostaddr=127.0.0.1")).succeeds(&["check"]);
+    Sandbox::on(format!("{login}/postgres?host={folder}&port={port}&sslmode=require")).serve().stop();
+    Sandbox::on(format!("{login}nowhere.invalid:{port}/postgres?hostaddr=127.0.0.1")).succeeds(&["check"]);
 }
 
 #[test]
@@ -95,14 +97,14 @@ fn connect_timeout_moves_on_to_the_next_host() {
     let url = cluster.url("postgres?connect_timeout=1");
     let silent_url =
         url.replace(&format!(":{}/", cluster.port), &format!(":{}/", silent.local_addr().unwrap().port()));
-    Site::on(silent_url).fails(&["serve"], "connecting timed out");
-    Site::on(url.replace('@', &format!("@{},", silent.local_addr().unwrap()))).serve().stop();
+    Sandbox::on(silent_url).fails(&["serve"], "connecting timed out");
+    Sandbox::on(url.replace('@', &format!("@{},", silent.local_addr().unwrap()))).serve().stop();
 }
 
 /// Makes new sessions read-only for a while, with the learners' own among them.
-pub fn outlast_read_only_spell(cluster: &Cluster, site: &Site) {
+pub fn outlast_read_only_spell(cluster: &Cluster, sandbox: &Sandbox) {
     let mut sql = Sql::open(&cluster.url("postgres"));
-    let learners = [site.serve(), Process::start(&mut site.command(&["serve"]))];
+    let learners = [sandbox.serve(), Process::start(&mut sandbox.command(&["serve"]))];
     await_commit(&learners[0], "before");
     sql.execute("ALTER DATABASE postgres SET default_transaction_read_only = on");
     end_sessions(&mut sql);
@@ -119,6 +121,6 @@ pub fn outlast_read_only_spell(cluster: &Cluster, site: &Site) {
 fn a_read_only_spell_ends() {
     for query in ["", "?target_session_attrs=read-write"] {
         let cluster = Cluster::start("");
-        outlast_read_only_spell(&cluster, &Site::on(cluster.url(&format!("postgres{query}"))));
+        outlast_read_only_spell(&cluster, &Sandbox::on(cluster.url(&format!("postgres{query}"))));
     }
 }

@@ -7,8 +7,8 @@ use crate::support::*;
 #[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
 fn an_event_on_a_key_of_256_arms_writes_little_more_log_than_one_on_a_key_of_one() {
     let cluster = Cluster::start("");
-    let site = Site::on(cluster.url("postgres"));
-    let (learner, mut sql) = (site.serve(), site.sql());
+    let sandbox = Sandbox::on(cluster.url("postgres"));
+    let (learner, mut sql) = (sandbox.serve(), sandbox.sql());
     let mut position = || sql.number("SELECT (pg_current_wal_lsn() - '0/0')::bigint");
     let [narrow, wide] = [1, 256].map(|arms| {
         let event = |number: usize| {

@@ -20,46 +20,46 @@ fn configure(cluster: &Cluster, port: u16, settings: &str) {
     fs::write(cluster.path("users"), format!("\"postgres\" \"{PASSWORD}\"\n")).unwrap();
 }
 
-fn pgbouncer(cluster: &Cluster, settings: &str) -> (Process, u16, Site) {
+fn pgbouncer(cluster: &Cluster, settings: &str) -> (Process, u16, Sandbox) {
     let port = free_port();
     configure(cluster, port, settings);
     let process = Process::spawn(cluster.command("/usr/sbin/pgbouncer").arg("pgbouncer.ini"));
     eventually("PgBouncer listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
-    (process, port, Site::on(cluster.url_via(port, "postgres")))
+    (process, port, Sandbox::on(cluster.url_via(port, "postgres")))
 }
 
 #[test]
 #[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
 fn session_pooling_carries_commits_and_every_kind_of_takeover() {
     let cluster = Cluster::start("");
-    let (_pooler, _, site) = pgbouncer(&cluster, "");
-    let mut writer = site.serve();
+    let (_pooler, _, sandbox) = pgbouncer(&cluster, "");
+    let mut writer = sandbox.serve();
     for (round, signal) in [Signal::TERM, Signal::KILL, Signal::STOP].into_iter().enumerate() {
         await_commit(&writer, &format!("d-{round}"));
-        let standby = Process::start(&mut site.command(&["serve"]));
+        let standby = Process::start(&mut sandbox.command(&["serve"]));
         assert_stands_by(&standby);
         writer.signal(signal);
         standby.await_writer();
         writer = standby;
     }
     assert_eq!(writer.pulls(), 3);
-    site.succeeds(&["check"]);
+    sandbox.succeeds(&["check"]);
 }
 
 #[test]
 #[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
 fn a_pool_of_one_session_is_enough() {
     let cluster = Cluster::start("");
-    let (_pooler, _, site) = pgbouncer(&cluster, "default_pool_size = 1");
-    await_commit(&site.serve(), "d");
+    let (_pooler, _, sandbox) = pgbouncer(&cluster, "default_pool_size = 1");
+    await_commit(&sandbox.serve(), "d");
 }
 
 #[test]
 #[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
 fn a_pooled_session_does_not_prolong_a_read_only_spell() {
     let cluster = Cluster::start("");
-    let (_pooler, _, site) = pgbouncer(&cluster, "");
-    outlast_read_only_spell(&cluster, &site);
+    let (_pooler, _, sandbox) = pgbouncer(&cluster, "");
+    outlast_read_only_spell(&cluster, &sandbox);
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn transaction_pooling_is_refused_and_leaves_no_trace() {
         "pool_mode = transaction\nserver_round_robin = 1",
         "pool_mode = statement",
     ] {
-        let (_pooler, port, site) =
+        let (_pooler, port, sandbox) =
             pgbouncer(&cluster, &format!("ignore_startup_parameters = extra_float_digits\n{settings}"));
         let client = || Sql::open(&cluster.url_via(port, "postgres"));
         if settings.contains("round_robin") {
@@ -83,7 +83,7 @@ fn transaction_pooling_is_refused_and_leaves_no_trace() {
             }
         }
         for command in ["serve", "check"] {
-            site.fails(&[command], "session pooling");
+            sandbox.fails(&[command], "session pooling");
         }
         client().execute(
             "DO $$ BEGIN
@@ -98,8 +98,8 @@ fn transaction_pooling_is_refused_and_leaves_no_trace() {
 #[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
 fn a_writer_whose_pooler_changes_mode_stands_by_until_it_changes_back() {
     let cluster = Cluster::start("");
-    let (pooler, port, site) = pgbouncer(&cluster, "");
-    let learner = site.serve();
+    let (pooler, port, sandbox) = pgbouncer(&cluster, "");
+    let learner = sandbox.serve();
     configure(&cluster, port, "pool_mode = transaction");
     pooler.signal(Signal::HUP);
     eventually("PgBouncer has reloaded", || pooler.logged(&["SIGHUP"]) > 0);

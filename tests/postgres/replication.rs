@@ -22,7 +22,7 @@ fn what_was_acknowledged_despite_cancelled_waits_survives_promotion() {
     let replica = primary.replica();
     require_replica(&primary, "*");
     let hosts = primary.url("postgres").replace('@', &format!("@127.0.0.1:{},", replica.port));
-    let (learner, mut sql) = (Site::on(hosts).serve(), Sql::open(&primary.url("postgres")));
+    let (learner, mut sql) = (Sandbox::on(hosts).serve(), Sql::open(&primary.url("postgres")));
     await_commit(&learner, "replicated");
     replica.control(&["stop", "-m", "immediate"]);
 
@@ -52,7 +52,7 @@ fn what_was_acknowledged_despite_cancelled_waits_survives_promotion() {
 #[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
 fn a_lone_learner_blames_the_missing_replica_and_goes_on_without_it() {
     let cluster = Cluster::start("");
-    let learner = Site::on(cluster.url("postgres")).serve();
+    let learner = Sandbox::on(cluster.url("postgres")).serve();
     require_replica(&cluster, "gone");
     let event = completion("d", now_ms(), "small", 1.0);
     learner.send(&event).refused(503, "store_unavailable");
@@ -66,12 +66,12 @@ fn a_lone_learner_blames_the_missing_replica_and_goes_on_without_it() {
 #[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
 fn a_replica_can_be_checked_but_not_served() {
     let primary = Cluster::start("");
-    Site::on(primary.url("postgres")).serve().stop();
+    Sandbox::on(primary.url("postgres")).serve().stop();
     let replica = primary.replica();
-    let site = Site::on(replica.url("postgres"));
-    site.succeeds(&["check"]);
-    site.fails(&["serve"], "read-only replica");
-    Site::on(replica.url("postgres?target_session_attrs=primary")).fails(&["check"], "read-only replica");
+    let sandbox = Sandbox::on(replica.url("postgres"));
+    sandbox.succeeds(&["check"]);
+    sandbox.fails(&["serve"], "read-only replica");
+    Sandbox::on(replica.url("postgres?target_session_attrs=primary")).fails(&["check"], "read-only replica");
 }
 
 #[test]
@@ -84,20 +84,20 @@ fn a_publication_of_all_tables_stops_no_kind_of_write() {
     let cluster = Cluster::start("wal_level = logical");
     for moment in ["before_start", "before_upgrade", "while_running"] {
         Sql::open(&cluster.url("postgres")).execute(&format!("CREATE DATABASE {moment}"));
-        let site = Site::on(cluster.url(moment)).window(2, 1);
+        let sandbox = Sandbox::on(cluster.url(moment)).window(2, 1);
         if moment == "before_upgrade" {
-            site.serve().stop();
-            site.sql().execute(AS_FORMAT_1);
+            sandbox.serve().stop();
+            sandbox.sql().execute(AS_FORMAT_1);
         }
-        let learner = (moment == "while_running").then(|| site.serve());
-        site.sql().execute(PUBLISH);
-        let learner = learner.unwrap_or_else(|| site.serve());
+        let learner = (moment == "while_running").then(|| sandbox.serve());
+        sandbox.sql().execute(PUBLISH);
+        let learner = learner.unwrap_or_else(|| sandbox.serve());
         for id in ["first", "second"] {
             learner.send(&completion(id, now_ms(), "small", 1.0)).ok();
         }
-        eventually("they are compacted", || site.rows() == 0);
+        eventually("they are compacted", || sandbox.rows() == 0);
         learner.post("/policy/admin/delete", &serde_json::json!({"key": "chat"})).ok();
         learner.stop();
-        site.succeeds(&["check"]);
+        sandbox.succeeds(&["check"]);
     }
 }

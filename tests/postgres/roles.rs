@@ -6,15 +6,15 @@ use super::await_commit;
 use crate::support::cluster::{Cluster, PASSWORD};
 use crate::support::*;
 
-/// A site for each of two roles, whose sessions become the database's owner.
-fn sites(cluster: &Cluster) -> [Site; 2] {
+/// A sandbox for each of two roles, whose sessions become the database's owner.
+fn sites(cluster: &Cluster) -> [Sandbox; 2] {
     let mut sql = Sql::open(&cluster.url("postgres"));
     sql.execute("CREATE ROLE owner; ALTER DATABASE postgres OWNER TO owner");
     ["blue", "green"].map(|role| {
         sql.execute(&format!(
             "CREATE ROLE {role} LOGIN NOINHERIT PASSWORD '{PASSWORD}' IN ROLE owner; ALTER ROLE {role} SET role = owner"
         ));
-        Site::on(cluster.url("postgres").replace("//postgres:", &format!("//{role}:")))
+        Sandbox::on(cluster.url("postgres").replace("//postgres:", &format!("//{role}:")))
     })
 }
 

@@ -86,7 +86,7 @@ fn check(cluster: &Cluster, query: &str, variables: &str, refusal: &str) {
 #[ignore = "needs PostgreSQL: .ci/steps/30-postgres"]
 fn the_server_is_verified_at_least_as_strictly_as_by_psql() {
     let cluster = Cluster::start("");
-    Site::on(cluster.url("postgres")).serve().stop();
+    Sandbox::on(cluster.url("postgres")).serve().stop();
     Authority::new(&cluster, "ours").issue(&cluster, "data/server");
     Authority::new(&cluster, "stranger");
     fs::create_dir_all(cluster.path("home/.postgresql")).unwrap();
@@ -145,13 +145,13 @@ fn certificates_on_both_sides_can_be_rotated_under_a_running_learner() {
     );
     cluster.control(&["restart", "-o", "-c ssl=on -c ssl_ca_file=root.crt"]);
     let mut sql = Sql::open(&cluster.url("postgres?sslmode=disable"));
-    let site = Site::on(cluster.url("postgres?sslmode=verify-full"))
+    let sandbox = Sandbox::on(cluster.url("postgres?sslmode=verify-full"))
         .set("PGSSLROOTCERT", cluster.path("data/root.crt").display());
-    site.fails(&["serve"], "client certificate");
-    let site = site.set("PGSSLCERT", cluster.path("client.crt").display());
-    site.fails(&["serve"], "go together");
-    let site = site.set("PGSSLKEY", cluster.path("client.key").display());
-    let learner = site.serve();
+    sandbox.fails(&["serve"], "client certificate");
+    let sandbox = sandbox.set("PGSSLCERT", cluster.path("client.crt").display());
+    sandbox.fails(&["serve"], "go together");
+    let sandbox = sandbox.set("PGSSLKEY", cluster.path("client.key").display());
+    let learner = sandbox.serve();
 
     fs::set_permissions(cluster.path("client.key"), fs::Permissions::from_mode(0o644)).unwrap();
     end_sessions(&mut sql);

@@ -35,10 +35,10 @@ fn the_token_is_an_openai_clients_key_and_goes_no_further() {
 
 #[test]
 fn an_upstreams_key_reaches_no_client_and_no_log() {
-    let (site, upstream) = (Site::new(), Upstream::start());
+    let (sandbox, upstream) = (Sandbox::new(), Upstream::start());
     let routes =
         format!("[[routes.chat]]\nurl = '{}'\nmodel = 'm'\napi_key_env = 'UPSTREAM_KEY'", upstream.url);
-    let proxy = Process::start(proxy_command(&site, &routes).env("BANDIT_LOG_LEVEL", "trace"));
+    let proxy = Process::start(proxy_command(&sandbox, &routes).env("BANDIT_LOG_LEVEL", "trace"));
     let escaped = UPSTREAM_KEY.replace('/', "\\/").replace('4', "\\u0034");
     for (status, body) in [
         (401, format!(r#"{{"error":{{"message":"Bad key: {UPSTREAM_KEY}. Or sk-up****WXYZ."}}}}"#)),

@@ -60,9 +60,9 @@ fn a_stream_that_breaks_before_its_first_token_leaves_no_trace_in_the_answer() {
 
 #[test]
 fn an_arm_that_stalls_is_cut_off_at_its_timeout() {
-    let (site, first, second) = (Site::new(), Upstream::start(), Upstream::start());
+    let (sandbox, first, second) = (Sandbox::new(), Upstream::start(), Upstream::start());
     let routes = routes(&first, &second).replace("api_key_env", "timeout_s = 0.2\napi_key_env");
-    let proxy = Process::start(&mut proxy_command(&site, &routes));
+    let proxy = Process::start(&mut proxy_command(&sandbox, &routes));
     first.will(|call| {
         if call.request["stream"] == true {
             call.stream(&[event(&chunk("", None))]);

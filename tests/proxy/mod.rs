@@ -43,9 +43,9 @@ fn routes(first: &Upstream, second: &Upstream) -> String {
     )
 }
 
-fn proxy_command(site: &Site, routes: &str) -> Command {
-    std::fs::write(site.path("routes.toml"), routes).unwrap();
-    let mut command = site.command(&["proxy", "routes.toml"]);
+fn proxy_command(sandbox: &Sandbox, routes: &str) -> Command {
+    std::fs::write(sandbox.path("routes.toml"), routes).unwrap();
+    let mut command = sandbox.command(&["proxy", "routes.toml"]);
     command.env("GATEWAY_LISTEN", "127.0.0.1:0").env("UPSTREAM_KEY", UPSTREAM_KEY);
     command
 }
@@ -56,7 +56,7 @@ struct Rig {
     learner: Process,
     first: Upstream,
     second: Upstream,
-    _site: Site,
+    _site: Sandbox,
 }
 
 impl Rig {
@@ -66,13 +66,13 @@ impl Rig {
     }
 
     fn start_with(control: &Value, flags: &[&str]) -> Self {
-        let (site, first, second) = (Site::new(), Upstream::start(), Upstream::start());
-        let learner = site.serve();
+        let (sandbox, first, second) = (Sandbox::new(), Upstream::start(), Upstream::start());
+        let learner = sandbox.serve();
         learner.post("/policy/admin/set", control).ok();
-        let mut command = proxy_command(&site, &routes(&first, &second));
+        let mut command = proxy_command(&sandbox, &routes(&first, &second));
         let proxy = Process::start(command.args(["--learner-url", &learner.url]).args(flags));
         eventually("the proxy is ready", || proxy.get("/readyz").status == 200);
-        Self { proxy, learner, first, second, _site: site }
+        Self { proxy, learner, first, second, _site: sandbox }
     }
 
     /// What the learner holds of a decision, once all has been delivered.

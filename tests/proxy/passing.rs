@@ -94,8 +94,9 @@ fn an_answer_is_rated_by_its_envelope_or_its_id() {
 
 #[test]
 fn a_session_stays_on_its_arm() {
-    let (site, first, second) = (Site::new(), Upstream::start(), Upstream::start());
-    let proxy = Process::start(&mut proxy_command(&site, &routes(&first, &second).replace("weight = 0", "")));
+    let (sandbox, first, second) = (Sandbox::new(), Upstream::start(), Upstream::start());
+    let proxy =
+        Process::start(&mut proxy_command(&sandbox, &routes(&first, &second).replace("weight = 0", "")));
     let arm_of = |session: usize| {
         let client = proxy.with_header("x-pointsman-session", &format!("thread-{session}"));
         label(&client.post(CHAT, &question(false)), "arm").to_owned()
@@ -127,9 +128,9 @@ fn an_upstream_that_has_closed_an_idle_connection_is_not_blamed() {
 
 #[test]
 fn an_upstream_may_refuse_a_large_request_without_reading_it() {
-    let (site, upstream) = (Site::new(), Front::answering(413, "too long"));
+    let (sandbox, upstream) = (Sandbox::new(), Front::answering(413, "too long"));
     let routes = format!("[[routes.chat]]\nurl = '{}'\nmodel = 'm'", upstream.url);
-    let proxy = Process::start(&mut proxy_command(&site, &routes));
+    let proxy = Process::start(&mut proxy_command(&sandbox, &routes));
     for _ in 0..2 {
         let reply = proxy.post(CHAT, &question_with(false, "image", "A".repeat(10_000_000).into()));
         assert_eq!(error(&reply, 413, ""), "too long");
@@ -149,12 +150,12 @@ fn a_large_image_passes_and_a_body_over_the_limit_does_not() {
 
 #[test]
 fn an_https_upstream_must_have_a_trusted_certificate() {
-    let (site, (upstream, certificate)) = (Site::new(), Front::secure());
+    let (sandbox, (upstream, certificate)) = (Sandbox::new(), Front::secure());
     upstream.proxy(|_, path, _| crate::gateway::front::Response::new(200, whole(path, "stop")));
     let routes = format!("[[routes.chat]]\nurl = '{}/azure/?api-version=1'\nmodel = 'm'", upstream.url);
     let ask = |trusted: &str| {
-        std::fs::write(site.path("roots.pem"), trusted).unwrap();
-        let proxy = Process::start(proxy_command(&site, &routes).env("SSL_CERT_FILE", "roots.pem"));
+        std::fs::write(sandbox.path("roots.pem"), trusted).unwrap();
+        let proxy = Process::start(proxy_command(&sandbox, &routes).env("SSL_CERT_FILE", "roots.pem"));
         proxy.post(CHAT, &question(false))
     };
     assert_eq!(ask(&certificate).ok(), whole("/azure/chat/completions?api-version=1", "stop"));

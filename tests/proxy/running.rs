@@ -14,9 +14,10 @@ fn own_learner(proxy: &Process) -> Client {
 
 #[test]
 fn its_own_learner_serves_the_operator_as_any_does() {
-    let site = Site::new().set("BANDIT_API_TOKEN", "for-gateways").set("BANDIT_ADMIN_TOKEN", "for-admins");
+    let sandbox =
+        Sandbox::new().set("BANDIT_API_TOKEN", "for-gateways").set("BANDIT_ADMIN_TOKEN", "for-admins");
     let (first, second) = (Upstream::start(), Upstream::start());
-    let mut command = proxy_command(&site, &routes(&first, &second));
+    let mut command = proxy_command(&sandbox, &routes(&first, &second));
     let proxy = Process::start(command.env("BANDIT_HISTORY_MAX_EVENTS", "5000"));
     let learner = own_learner(&proxy);
     let arm = |proxy: &Client| label(&proxy.post(CHAT, &question(false)), "arm").to_owned();
@@ -28,10 +29,10 @@ fn its_own_learner_serves_the_operator_as_any_does() {
     assert_eq!(learner.with_token("for-gateways").history()["ts2_limit"], 5000);
     assert!(learner.with_token("for-gateways").get("/metrics").text.contains("\nbandit_learner_"));
     assert!(!proxy.get("/metrics").text.contains("\nbandit_learner_"));
-    assert!(site.succeeds(&["status", "--url", &learner.url]).contains("first"));
-    site.succeeds(&["set", "chat", "--arm", "first", "--off", "--url", &learner.url]);
+    assert!(sandbox.succeeds(&["status", "--url", &learner.url]).contains("first"));
+    sandbox.succeeds(&["set", "chat", "--arm", "first", "--off", "--url", &learner.url]);
     eventually("the arm is off", || arm(&proxy) == "second");
-    site.succeeds(&["set", "chat", "--arm", "second", "--off", "--new", "--url", &learner.url]);
+    sandbox.succeeds(&["set", "chat", "--arm", "second", "--off", "--new", "--url", &learner.url]);
     eventually("no arm is left", || proxy.post(CHAT, &question(false)).status != 200);
 
     proxy.stop();
@@ -42,17 +43,17 @@ fn its_own_learner_serves_the_operator_as_any_does() {
 
 #[test]
 fn a_learner_in_the_way_is_pointed_out() {
-    let (site, upstream) = (Site::new(), Upstream::start());
+    let (sandbox, upstream) = (Sandbox::new(), Upstream::start());
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut command = proxy_command(&site, &routes(&upstream, &upstream));
+    let mut command = proxy_command(&sandbox, &routes(&upstream, &upstream));
     let (code, output) = run(command.env("BANDIT_LISTEN", taken.local_addr().unwrap().to_string()));
     assert!(code == Some(1) && output.contains("GATEWAY_LEARNER_URL"), "{output}");
 }
 
 #[test]
 fn a_stop_lets_a_stream_finish_and_its_reward_reach_the_store() {
-    let (site, upstream) = (Site::new(), Upstream::start());
-    let mut command = proxy_command(&site, &routes(&upstream, &upstream));
+    let (sandbox, upstream) = (Sandbox::new(), Upstream::start());
+    let mut command = proxy_command(&sandbox, &routes(&upstream, &upstream));
     let mut proxy = Process::start(command.env("GATEWAY_STATE_DIR", "none").env("GATEWAY_DRAIN_S", "60"));
     (0..10).for_each(|_| _ = proxy.post(CHAT, &question(false)).ok());
     let pieces = dictate(&upstream);
@@ -67,7 +68,7 @@ fn a_stop_lets_a_stream_finish_and_its_reward_reach_the_store() {
     }
     assert!(call.reads("\r\n0\r\n\r\n") && call.seen.contains("the rest"));
     assert!(proxy.wait().success());
-    assert_eq!(site.serve().pulls(), 11);
+    assert_eq!(sandbox.serve().pulls(), 11);
 }
 
 #[test]
@@ -88,15 +89,15 @@ fn at_the_deadline_streams_are_cut_and_one_that_was_whole_still_counts() {
 
 #[test]
 fn requests_are_served_while_the_learner_is_down_and_their_rewards_outlive_a_kill() {
-    let (site, upstream, front) = (Site::new(), Upstream::start(), Front::new());
-    let mut command = proxy_command(&site, &routes(&upstream, &upstream));
+    let (sandbox, upstream, front) = (Sandbox::new(), Upstream::start(), Front::new());
+    let mut command = proxy_command(&sandbox, &routes(&upstream, &upstream));
     let proxy = Process::start(command.env("GATEWAY_LEARNER_URL", &front.url));
     proxy.get("/readyz").refused(503, "store_unavailable");
     (0..10).for_each(|number| assert_eq!(proxy.post(CHAT, &question(number % 2 == 0)).status, 200));
     proxy.kill();
-    assert!(!site.path("learner.db").exists());
+    assert!(!sandbox.path("learner.db").exists());
 
-    let learner = site.serve();
+    let learner = sandbox.serve();
     front.lead_to(&learner);
     let _proxy = Process::start(&mut command);
     eventually("the rewards arrive", || learner.pulls() == 10);
@@ -105,8 +106,8 @@ fn requests_are_served_while_the_learner_is_down_and_their_rewards_outlive_a_kil
 
 #[test]
 fn a_full_queue_of_rewards_fails_no_request() {
-    let (site, upstream, nowhere) = (Site::new(), Upstream::start(), Front::new());
-    let mut command = proxy_command(&site, &routes(&upstream, &upstream));
+    let (sandbox, upstream, nowhere) = (Sandbox::new(), Upstream::start(), Front::new());
+    let mut command = proxy_command(&sandbox, &routes(&upstream, &upstream));
     let proxy = Process::start(command.args(["--learner-url", &nowhere.url, "--queue-capacity", "1"]));
     for _ in 0..3 {
         assert!(label(&proxy.post(CHAT, &question(false)), "envelope").starts_with("v3"));

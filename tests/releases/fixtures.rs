@@ -23,9 +23,9 @@ fn every_released_format_opens_whole() {
     for store in stores {
         let expected: Value =
             serde_json::from_slice(&fs::read(store.with_extension("json")).unwrap()).unwrap();
-        let site = Site::sqlite().window(315_360_000, 0);
-        fs::copy(&store, &site.db).unwrap();
-        let learner = site.serve();
+        let sandbox = Sandbox::sqlite().window(315_360_000, 0);
+        fs::copy(&store, &sandbox.db).unwrap();
+        let learner = sandbox.serve();
         assert_same_evidence(&learner.keys(), &expected["keys"]);
         if let Some(usage) = expected.get("usage") {
             assert_eq!(all_usage(&learner)["rows"], *usage);
@@ -42,22 +42,23 @@ fn every_released_format_opens_whole() {
         // A rating that waited, and one that is revised, must move the arms as they did when it was written.
         learner.batch(expected["later"].as_array().unwrap());
         assert_same_evidence(&learner.keys(), &expected["later_keys"]);
-        site.succeeds(&["check"]);
+        sandbox.succeeds(&["check"]);
     }
 }
 
 #[test]
 #[ignore = "writes the fixture of a new store format: cargo test write_fixture -- --ignored"]
 fn write_fixture() {
-    let site = Site::sqlite().window(315_360_000, 0);
-    let (learner, compacted) = (site.serve(), completion("compacted", FIXTURE_MS - 86_400_000, "small", 1.0));
+    let sandbox = Sandbox::sqlite().window(315_360_000, 0);
+    let (learner, compacted) =
+        (sandbox.serve(), completion("compacted", FIXTURE_MS - 86_400_000, "small", 1.0));
     learner.send(&compacted).ok();
     learner.stop();
-    let learner = site.serve_with(&["--history-window-s", "1"]);
-    eventually("it is compacted", || site.rows() == 0);
+    let learner = sandbox.serve_with(&["--history-window-s", "1"]);
+    eventually("it is compacted", || sandbox.rows() == 0);
     learner.stop();
 
-    let learner = site.serve();
+    let learner = sandbox.serve();
     learner
         .post("/policy/admin/reset", &json!({"key": "warm", "arm": "a", "prior": {"alpha": 30, "beta": 10}}))
         .ok();
@@ -79,10 +80,10 @@ fn write_fixture() {
         learner.batch(&events).into_iter().zip(events).map(|(ack, event)| [event, ack]).collect();
     // A stop saves the sums of usage.
     learner.stop();
-    let learner = site.serve();
+    let learner = sandbox.serve();
     let usage = all_usage(&learner)["rows"].take();
     let (keys, watermark_ms) = (learner.keys(), learner.history()["watermark_ms"].take());
-    let summary = site.succeeds(&["backup", "fixture.db"]);
+    let summary = sandbox.succeeds(&["backup", "fixture.db"]);
     let later = [rating("rated", at_ms, 2, 0.0), completion("waits", at_ms, "b", 0.5)];
     learner.batch(&later);
     let expected = json!({
@@ -90,6 +91,6 @@ fn write_fixture() {
         "usage": usage, "later": later, "later_keys": learner.keys(),
     });
     let store = Path::new(FIXTURES).join(format!("format-{}.db", summary.split_whitespace().last().unwrap()));
-    fs::write(&store, fs::read(site.path("fixture.db")).unwrap()).unwrap();
+    fs::write(&store, fs::read(sandbox.path("fixture.db")).unwrap()).unwrap();
     fs::write(store.with_extension("json"), format!("{expected}\n")).unwrap();
 }

@@ -21,8 +21,8 @@ fn previous(current: Command) -> Command {
     command
 }
 
-fn previous_learner(site: &Site) -> Process {
-    let learner = Process::start(&mut previous(site.command(&["serve"])));
+fn previous_learner(sandbox: &Sandbox) -> Process {
+    let learner = Process::start(&mut previous(sandbox.command(&["serve"])));
     learner.await_writer();
     learner
 }
@@ -30,8 +30,8 @@ fn previous_learner(site: &Site) -> Process {
 #[test]
 #[ignore = "needs the previous release"]
 fn its_store_opens_whole_and_is_then_closed_to_it() {
-    let (site, at_ms) = (Site::new(), now_ms());
-    let old = previous_learner(&site);
+    let (sandbox, at_ms) = (Sandbox::new(), now_ms());
+    let old = previous_learner(&sandbox);
     let mut events = mixed(5, 20_000, at_ms);
     events.extend(
         [completion("rated", at_ms, "a", 0.5), rating("rated", at_ms, 1, 0.6)]
@@ -41,9 +41,9 @@ fn its_store_opens_whole_and_is_then_closed_to_it() {
     let (keys, changes) = (old.keys(), old.get("/policy/report").ok()["changes"].take());
     assert!(changes.as_array().is_some_and(|changes| !changes.is_empty()));
     old.kill();
-    assert!(site.succeeds(&["check"]).contains("format 1"));
+    assert!(sandbox.succeeds(&["check"]).contains("format 1"));
 
-    let learner = site.serve();
+    let learner = sandbox.serve();
     assert_same_evidence(&learner.keys(), &keys);
     let undescribed = |change: &Value| with(with(change.clone(), "from", Value::Null), "to", Value::Null);
     assert_eq!(
@@ -65,43 +65,43 @@ fn its_store_opens_whole_and_is_then_closed_to_it() {
     let (upgraded, mut learner) = (learner.keys(), learner);
     let progress = "SELECT count(*) FROM schema_meta WHERE key = 'unsealed_from_row' AND value";
     for reached in ["NOT LIKE '-%'", "= 'null'"] {
-        eventually("resealing advances", || site.sql().number(&format!("{progress} {reached}")) == 1);
+        eventually("resealing advances", || sandbox.sql().number(&format!("{progress} {reached}")) == 1);
         learner.kill();
-        site.succeeds(&["check"]);
-        learner = site.serve();
+        sandbox.succeeds(&["check"]);
+        learner = sandbox.serve();
     }
     assert_eq!(learner.batch(&events), acks);
     learner.kill();
-    assert!(site.succeeds(&["check"]).contains("format 2"));
-    let (code, output) = run(&mut previous(site.command(&["serve"])));
+    assert!(sandbox.succeeds(&["check"]).contains("format 2"));
+    let (code, output) = run(&mut previous(sandbox.command(&["serve"])));
     assert!(code == Some(1) && output.contains("needs a newer learner"), "{output}");
-    assert_eq!(site.serve().keys(), upgraded);
+    assert_eq!(sandbox.serve().keys(), upgraded);
 }
 
 #[test]
 #[ignore = "needs the previous release"]
 fn it_runs_again_on_the_copy_that_the_upgrade_kept() {
-    let site = Site::sqlite();
-    let old = previous_learner(&site);
+    let sandbox = Sandbox::sqlite();
+    let old = previous_learner(&sandbox);
     old.batch(&mixed(6, 500, now_ms()));
     let keys = old.keys();
     old.stop();
     // Copying reads the store, and must not upgrade it.
-    site.succeeds(&["copy", "learner.db", "copy.db"]);
-    assert!(site.succeeds(&["check"]).contains("format 1"));
-    assert_same_evidence(&site.serve_with(&["--db", "copy.db"]).keys(), &keys);
+    sandbox.succeeds(&["copy", "learner.db", "copy.db"]);
+    assert!(sandbox.succeeds(&["check"]).contains("format 1"));
+    assert_same_evidence(&sandbox.serve_with(&["--db", "copy.db"]).keys(), &keys);
 
-    site.serve().stop();
-    let (code, output) = run(&mut previous(site.command(&["restore", "learner.db.format-1"])));
+    sandbox.serve().stop();
+    let (code, output) = run(&mut previous(sandbox.command(&["restore", "learner.db.format-1"])));
     assert_eq!(code, Some(0), "{output}");
-    assert_eq!(previous_learner(&site).keys(), keys);
+    assert_eq!(previous_learner(&sandbox).keys(), keys);
 }
 
 #[test]
 #[ignore = "needs the previous release"]
 fn its_sidecar_routes_by_this_learner_and_shares_tickets_and_envelopes_with_this_one() {
-    let site = Site::new();
-    let learner = site.serve();
+    let sandbox = Sandbox::new();
+    let learner = sandbox.serve();
     let measured =
         |number| with(completion(&format!("good-{number}"), now_ms(), "large", 1.0), "latency_ms", 400);
     learner.batch(
@@ -126,8 +126,8 @@ fn its_sidecar_routes_by_this_learner_and_shares_tickets_and_envelopes_with_this
 #[test]
 #[ignore = "needs the previous release"]
 fn rewards_wait_while_the_learner_is_the_older_one() {
-    let (site, front) = (Site::new(), crate::gateway::front::Front::new());
-    let (old, sidecar) = (previous_learner(&site), sidecar(&front.url, &[]));
+    let (sandbox, front) = (Sandbox::new(), crate::gateway::front::Front::new());
+    let (old, sidecar) = (previous_learner(&sandbox), sidecar(&front.url, &[]));
     front.lead_to(&old);
     await_parameters(&sidecar);
     for _ in 0..20 {
@@ -140,7 +140,7 @@ fn rewards_wait_while_the_learner_is_the_older_one() {
 
     front.lead_nowhere();
     old.stop();
-    let learner = site.serve();
+    let learner = sandbox.serve();
     front.lead_to(&learner);
     await_delivery(&sidecar);
     assert_eq!(learner.pulls(), 20);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use super::{Site, now_ms};
+use super::{Sandbox, now_ms};
 
 pub const KILL: i64 = 0;
 pub const IO_ERROR: i64 = 5;
@@ -36,7 +36,7 @@ static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
 
 pub struct Faults(File);
 
-impl Site {
+impl Sandbox {
     /// Runs every later command under these faults, of which none is active yet.
     pub fn with_faults(self) -> (Self, Faults) {
         let path = self.path("faults");

@@ -8,7 +8,7 @@ pub mod faults;
 mod load;
 mod process;
 pub mod relay;
-mod site;
+mod sandbox;
 #[cfg(target_os = "linux")]
 pub mod sockets;
 mod sql;
@@ -20,7 +20,7 @@ pub use client::{Client, Reply, ack, repeated};
 pub use events::*;
 pub use load::{StopOnDrop, under_load};
 pub use process::{Process, command, run};
-pub use site::Site;
+pub use sandbox::Sandbox;
 pub use sql::Sql;
 
 /// Long enough for a loaded machine; a test that passes never waits it out.

@@ -4,7 +4,7 @@ use sqlx::{
 };
 use tokio::runtime::{Builder, Runtime};
 
-use super::{PATIENCE, Site};
+use super::{PATIENCE, Sandbox};
 
 /// An outsider's connection to a store, as an operator's shell would be.
 pub struct Sql {
@@ -92,7 +92,7 @@ impl Drop for Sql {
     }
 }
 
-impl Site {
+impl Sandbox {
     pub fn sql(&self) -> Sql {
         Sql::open(&self.db)
     }

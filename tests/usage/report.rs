@@ -2,15 +2,15 @@
 
 use super::*;
 
-fn report(site: &Site, learner: &Client, arguments: &[&str]) -> String {
-    site.succeeds(&[&["report", "--url", &learner.url], arguments].concat())
+fn report(sandbox: &Sandbox, learner: &Client, arguments: &[&str]) -> String {
+    sandbox.succeeds(&[&["report", "--url", &learner.url], arguments].concat())
 }
 
 #[test]
 fn it_reads_like_an_answer_and_says_when_there_are_too_few_to_tell() {
-    let (site, at_ms) = (Site::new(), recent_step_ms());
-    let learner = site.serve();
-    assert_eq!(report(&site, &learner, &[]), "Nothing was served in this time.\n");
+    let (sandbox, at_ms) = (Sandbox::new(), recent_step_ms());
+    let learner = sandbox.serve();
+    assert_eq!(report(&sandbox, &learner, &[]), "Nothing was served in this time.\n");
     let decision = |number: u64| {
         let (id, at_ms) = (number.to_string(), at_ms - number % 7 * STEP_MS);
         let (arm, choice, price) =
@@ -20,11 +20,11 @@ fn it_reads_like_an_answer_and_says_when_there_are_too_few_to_tell() {
     };
     let send = |decisions: u64| learner.batch(&Vec::from_iter((0..decisions).flat_map(decision)));
     send(4);
-    assert!(report(&site, &learner, &[]).starts_with("There is no control group"));
+    assert!(report(&sandbox, &learner, &[]).starts_with("There is no control group"));
     send(40);
-    assert!(report(&site, &learner, &[]).starts_with("There are too few to tell"));
+    assert!(report(&sandbox, &learner, &[]).starts_with("There are too few to tell"));
     send(2_310);
-    let text = report(&site, &learner, &["chat", "--since", "7d"]);
+    let text = report(&sandbox, &learner, &["chat", "--since", "7d"]);
     let lines = Vec::from_iter(text.lines());
     assert!(
         lines[0].starts_with("Learned routing cost 60% less (58 to 62) and was rated no differently (−"),
@@ -34,19 +34,19 @@ fn it_reads_like_an_answer_and_says_when_there_are_too_few_to_tell() {
     let small = Vec::from_iter(lines[lines.len() - 2].split_whitespace());
     assert_eq!(small[..5], ["small", "80.0%", "1,848", "0.0%", "$7.39"], "{text}");
 
-    let json: Value = report(&site, &learner, &["--json"]).parse().unwrap();
+    let json: Value = report(&sandbox, &learner, &["--json"]).parse().unwrap();
     assert_eq!(json["comparison"], usage(&learner, "")["comparison"]);
     assert!(json["summary"].as_str().unwrap().starts_with(lines[0]));
-    site.fails(&["report", "chta", "--url", &learner.url], "the nearest is \"chat\"");
+    sandbox.fails(&["report", "chta", "--url", &learner.url], "the nearest is \"chat\"");
 }
 
 #[test]
 fn its_csv_holds_no_formula() {
-    let (site, at_ms) = (Site::new(), recent_step_ms());
-    let learner = site.serve();
+    let (sandbox, at_ms) = (Sandbox::new(), recent_step_ms());
+    let learner = sandbox.serve();
     let arms = [" +1", "-2", "=A1&\"x\"", "@x", "a,b", "a;=1", "gpt-4o"];
     learner.batch(&arms.map(|arm| measured(completion(arm, at_ms, arm, 1.0), 400.0, 0.002)));
-    let text = report(&site, &learner, &["--csv", "--step", "5m"]);
+    let text = report(&sandbox, &learner, &["--csv", "--step", "5m"]);
     let mut reader = csv::Reader::from_reader(text.as_bytes());
     let rows: Vec<BTreeMap<String, String>> = reader.deserialize().map(Result::unwrap).collect();
     let found = Vec::from_iter(rows.iter().map(|row| &row["arm"]));

@@ -6,8 +6,8 @@ use super::*;
 
 #[test]
 fn every_event_counts_once_however_often_it_is_sent() {
-    let (site, events) = (Site::new(), traffic(1, 3_000));
-    let learner = site.serve();
+    let (sandbox, events) = (Sandbox::new(), traffic(1, 3_000));
+    let learner = sandbox.serve();
     learner.batch(&events[..2_000]);
     assert_adds_up(&learner, &events[..2_000]);
     learner.batch(&events);
@@ -23,8 +23,8 @@ fn every_event_counts_once_however_often_it_is_sent() {
 
 #[test]
 fn a_stale_rating_counts_and_neither_a_reset_nor_a_delete_takes_anything_away() {
-    let (site, at_ms) = (Site::new(), recent_step_ms());
-    let learner = site.serve();
+    let (sandbox, at_ms) = (Sandbox::new(), recent_step_ms());
+    let learner = sandbox.serve();
     let events = [
         completion("one", at_ms, "small", 1.0),
         completion("two", at_ms, "small", 1.0),
@@ -42,7 +42,7 @@ fn a_stale_rating_counts_and_neither_a_reset_nor_a_delete_takes_anything_away() 
 
 #[test]
 fn a_key_covers_its_family_under_any_recipe_and_no_other_key() {
-    let (site, at_ms) = (Site::new(), recent_step_ms());
+    let (sandbox, at_ms) = (Sandbox::new(), recent_step_ms());
     let keyed = |key: &str| with(completion(key, at_ms, "small", 1.0), "key", key);
     let mut events =
         Vec::from(["chat", "chat/a/b/c/d", "chat0", "chatter", "cha", "chat@example"].map(keyed));
@@ -57,17 +57,17 @@ fn a_key_covers_its_family_under_any_recipe_and_no_other_key() {
         }
         assert_eq!(usage(learner, "")["total"]["completions"], events.len());
     };
-    let learner = site.serve();
+    let learner = sandbox.serve();
     learner.batch(&events);
     check(&learner);
     learner.stop();
-    check(&site.serve());
+    check(&sandbox.serve());
 }
 
 #[test]
 fn rows_go_by_decision_time_and_give_percentiles() {
-    let (site, start_ms) = (Site::new(), recent_step_ms() - 4 * STEP_MS);
-    let learner = site.serve();
+    let (sandbox, start_ms) = (Sandbox::new(), recent_step_ms() - 4 * STEP_MS);
+    let learner = sandbox.serve();
     let event = |number: u64| {
         let at_ms = start_ms + number % 4 * STEP_MS + number;
         measured(completion(&number.to_string(), at_ms, "small", 1.0), (number + 1) as f64, 0.002)
@@ -93,8 +93,8 @@ fn rows_go_by_decision_time_and_give_percentiles() {
 
 #[test]
 fn the_comparison_takes_only_the_keys_and_steps_that_hold_both_groups() {
-    let (site, at_ms) = (Site::new(), recent_step_ms());
-    let learner = site.serve();
+    let (sandbox, at_ms) = (Sandbox::new(), recent_step_ms());
+    let learner = sandbox.serve();
     let groups = [
         ("dear", at_ms, "control", 0.1, 300),
         ("dear", at_ms, "guarded", 0.1, 100),
@@ -121,8 +121,8 @@ fn the_comparison_takes_only_the_keys_and_steps_that_hold_both_groups() {
 
 #[test]
 fn an_answer_is_bounded_in_arms_and_a_bad_query_is_named() {
-    let (site, at_ms) = (Site::new(), recent_step_ms());
-    let learner = site.serve();
+    let (sandbox, at_ms) = (Sandbox::new(), recent_step_ms());
+    let learner = sandbox.serve();
     let event = |number: usize| {
         let name = number.to_string();
         with(completion(&name, at_ms, &name, 1.0), "key", format!("key-{}", number % 10))

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use clap::{Args, Parser};
 use pointsman_http::Prometheus;
-use pointsman_proxy::{ProxyRoutes, RouteTable, Timeouts};
+use pointsman_proxy::{ProxyApi, RouteTable, Timeouts};
 use tokio::runtime::Runtime;
 
 use crate::gateway_settings::{GatewaySettings, span};
@@ -110,7 +110,7 @@ impl Proxy {
         let prometheus = Prometheus::install()?.narrowed_to("gateway_");
         let server = self.gateway.bind(self.listen)?;
         let gateway = self.gateway.start(learner_urls)?;
-        let routes = ProxyRoutes::new(table, gateway.clone(), prometheus)?;
+        let routes = ProxyApi::new(table, gateway.clone(), prometheus)?;
         let mut greeting = format!("listening on http://{}\n", server.address()?);
         if self.learner_url.is_none() {
             greeting += &format!("the learner and its dashboard are at {learner_urls}\n");

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use pointsman_http::{Prometheus, SidecarRoutes};
+use pointsman_http::{Prometheus, SidecarApi};
 
 use crate::gateway_settings::GatewaySettings;
 use crate::{settings, signals};
@@ -45,7 +45,7 @@ impl Sidecar {
         let server = self.gateway.bind(self.listen)?;
         let gateway = self.gateway.start(&self.learner_url)?;
         let _ = writeln!(stdout(), "listening on http://{}", server.address()?);
-        server.serve(SidecarRoutes::new(gateway.clone(), prometheus), stop, CALLS_DRAIN).await;
+        server.serve(SidecarApi::new(gateway.clone(), prometheus), stop, CALLS_DRAIN).await;
         self.gateway.stop(&gateway).await;
         Ok(())
     }

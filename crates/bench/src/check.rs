@@ -41,7 +41,7 @@ pub struct Plan {
     pub retention_s: u64,
 }
 
-struct Tally {
+struct Counts {
     accepted: u64,
     observations: u64,
     duplicates: u64,
@@ -83,21 +83,23 @@ pub async fn check_host(
     let learner = Scratch::start(binary, folder.path().join("scratch.db"), &FLAGS)?;
     let idle_bytes = resident_bytes(learner.id());
     let latency_us = Histogram::new(3).expect("three digits are within its range");
-    let tally = RefCell::new(Tally { accepted: 0, observations: 0, duplicates: 0, too_late: 0, latency_us });
+    let counts =
+        RefCell::new(Counts { accepted: 0, observations: 0, duplicates: 0, too_late: 0, latency_us });
     let started = Instant::now();
-    let senders = (0..plan.connections).map(|seed| send(learner.address, seed as u64, plan, started, &tally));
+    let senders =
+        (0..plan.connections).map(|seed| send(learner.address, seed as u64, plan, started, &counts));
     let sent = async { try_join_all(senders).await.map(|_| started.elapsed()) };
     let (elapsed, peaks) = try_join(sent, watch(&learner, plan, started, progress)).await?;
 
-    let tally = tally.into_inner();
+    let counts = counts.into_inner();
     let Parameters { sequence, keys, history, .. } =
         Connection::open(learner.address).await?.get(LearnerCall::Parameters.endpoint().path).await?;
     let pulls = keys.values().flat_map(|key| key.arms.values()).map(|arm| arm.pulls).sum();
     let compacted = history.maintenance.compacted_events;
     for (what, found, sent) in [
-        ("the sequence", sequence, tally.accepted),
-        ("the sum of pulls", pulls, tally.observations),
-        ("stored plus compacted", history.ts2_events + compacted, tally.accepted),
+        ("the sequence", sequence, counts.accepted),
+        ("the sum of pulls", pulls, counts.observations),
+        ("stored plus compacted", history.ts2_events + compacted, counts.accepted),
     ] {
         if found != sent {
             return Err(BenchError::Miscount(format!("{what} is {found}, but {sent} were acknowledged")));
@@ -108,12 +110,12 @@ pub async fn check_host(
     let memory =
         peaks.resident_bytes.zip(idle_bytes).map(|(peak, idle)| per_event(peak.saturating_sub(idle)));
     let [p50, p99, max] =
-        [0.5, 0.99, 1.0].map(|quantile| tally.latency_us.value_at_quantile(quantile) as f64 / 1000.0);
+        [0.5, 0.99, 1.0].map(|quantile| counts.latency_us.value_at_quantile(quantile) as f64 / 1000.0);
     Ok(Findings {
-        events_per_second: (tally.accepted + tally.duplicates) as f64 / elapsed.as_secs_f64(),
-        accepted: tally.accepted,
-        duplicates: tally.duplicates,
-        too_late: tally.too_late,
+        events_per_second: (counts.accepted + counts.duplicates) as f64 / elapsed.as_secs_f64(),
+        accepted: counts.accepted,
+        duplicates: counts.duplicates,
+        too_late: counts.too_late,
         compacted,
         latency_ms: Latency { p50, p99, max },
         peak_events: peaks.events,
@@ -129,7 +131,7 @@ async fn send(
     seed: u64,
     plan: Plan,
     started: Instant,
-    tally: &RefCell<Tally>,
+    counts: &RefCell<Counts>,
 ) -> Result<(), BenchError> {
     let (mut connection, mut mix) = (Connection::open(address).await?, Mix::new(Decisions::new(seed, 20, 8)));
     while started.elapsed() < plan.duration {
@@ -137,8 +139,8 @@ async fn send(
         let (events, retries): (Vec<_>, Vec<_>) = (0..plan.batch).map(|_| mix.next(now_ms)).unzip();
         let (request, sent) = (rewards_request(&events), Instant::now());
         let (status, body) = connection.http(&request).await?;
-        let mut tally = tally.borrow_mut();
-        let _ = tally.latency_us.record(sent.elapsed().as_micros() as u64);
+        let mut counts = counts.borrow_mut();
+        let _ = counts.latency_us.record(sent.elapsed().as_micros() as u64);
         let answers = match (status, plan.batch) {
             (200 | 410, 1) => vec![serde_json::from_slice(body)?],
             (200, _) => serde_json::from_slice::<Answers>(body)?.results,
@@ -147,11 +149,11 @@ async fn send(
         for ((event, is_retry), answer) in events.iter().zip(retries).zip(answers) {
             match (answer.duplicate, is_retry) {
                 (Some(false), false) => {
-                    tally.accepted += 1;
-                    tally.observations += u64::from(event.signal.observation().is_some());
+                    counts.accepted += 1;
+                    counts.observations += u64::from(event.signal.observation().is_some());
                 }
-                (Some(true), true) => tally.duplicates += 1,
-                (None, _) if answer.reason == Some(Reason::OutsideHistoryWindow) => tally.too_late += 1,
+                (Some(true), true) => counts.duplicates += 1,
+                (None, _) if answer.reason == Some(Reason::OutsideHistoryWindow) => counts.too_late += 1,
                 (duplicate, _) => {
                     let wrong = format!(
                         "an event (retry: {is_retry}) got duplicate: {duplicate:?}, reason: {:?}",

@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout};
 use crate::arm_metrics::ArmMetrics;
 use crate::clock::WatchedClock;
 use crate::feed::Feed;
-use crate::published::Published;
+use crate::published::Publisher;
 use crate::queue::{Lookup, Queue, Reply, unavailable};
 use crate::state::{Transition, WriterState};
 use crate::usage::MOST_READINGS;
@@ -20,7 +20,7 @@ pub(crate) struct Shared {
     pub settings: Settings,
     pub clock: WatchedClock,
     pub queue: Queue,
-    pub published: Arc<Published>,
+    pub published: Arc<Publisher>,
     pub feed: Feed,
     pub status: Mutex<Status>,
     pub arm_metrics: Mutex<ArmMetrics>,
@@ -54,7 +54,7 @@ impl Shared {
             settings,
             clock: WatchedClock::new(clock, settings.window),
             queue: Queue::default(),
-            published: Arc::new(Published::new(settings.weights)),
+            published: Arc::new(Publisher::new(settings.weights)),
             feed: Feed::new(),
             status: Mutex::new(Status { history, ..Status::default() }),
             arm_metrics: Mutex::new(ArmMetrics::new(settings.metrics_arms)),

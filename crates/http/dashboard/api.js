@@ -79,7 +79,7 @@ export const set = (change, adminToken) =>
 export const decision = (id) => call(`policy/decisions/${encodeURIComponent(id)}`);
 
 /** @returns {Promise<string>} why the store cannot commit; empty if it can */
-export async function storeTrouble() {
+export async function storeFailure() {
   try {
     await call("readyz");
     return "";

@@ -47,8 +47,8 @@ function showBoard() {
 }
 
 function showLive() {
-  const { latest, found, meter, storeTrouble } = watcher;
-  if (latest && found.latest) renderHealth(latest.history, found.latest, meter, storeTrouble.latest);
+  const { latest, found, meter, storeFailure } = watcher;
+  if (latest && found.latest) renderHealth(latest.history, found.latest, meter, storeFailure.latest);
   byId("board").hidden = false;
   document.body.classList.remove("stale");
   showBoard();

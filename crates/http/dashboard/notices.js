@@ -19,8 +19,8 @@ export function renderState(level, text, notices) {
   render(byId("notices"), ...notices.map(notice));
 }
 
-/** @type {(history: History, overview: Overview, meter: Meter, storeTrouble?: string) => void} */
-export function renderHealth(history, overview, meter, storeTrouble) {
+/** @type {(history: History, overview: Overview, meter: Meter, storeFailure?: string) => void} */
+export function renderHealth(history, overview, meter, storeFailure) {
   const refused = ongoing(history);
   const refusesAll = refused.some(({ lastMs }) => lastMs > meter.lastAcceptedMs + 1000);
   const refusalNotices = refused.map(({ cause, remedy, total, lastMs }) => ({
@@ -29,7 +29,7 @@ export function renderHealth(history, overview, meter, storeTrouble) {
     text: `${count(total)} so far, the last ${ago(lastMs, history.clock.now_ms)}. ${remedy}`,
   }));
   const notices = [
-    storeTrouble ? { level: "bad", title: "The store cannot commit:", text: storeTrouble } : false,
+    storeFailure ? { level: "bad", title: "The store cannot commit:", text: storeFailure } : false,
     ...refusalNotices,
     ...limitNotices(history, overview, meter),
     ...faultNotices(history),

@@ -24,7 +24,7 @@ export class Watcher {
     (/** @type {string | undefined} */ key, /** @type {Range} */ range) => api.usage(key, range, this.nowMs),
     5000,
   );
-  storeTrouble = new Reading(api.storeTrouble, 5000);
+  storeFailure = new Reading(api.storeFailure, 5000);
   /** @type {{ key?: string, series?: Series, changes: Change[] }} the key of the last poll, and its report's changes */
   followed = { changes: [] };
   /** @type {Map<string, Palette>} */
@@ -72,6 +72,6 @@ export class Watcher {
   refreshDetails() {
     const key = linkedKey();
     const family = key ? [this.family.refresh(key)] : [];
-    return [...family, this.usage.refresh(...this.usageSubject), this.storeTrouble.refresh()];
+    return [...family, this.usage.refresh(...this.usageSubject), this.storeFailure.refresh()];
   }
 }

@@ -7,7 +7,7 @@ mod prometheus;
 mod server;
 mod sidecar;
 
-pub use learner::{Learner, LearnerRoutes, RunError};
+pub use learner::{Learner, LearnerApi, RunError};
 pub use prometheus::Prometheus;
-pub use server::{Call, Entry, Guard, Relay, Reply, Routes, Server, Token};
-pub use sidecar::SidecarRoutes;
+pub use server::{Api, Call, Entry, Guard, Relay, Reply, Server, Token};
+pub use sidecar::SidecarApi;

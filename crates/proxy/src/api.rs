@@ -4,7 +4,7 @@ use bytes::Bytes;
 use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::{HeaderMap, StatusCode};
 use pointsman_gateway::{ConfigError, Gateway, Moment, Reason, Refusal};
-use pointsman_http::{Call, Entry, Prometheus, Relay, Reply, Routes, SidecarRoutes};
+use pointsman_http::{Api, Call, Entry, Prometheus, Relay, Reply, SidecarApi};
 use pointsman_protocol::fields::{NAME_RULE, is_name};
 use pointsman_protocol::{Access, CommonCall, Method, Name, SidecarCall};
 use serde_json::json;
@@ -34,14 +34,14 @@ fn is_sidecars(path: &str) -> bool {
 }
 
 /// The proxy's API.
-pub struct ProxyRoutes {
+pub struct ProxyApi {
     routes: LiveRoutes,
     gateway: Gateway,
-    sidecar: SidecarRoutes,
+    sidecar: SidecarApi,
     models: Bytes,
 }
 
-impl ProxyRoutes {
+impl ProxyApi {
     /// Serves `table` through this gateway.
     ///
     /// # Errors
@@ -54,7 +54,7 @@ impl ProxyRoutes {
             (LiveRoutes::new(table).map_err(ConfigError::Roots)?, Moment::now().unix_ms / 1000);
         let model = |id| json!({"id": id, "object": "model", "created": created, "owned_by": "pointsman"});
         let models = json!({"object": "list", "data": routes.names().map(model).collect::<Vec<_>>()});
-        let sidecar = SidecarRoutes::new(gateway.clone(), prometheus);
+        let sidecar = SidecarApi::new(gateway.clone(), prometheus);
         Ok(Self { routes, gateway, sidecar, models: models.to_string().into() })
     }
 
@@ -143,7 +143,7 @@ fn refused(refusal: Refusal, code: &str) -> Reply {
     reply.with_status(status).with_header(header::CONTENT_TYPE, JSON)
 }
 
-impl Routes for ProxyRoutes {
+impl Api for ProxyApi {
     const RELAY: Option<Relay> = Some(Relay {
         exposed_headers: "x-pointsman-arm, x-pointsman-decision-id, x-pointsman-envelope, x-request-id, \
                           retry-after, retry-after-ms",

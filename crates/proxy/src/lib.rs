@@ -1,7 +1,7 @@
 //! A small gateway for any OpenAI-compatible client, in front of any OpenAI-compatible upstreams.
 //!
 //! It routes, measures and reports, and translates nothing: a request's bytes go upstream with only `model`
-//! replaced, and an answer's come back as they are. Read a [`RouteTable`], and serve [`ProxyRoutes`] with a
+//! replaced, and an answer's come back as they are. Read a [`RouteTable`], and serve [`ProxyApi`] with a
 //! [`pointsman_http::Server`].
 
 mod answer;
@@ -20,7 +20,7 @@ mod stream;
 mod table;
 mod upstream;
 
-pub use api::ProxyRoutes;
+pub use api::ProxyApi;
 pub use routes_file::RoutesError;
 pub use table::{RouteTable, Timeouts};
 

@@ -9,7 +9,7 @@ use pointsman_protocol::{
 };
 use ring::digest::{Context as Digest, SHA256};
 
-use crate::history::{Context, History};
+use crate::history::{Context, KnownRecords};
 use crate::{
     Changes, ControlChange, Counters, FamilyState, FirstRating, KeyState, Limits, RatingChange, Record,
     Registry, refusals,
@@ -22,7 +22,7 @@ pub struct Draft<'a> {
     limits: Limits,
     gate: Gate<'a>,
     room: Room,
-    history: History,
+    history: KnownRecords,
     rating_changes: Vec<RatingChange>,
     pub(crate) touched: HashMap<Name, KeyState>,
     pub(crate) touched_families: HashMap<Name, FamilyState>,
@@ -50,7 +50,7 @@ impl Registry {
             limits,
             gate,
             room,
-            history: History::new(events),
+            history: KnownRecords::new(events),
             rating_changes: Vec::new(),
             touched: HashMap::with_capacity(events.min(self.keys.len())),
             touched_families: HashMap::new(),

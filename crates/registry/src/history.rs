@@ -8,7 +8,7 @@ use crate::{Pull, RatingPlace, Record};
 
 /// The records that a draft can see: those fetched for it, then those that it has accepted.
 #[derive(Debug)]
-pub(crate) struct History {
+pub(crate) struct KnownRecords {
     records: Vec<Record>,
     fetched: usize,
     hasher: DefaultHashBuilder,
@@ -45,7 +45,7 @@ pub(crate) struct Served {
     pub sequence: u64,
 }
 
-impl History {
+impl KnownRecords {
     pub fn new(expected: usize) -> Self {
         let (records, by_id) = (Vec::with_capacity(expected), HashTable::with_capacity(expected));
         Self { records, fetched: 0, hasher: Default::default(), by_id }

@@ -4,7 +4,7 @@
 use pointsman_protocol::{Choice, Event, Name, Signal};
 
 use crate::Record;
-use crate::history::{Context, History};
+use crate::history::{Context, KnownRecords};
 
 /// One decision's rating gives way to another.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,7 +24,7 @@ pub struct RatingChange {
 impl RatingChange {
     /// What these records did when they were accepted. `stored` must hold every record of their decisions.
     pub fn replay(records: &[&Record], stored: Vec<Record>) -> Vec<Self> {
-        let mut history = History::new(0);
+        let mut history = KnownRecords::new(0);
         history.replace_fetched(stored);
         let change = |Record { event, sequence, .. }: &Record| {
             Self::of(event, &history.context_before(event, *sequence))

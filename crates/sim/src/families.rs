@@ -11,8 +11,8 @@ use crate::router::{Outcome, Router, score};
 use crate::{Delays, Method, Random};
 
 const KEYS: usize = 100;
-/// A trouble lasts from 40% to 50% of a run.
-const TROUBLE: [f64; 2] = [0.4, 0.5];
+/// An incident lasts from 40% to 50% of a run.
+const INCIDENT: [f64; 2] = [0.4, 0.5];
 const RATED_SHARE: f64 = 0.1;
 /// Prices and latencies of four providers, the best first.
 const PROVIDERS: [[f64; 2]; 4] =
@@ -29,14 +29,14 @@ struct Model {
     is_offered: bool,
 }
 
-/// What happens to a key's models during the trouble, given the key's number.
-type Trouble = fn(usize, &mut [Model]);
+/// What happens to a key's models during the incident, given the key's number.
+type Incident = fn(usize, &mut [Model]);
 
 pub(crate) struct World {
     keys: Keys,
     models: Vec<Vec<Model>>,
-    trouble: Option<Trouble>,
-    /// Whether the trouble lasts to the end of the run.
+    incident: Option<Incident>,
+    /// Whether the incident lasts to the end of the run.
     is_lasting: bool,
     /// The mean number of requests that a key sends in a row.
     burst: f64,
@@ -58,11 +58,11 @@ impl World {
             log_odds.iter().map(model).collect()
         };
         let (keys, models) = (Keys { count: KEYS, groups: 0 }, (0..KEYS).map(&mut key).collect());
-        Self { keys, models, trouble: None, is_lasting: false, burst: 1.0 }
+        Self { keys, models, incident: None, is_lasting: false, burst: 1.0 }
     }
 
-    fn with(self, trouble: Trouble) -> Self {
-        Self { trouble: Some(trouble), ..self }
+    fn with(self, incident: Incident) -> Self {
+        Self { incident: Some(incident), ..self }
     }
 
     fn each_model(mut self, mut change: impl FnMut(usize, usize, &mut Model)) -> Self {
@@ -162,7 +162,7 @@ impl World {
 
     /// The dearest becomes the cheapest, for good.
     pub fn shared_price_cut(random: &mut Random) -> Self {
-        let cut: Trouble =
+        let cut: Incident =
             |_, models| models[2].measures = models[2].measures.map(|[usd, ms]| [usd / 32.0, ms]);
         Self { is_lasting: true, ..Self::tenants(random).with(cut) }
     }
@@ -175,21 +175,21 @@ impl World {
         weights: Weights,
         mut random: Random,
     ) -> Run {
-        let mut troubled = self.models.clone();
-        if let Some(trouble) = self.trouble {
-            troubled.iter_mut().enumerate().for_each(|(key, models)| trouble(key, models));
+        let mut affected = self.models.clone();
+        if let Some(incident) = self.incident {
+            affected.iter_mut().enumerate().for_each(|(key, models)| incident(key, models));
         }
         let popularity = WeightedIndex::new((1..=self.keys.count).map(|rank| 1.0 / rank as f64))
             .expect("weights are positive");
-        let mut router = Router::new(method, self.keys, troubled[0].len(), delays, weights, random.fork());
+        let mut router = Router::new(method, self.keys, affected[0].len(), delays, weights, random.fork());
         let (mut run, mut key) = (Run::new(decisions.into()), 0);
         for decision in 0..decisions {
             if random.random_bool(self.burst.recip()) {
                 key = random.sample(&popularity);
             }
             let passed = f64::from(decision) / f64::from(decisions);
-            let is_troubled = passed >= TROUBLE[0] && (self.is_lasting || passed < TROUBLE[1]);
-            let models = &(if is_troubled { &troubled } else { &self.models })[key];
+            let is_in_incident = passed >= INCIDENT[0] && (self.is_lasting || passed < INCIDENT[1]);
+            let models = &(if is_in_incident { &affected } else { &self.models })[key];
             let chosen = router.decide_among(key, |place| models[place].is_offered);
             router.report(key, chosen, models[chosen].call(&mut random));
             let offered = || models.iter().filter(|model| model.is_offered);

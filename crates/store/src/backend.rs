@@ -9,9 +9,10 @@ use pointsman_registry::Record;
 use crate::error::Result;
 use crate::head::Seals;
 use crate::journal::JournalRow;
-use crate::row::{Row, RowId};
-use crate::tally::Tally;
+use crate::row::Row;
+use crate::row_id::RowId;
 use crate::usage::UsageRow;
+use crate::writer_row::WriterRow;
 
 /// Tells the store's size without waiting for it.
 pub type SizeProbe = Arc<dyn Fn() -> StorageBytes + Send + Sync>;
@@ -30,10 +31,10 @@ pub(crate) trait Backend: Send {
 
     async fn end_check(&mut self) -> Result<()>;
 
-    async fn tally(&mut self) -> Result<Tally>;
+    async fn writer_row(&mut self) -> Result<WriterRow>;
 
     /// Column `seal` of table `writer`, which format 1 lacks.
-    async fn tally_seal(&mut self) -> Result<String>;
+    async fn writer_row_seal(&mut self) -> Result<String>;
 
     async fn meta(&mut self) -> Result<Vec<(String, String)>>;
 
@@ -59,7 +60,7 @@ pub(crate) trait Backend: Send {
 
     /// May start the transaction of the [`write`](Self::write) that must follow, and take `rows` for it, so that the
     /// database works while the rest is encoded. After an error nothing is written, and nothing must follow.
-    async fn write_ahead(&mut self, _after: Tally, _rows: &mut Vec<Row>) -> Result<()> {
+    async fn write_ahead(&mut self, _after: WriterRow, _rows: &mut Vec<Row>) -> Result<()> {
         Ok(())
     }
 
@@ -84,10 +85,10 @@ pub(crate) trait Backend: Send {
 
 #[derive(Debug, Default)]
 pub(crate) struct Write<'a> {
-    /// The tally that the store must have.
-    pub after: Tally,
-    pub tally: Tally,
-    /// See [`Tally::seal`].
+    /// The writer's row that the store must have.
+    pub after: WriterRow,
+    pub writer_row: WriterRow,
+    /// See [`WriterRow::seal`].
     pub seal: String,
     /// In order of row id.
     pub rows: Vec<Row>,
@@ -124,9 +125,9 @@ impl Write<'_> {
         rows.chain(keys).chain(usage).chain(self.journal_row.iter().map(|row| row.patches.len())).sum()
     }
 
-    /// The columns of the new tally, then the token and commit count that must be found.
+    /// The columns of the new writer's row, then the token and commit count that must be found.
     pub fn guard(&self) -> [i64; 8] {
-        let Tally { token, commits, sequence, ts1_events, ts2_events, last_arm_id } = self.tally;
+        let WriterRow { token, commits, sequence, ts1_events, ts2_events, last_arm_id } = self.writer_row;
         [token, commits, sequence, ts1_events, ts2_events, last_arm_id, self.after.token, self.after.commits]
     }
 }
@@ -134,7 +135,7 @@ impl Write<'_> {
 /// Many rows in two strings: row by row, reading them would take most of a start.
 #[derive(Debug)]
 pub(crate) struct Scan {
-    /// The row ids covered, of which there are at most [`Marks::SPAN`](crate::marks::Marks::SPAN).
+    /// The row ids covered, of which there are at most [`RowSummary::SPAN`](crate::row_summary::RowSummary::SPAN).
     pub rows: Range<RowId>,
     /// The last of them that exists.
     pub last: RowId,

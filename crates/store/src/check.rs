@@ -50,9 +50,9 @@ pub(crate) fn judge(Survey { head, findings, .. }: &Survey, tolerance: Tolerance
     }
     Ok(Summary {
         format: head.format,
-        sequence: head.tally.sequence as u64,
-        ts2_events: head.tally.ts2_events as u64,
-        ts1_events: head.tally.ts1_events as u64,
+        sequence: head.writer_row.sequence as u64,
+        ts2_events: head.writer_row.ts2_events as u64,
+        ts1_events: head.writer_row.ts1_events as u64,
         keys: head.registry.keys().count() as u64,
         arms: head.registry.arms(),
         watermark_ms: head.entries.shown_watermark_ms(),

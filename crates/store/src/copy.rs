@@ -7,8 +7,8 @@ use crate::meta::FORMAT;
 use crate::pages::Pages;
 use crate::row::Row;
 use crate::survey::Survey;
-use crate::tally::Tally;
 use crate::target::Target;
+use crate::writer_row::WriterRow;
 use crate::{Findings, Location, StoreError, Summary, Tolerance};
 
 /// Copies a whole store into an empty one, of either kind, and checks the result. No learner may be running on
@@ -44,7 +44,7 @@ async fn transfer(
     mut progress: impl FnMut(u64, u64),
 ) -> Result<Summary> {
     let mut target = Target::begin(target).await?;
-    let Tally { ts1_events, ts2_events, .. } = source.tally().await?;
+    let WriterRow { ts1_events, ts2_events, .. } = source.writer_row().await?;
     let mut done = 0;
     let mut advance = |rows: usize| {
         done += rows as u64;
@@ -82,7 +82,7 @@ pub(crate) async fn fill(
         return Err(StoreError::Unsound(findings));
     }
     target.add_usage(source, &head.usage).await?;
-    target.finish(&head.registry, &head.entries, head.tally, head.inventory(*newest_ms).newest_ms).await
+    target.finish(&head.registry, &head.entries, head.writer_row, head.inventory(*newest_ms).newest_ms).await
 }
 
 /// Verifies a store, and digests its rows.

@@ -6,8 +6,8 @@ use pointsman_fence::{Gate, Timestamp, Watermark};
 use pointsman_registry::Record;
 use serde::{Deserialize, Serialize};
 
-use crate::marks::Marks;
-use crate::row::RowId;
+use crate::row_id::RowId;
+use crate::row_summary::RowSummary;
 use crate::timeline::Timeline;
 
 /// Beyond this many damaged events, a store is not served and a repair no longer tells them apart.
@@ -34,7 +34,8 @@ pub(crate) struct Clues {
 
 impl Clues {
     fn point_to(&self, id: &str, at_ms: Option<u64>) -> bool {
-        Marks(self.marks).vouch_for(self.row_id, id) || Record::decode(id.into(), at_ms, &self.record).is_ok()
+        RowSummary(self.marks).vouch_for(self.row_id, id)
+            || Record::decode(id.into(), at_ms, &self.record).is_ok()
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::damage::Losses;
 use crate::meta::{Meta, SEALED_FORMAT};
-use crate::row::RowId;
+use crate::row_id::RowId;
 use crate::usage::Mark;
 use crate::{Findings, seal};
 

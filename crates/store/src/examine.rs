@@ -8,8 +8,9 @@ use std::sync::Arc;
 use pointsman_registry::Record;
 
 use crate::damage::{Clues, Trace};
-use crate::marks::Marks;
-use crate::row::{self, BUCKET_MS, Row};
+use crate::row::{self, Row};
+use crate::row_id::{self, BUCKET_MS};
+use crate::row_summary::RowSummary;
 
 pub(crate) enum Verdict {
     Sound(Record),
@@ -24,17 +25,17 @@ pub(crate) enum Verdict {
 }
 
 pub(crate) fn examine(row: &Row) -> Verdict {
-    let marks = Marks(row.marks);
+    let marks = RowSummary(row.marks);
     if let Some(record) = row::decode(row.id.clone(), row.decision_at_ms, &row.record) {
-        let is_marked = marks == Marks::of(row.row_id, &record)
-            || (marks == Marks::of_format_1(row.row_id, &record) && record.encode() != row.record);
+        let is_marked = marks == RowSummary::of(row.row_id, &record)
+            || (marks == RowSummary::of_format_1(row.row_id, &record) && record.encode() != row.record);
         return if is_marked && is_in_place(row, &record) {
             Verdict::Sound(record)
         } else {
             Verdict::Mismarked(record)
         };
     }
-    let at_ms = row::split(row.row_id).map(|(bucket, _)| bucket * BUCKET_MS + u64::from(marks.offset()));
+    let at_ms = row_id::split(row.row_id).map(|(bucket, _)| bucket * BUCKET_MS + u64::from(marks.offset()));
     let recover = |id: Arc<str>| Record::decode(id, at_ms, &row.record).ok();
     let trace = |clues| Verdict::Traced(Trace { id: row.id.to_string(), at_ms, clues });
     // A row of zeros matches its own checksum, and would then be counted in place of the row that was lost.
@@ -55,7 +56,8 @@ pub(crate) fn examine(row: &Row) -> Verdict {
 
 /// Whether the row id is one that an event of this time can have.
 pub(crate) fn is_in_place(row: &Row, record: &Record) -> bool {
-    row::split(row.row_id).map(|(bucket, _)| bucket) == record.event.decision_at_ms.map(|ms| ms / BUCKET_MS)
+    row_id::split(row.row_id).map(|(bucket, _)| bucket)
+        == record.event.decision_at_ms.map(|ms| ms / BUCKET_MS)
 }
 
 /// Where ids are numbered, one flipped bit makes one decision's id another's, and that one must not pay for it.

@@ -7,15 +7,15 @@ use crate::entries::Entries;
 use crate::error::Result;
 use crate::journal::{Journal, replay};
 use crate::meta::{COPY_UNFINISHED, FORMAT, Meta, SCHEMA_VERSION, SEALED_FORMAT};
-use crate::row::{self, RowId};
-use crate::tally::{Inventory, Tally};
+use crate::row_id::{self, RowId};
 use crate::usage::Directory;
+use crate::writer_row::{Inventory, WriterRow};
 use crate::{Findings, StoreError};
 
 #[derive(Debug)]
 pub(crate) struct Head {
     pub format: u64,
-    pub tally: Tally,
+    pub writer_row: WriterRow,
     /// What the last commit said; `None` in format 1, or if the seal is broken.
     pub sealed_inventory: Option<Inventory>,
     pub entries: Entries,
@@ -29,7 +29,7 @@ pub(crate) struct Head {
 
 /// What is written in one transaction with the migrations.
 pub(crate) struct Seals {
-    pub tally: String,
+    pub writer_row: String,
     pub meta: Vec<(String, String)>,
 }
 
@@ -37,13 +37,13 @@ impl Seals {
     pub fn of_new_store() -> Self {
         let entries = Entries { seed: rand::random(), ..Entries::default() };
         let inventory = Inventory { entries_checksum: entries.checksum(), ..Inventory::default() };
-        Self::new(Tally::default().seal(inventory), &entries)
+        Self::new(WriterRow::default().seal(inventory), &entries)
     }
 
-    fn new(tally: String, entries: &Entries) -> Self {
+    fn new(writer_row: String, entries: &Entries) -> Self {
         let mut meta = entries.rows();
         meta.push((SCHEMA_VERSION.into(), FORMAT.to_string()));
-        Self { tally, meta }
+        Self { writer_row, meta }
     }
 }
 
@@ -61,10 +61,10 @@ impl Head {
         if meta.get(COPY_UNFINISHED).is_some_and(|flag| flag != "0") {
             return Err(StoreError::UnfinishedCopy);
         }
-        let (tally, sealed_inventory) = read_tally(backend, format, findings).await?;
+        let (writer_row, sealed_inventory) = read_writer_row(backend, format, findings).await?;
         let mut entries = read_entries(&meta, format, sealed_inventory, findings);
         for sequence in [&mut entries.usage.counted_after, &mut entries.usage.saved_through] {
-            *sequence = (*sequence).min(tally.sequence as u64);
+            *sequence = (*sequence).min(writer_row.sequence as u64);
         }
         let usage = match format {
             ..SEALED_FORMAT => Directory::default(),
@@ -72,14 +72,14 @@ impl Head {
         };
 
         let counters = Counters {
-            sequence: tally.sequence as u64,
-            ts1_events: tally.ts1_events as u64,
-            last_arm_id: tally.last_arm_id as u64,
+            sequence: writer_row.sequence as u64,
+            ts1_events: writer_row.ts1_events as u64,
+            last_arm_id: writer_row.last_arm_id as u64,
         };
         let mut registry = Registry::new(entries.seed, counters, []).with_controls(entries.controls.clone());
         let sealed = sealed_inventory.map(|sealed| sealed.states);
         let (journal, is_state_lost) = replay(backend, (format, sealed), &mut registry, findings).await?;
-        Ok(Self { format, tally, sealed_inventory, entries, registry, journal, usage, is_state_lost })
+        Ok(Self { format, writer_row, sealed_inventory, entries, registry, journal, usage, is_state_lost })
     }
 
     /// The inventory of a sound store, whose newest event is at `newest_stored_ms`.
@@ -92,41 +92,41 @@ impl Head {
     }
 
     pub fn seals(&self, inventory: Inventory) -> Seals {
-        Seals::new(self.tally.seal(inventory), &self.entries)
+        Seals::new(self.writer_row.seal(inventory), &self.entries)
     }
 
     /// Whether this row id is within what the counters have reached.
     pub fn could_have_given(&self, row: RowId) -> bool {
-        match row::split(row) {
-            Some((_, counter)) => counter as i64 <= self.tally.sequence,
-            None => row < row::ts1_row_id(self.tally.ts1_events.max(0)),
+        match row_id::split(row) {
+            Some((_, counter)) => counter as i64 <= self.writer_row.sequence,
+            None => row < row_id::ts1_row_id(self.writer_row.ts1_events.max(0)),
         }
     }
 
-    /// Says what is wrong, unless these are the events that the tally counts. The retry of a missing one would
+    /// Says what is wrong, unless these are the events that the writer's row counts. The retry of a missing one would
     /// count twice.
     pub fn miscount(&self, ts1: i64, ts2: i64) -> Option<String> {
-        let Tally { ts1_events, ts2_events, .. } = self.tally;
+        let WriterRow { ts1_events, ts2_events, .. } = self.writer_row;
         ((ts1, ts2) != (ts1_events, ts2_events)).then(|| {
             format!("it should hold {ts2_events} ts2 and {ts1_events} ts1 events, but holds {ts2} and {ts1}")
         })
     }
 }
 
-async fn read_tally(
+async fn read_writer_row(
     backend: &mut dyn Backend,
     format: u64,
     findings: &mut Findings,
-) -> Result<(Tally, Option<Inventory>)> {
-    let plain = backend.tally().await?;
+) -> Result<(WriterRow, Option<Inventory>)> {
+    let plain = backend.writer_row().await?;
     if format < SEALED_FORMAT {
         return Ok((plain, None));
     }
-    let sealed = plain.as_sealed(&backend.tally_seal().await?);
-    if sealed.is_none_or(|(tally, _)| tally != plain) {
+    let sealed = plain.as_sealed(&backend.writer_row_seal().await?);
+    if sealed.is_none_or(|(writer_row, _)| writer_row != plain) {
         findings.add("the counters in table writer do not match their seal");
     }
-    Ok(sealed.map_or((plain, None), |(tally, inventory)| (tally, Some(inventory))))
+    Ok(sealed.map_or((plain, None), |(writer_row, inventory)| (writer_row, Some(inventory))))
 }
 
 fn read_entries(meta: &Meta, format: u64, sealed: Option<Inventory>, findings: &mut Findings) -> Entries {

@@ -16,7 +16,7 @@ use std::hash::{BuildHasher, Hasher, RandomState};
 
 use hashbrown::HashTable;
 
-use crate::row::RowId;
+use crate::row_id::RowId;
 
 /// Small tables, so that growing or sweeping one never stalls a commit.
 const SHARDS: usize = 512;

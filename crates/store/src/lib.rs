@@ -16,7 +16,6 @@ mod index;
 mod journal;
 mod load;
 mod location;
-mod marks;
 #[cfg(feature = "test-support")]
 mod memory;
 mod meta;
@@ -26,14 +25,16 @@ mod pass;
 mod postgres;
 mod repair;
 mod row;
+mod row_id;
+mod row_summary;
 mod seal;
 mod sqlite;
 mod store;
 mod survey;
-mod tally;
 mod target;
 mod timeline;
 mod usage;
+mod writer_row;
 
 pub use backend::SizeProbe;
 pub use check::{Summary, Tolerance, check};

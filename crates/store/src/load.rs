@@ -8,13 +8,14 @@ use crate::error::Result;
 use crate::examine::{Verdict, examine, is_in_place};
 use crate::head::Head;
 use crate::index::Index;
-use crate::marks::Marks;
-use crate::row::{BUCKET_MS, Row, RowId};
+use crate::row::Row;
+use crate::row_id::{BUCKET_MS, RowId};
+use crate::row_summary::RowSummary;
 use crate::timeline::Timeline;
 use crate::{Damage, StoreError};
 
 pub(crate) async fn events(backend: &mut dyn Backend, head: &Head) -> Result<(Index, Timeline, Damage)> {
-    let expected = (head.tally.ts1_events + head.tally.ts2_events).clamp(0, 1 << 27) as usize;
+    let expected = (head.writer_row.ts1_events + head.writer_row.ts2_events).clamp(0, 1 << 27) as usize;
     let mut load = Load {
         index: Index::with_capacity(expected),
         timeline: Timeline::default(),
@@ -31,7 +32,8 @@ pub(crate) async fn events(backend: &mut dyn Backend, head: &Head) -> Result<(In
             tokio::join!(biased; backend.scan(scan.rows.end), async { load.add_scan(&scan) });
         next = following?;
         if added.is_none() {
-            let limit = scan.last.saturating_sub(scan.rows.start).saturating_add(1).clamp(1, Marks::SPAN);
+            let limit =
+                scan.last.saturating_sub(scan.rows.start).saturating_add(1).clamp(1, RowSummary::SPAN);
             let rows = backend.rows(scan.rows.start, limit).await?;
             rows.iter()
                 .filter(|row| scan.rows.contains(&row.row_id))
@@ -64,7 +66,7 @@ impl Load<'_> {
         let (mut ids, mut rows) = (scan.ids.split('\n'), Vec::new());
         for marks in scan.marks.split(',') {
             let id = ids.next()?;
-            let (row, offset) = Marks(marks.parse().ok()?).place(scan.rows.start, id)?;
+            let (row, offset) = RowSummary(marks.parse().ok()?).place(scan.rows.start, id)?;
             rows.push((row, offset, id));
         }
         rows.sort_unstable_by_key(|&(row, ..)| row);

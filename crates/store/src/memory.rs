@@ -16,10 +16,11 @@ use crate::backend::{Backend, Scan, Write, text};
 use crate::error::Result;
 use crate::head::Seals;
 use crate::journal::JournalRow;
-use crate::marks::Marks;
-use crate::row::{self, Row, RowId};
-use crate::tally::Tally;
+use crate::row::{self, Row};
+use crate::row_id::RowId;
+use crate::row_summary::RowSummary;
 use crate::usage::UsageRow;
+use crate::writer_row::WriterRow;
 use crate::{SizeProbe, Store, StoreError, meta};
 
 /// How long a real database waits for a lock before it says so.
@@ -60,7 +61,7 @@ pub struct MemoryDatabase {
 #[derive(Debug, Default)]
 struct Contents {
     faults: Faults,
-    tally: Tally,
+    writer_row: WriterRow,
     seal: String,
     meta: BTreeMap<String, String>,
     keys: BTreeMap<String, Vec<u8>>,
@@ -74,7 +75,7 @@ struct Contents {
 impl MemoryDatabase {
     /// An empty database. With a `lease` it is one that several learners share, as PostgreSQL is.
     pub fn new(lease: Option<Duration>) -> Self {
-        let Seals { tally: seal, meta } = Seals::of_new_store();
+        let Seals { writer_row: seal, meta } = Seals::of_new_store();
         let meta = meta.into_iter().chain([(meta::MIN_READER.into(), meta::FORMAT.to_string())]).collect();
         Self { contents: Arc::new(Mutex::new(Contents { seal, meta, ..Contents::default() })), lease }
     }
@@ -156,14 +157,15 @@ impl Contents {
         let state_bytes = states.map(Vec::len).sum::<usize>();
         if self.faults.locked {
             return Err(StoreError::Locked);
-        } else if (write.after.token, write.after.commits) != (self.tally.token, self.tally.commits) {
+        } else if (write.after.token, write.after.commits) != (self.writer_row.token, self.writer_row.commits)
+        {
             return Err(StoreError::Moved);
         } else if self.faults.writes_fail {
             return Err(StoreError::Database("disk I/O error".into()));
         } else if self.faults.full && write.rows.len() + state_bytes + write.meta.len() > 0 {
             return Err(StoreError::Database("the disk is full".into()));
         }
-        (self.tally, self.seal) = (write.tally, write.seal);
+        (self.writer_row, self.seal) = (write.writer_row, write.seal);
         self.keys.extend(write.keys.into_iter().map(|(name, state)| (name.into(), state)));
         write.deleted_keys.iter().for_each(|name| _ = self.keys.remove(name.as_str()));
         self.journal.extend(write.journal_row.map(|row| (row.row_id, row)));
@@ -201,10 +203,10 @@ impl Contents {
 
     fn scan(&self, from: RowId) -> Option<Scan> {
         let (&first, _) = self.rows.range(from..).next()?;
-        let rows = self.rows.range(first..first.saturating_add(Marks::SPAN));
+        let rows = self.rows.range(first..first.saturating_add(RowSummary::SPAN));
         let (&last, _) = rows.clone().next_back()?;
         let (ids, marks): (Vec<_>, Vec<_>) = rows.map(|(_, row)| (&*row.id, row.marks.to_string())).unzip();
-        Some(Scan::new((first, last, ids.join("\n").into(), marks.join(",").into()), Marks::SPAN))
+        Some(Scan::new((first, last, ids.join("\n").into(), marks.join(",").into()), RowSummary::SPAN))
     }
 }
 
@@ -226,11 +228,11 @@ impl Backend for Connection {
         self.call(|_| Ok(())).await
     }
 
-    async fn tally(&mut self) -> Result<Tally> {
-        self.call(|contents| Ok(contents.tally)).await
+    async fn writer_row(&mut self) -> Result<WriterRow> {
+        self.call(|contents| Ok(contents.writer_row)).await
     }
 
-    async fn tally_seal(&mut self) -> Result<String> {
+    async fn writer_row_seal(&mut self) -> Result<String> {
         self.call(|contents| Ok(contents.seal.clone())).await
     }
 

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use crate::backend::Backend;
 use crate::error::Result;
 use crate::journal::JournalRow;
-use crate::row::{Row, RowId};
+use crate::row::Row;
+use crate::row_id::RowId;
 use crate::usage::UsageRow;
 use crate::{Findings, StoreError};
 

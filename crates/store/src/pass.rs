@@ -5,7 +5,7 @@ use std::ops::{Range, RangeInclusive};
 use pointsman_fence::Watermark;
 
 use crate::damage::is_covered;
-use crate::row::{BUCKET_MS, RowId, ts2_row_id};
+use crate::row_id::{BUCKET_MS, RowId, ts2_row_id};
 use crate::timeline::{Bucket, DELETED, Timeline, edge_in};
 
 /// The work of a short pass, counted in rows.

@@ -8,11 +8,12 @@ use pointsman_registry::Record;
 use crate::backend::Backend;
 use crate::error::Result;
 use crate::meta::FORMAT;
-use crate::row::{self, BUCKET_MS, Row};
+use crate::row::Row;
+use crate::row_id::{self, BUCKET_MS};
 use crate::sqlite::Replacement;
 use crate::survey::Survey;
-use crate::tally::Tally;
 use crate::target::Target;
+use crate::writer_row::WriterRow;
 use crate::{Findings, Location, StoreError, Summary, Tolerance, check};
 
 /// What a repair did.
@@ -118,15 +119,15 @@ async fn salvage(source: &mut dyn Backend, target: &mut dyn Backend, latest_ms: 
     head.entries.unsealed_from = None;
     // If the counters were damaged, they must still lie beyond every number that is in use.
     let arm_ids = head.registry.keys().flat_map(|(_, key)| key.arms()).map(|arm| arm.id);
-    let tally = Tally {
-        sequence: head.tally.sequence.max(survey.last_sequence as i64),
-        last_arm_id: head.tally.last_arm_id.max(arm_ids.fold(survey.last_arm_id, u64::max) as i64),
+    let writer_row = WriterRow {
+        sequence: head.writer_row.sequence.max(survey.last_sequence as i64),
+        last_arm_id: head.writer_row.last_arm_id.max(arm_ids.fold(survey.last_arm_id, u64::max) as i64),
         ts1_events: numbering.ts1_events,
         ts2_events: numbering.counters.values().sum::<usize>() as i64,
-        ..Tally::default()
+        ..WriterRow::default()
     };
     target.add_usage(source, &head.usage).await?;
-    target.finish(&head.registry, &head.entries, tally, newest_ms).await?;
+    target.finish(&head.registry, &head.entries, writer_row, newest_ms).await?;
     Ok(survey)
 }
 
@@ -141,11 +142,11 @@ impl Numbering {
     fn row_for(&mut self, record: &Record) -> Result<Row> {
         let Some(bucket) = record.event.decision_at_ms.map(|ms| ms / BUCKET_MS) else {
             self.ts1_events += 1;
-            return Ok(Row::new(row::ts1_row_id(self.ts1_events - 1), record));
+            return Ok(Row::new(row_id::ts1_row_id(self.ts1_events - 1), record));
         };
         let counter = self.counters.entry(bucket).or_default();
         *counter += 1;
-        let row_id = row::ts2_row_id(bucket, *counter - 1);
+        let row_id = row_id::ts2_row_id(bucket, *counter - 1);
         Ok(Row::new(row_id.ok_or(StoreError::NoRowIdLeft)?, record))
     }
 }

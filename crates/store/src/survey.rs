@@ -11,7 +11,8 @@ use crate::error::Result;
 use crate::examine::{Verdict, examine, is_in_place};
 use crate::head::Head;
 use crate::pages::Pages;
-use crate::row::{BUCKET_MS, Row};
+use crate::row::Row;
+use crate::row_id::BUCKET_MS;
 use crate::{Findings, StoreError};
 
 pub(crate) struct Survey {
@@ -88,9 +89,9 @@ impl Survey {
         if let Some(fault) = self.head.miscount(self.ts1_events, self.ts2_events) {
             self.findings.add(fault);
         }
-        let Head { tally, entries, is_state_lost, .. } = &mut self.head;
-        entries.losses.ts1 |= self.ts1_events < tally.ts1_events;
-        if self.ts2_events < tally.ts2_events {
+        let Head { writer_row, entries, is_state_lost, .. } = &mut self.head;
+        entries.losses.ts1 |= self.ts1_events < writer_row.ts1_events;
+        if self.ts2_events < writer_row.ts2_events {
             entries.losses.ts2_until_ms = Some(u64::MAX);
         }
         // A key that was deleted on purpose looks the same, so these are named only if some key is missing.
@@ -132,7 +133,7 @@ impl Survey {
             return None;
         } else if !is_in_place(row, &record) || !self.head.could_have_given(row.row_id) {
             self.findings.add(named(id, "is out of place"));
-        } else if !(1..=self.head.tally.sequence as u64).contains(&record.sequence) {
+        } else if !(1..=self.head.writer_row.sequence as u64).contains(&record.sequence) {
             self.findings.add(named(id, "has a sequence that was never given"));
         } else if let Some(fault) = fault {
             self.findings.add_contained(named(id, fault));

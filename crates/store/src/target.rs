@@ -7,11 +7,11 @@ use crate::backend::{Backend, Write};
 use crate::entries::Entries;
 use crate::error::Result;
 use crate::head::Head;
-use crate::journal::Sums;
+use crate::journal::Checksums;
 use crate::meta::COPY_UNFINISHED;
 use crate::row::Row;
-use crate::tally::{Inventory, Tally};
 use crate::usage::{Directory, Mark, Run, read_pages};
+use crate::writer_row::{Inventory, WriterRow};
 
 /// Keys written at a time.
 const KEY_PAGE: usize = 1_000;
@@ -20,7 +20,7 @@ const USAGE_BYTES: usize = 4 << 20;
 
 pub(crate) struct Target<'a> {
     pub backend: &'a mut dyn Backend,
-    tally: Tally,
+    writer_row: WriterRow,
     /// See [`Directory::checksum`].
     usage_checksum: u32,
 }
@@ -28,11 +28,11 @@ pub(crate) struct Target<'a> {
 impl<'a> Target<'a> {
     pub async fn begin(backend: &'a mut dyn Backend) -> Result<Self> {
         let found = Head::read_sound(backend).await?;
-        if found.tally.sequence > 0 || found.registry.arms() > 0 {
+        if found.writer_row.sequence > 0 || found.registry.arms() > 0 {
             return Err(StoreError::TargetNotEmpty);
         }
         backend.upgrade(&found.seals(found.inventory(None))).await?;
-        let mut target = Self { backend, tally: found.tally, usage_checksum: 0 };
+        let mut target = Self { backend, writer_row: found.writer_row, usage_checksum: 0 };
         target.mark_unfinished().await.map(|()| target)
     }
 
@@ -65,10 +65,10 @@ impl<'a> Target<'a> {
         &mut self,
         registry: &Registry,
         entries: &Entries,
-        tally: Tally,
+        writer_row: WriterRow,
         newest_ms: u64,
     ) -> Result<()> {
-        let mut states = Sums::default();
+        let mut states = Checksums::default();
         let rows =
             registry.stored_states().map(|(name, state)| (name.clone(), states.add_state(&name, state)));
         let mut rows: Vec<_> = rows.collect();
@@ -81,13 +81,13 @@ impl<'a> Target<'a> {
         let inventory = Inventory { states, entries_checksum: entries.checksum(), newest_ms };
         let mut meta = entries.rows();
         meta.push((COPY_UNFINISHED.into(), "0".into()));
-        self.write(Write { tally, seal: tally.seal(inventory), meta, ..Write::default() }).await
+        self.write(Write { writer_row, seal: writer_row.seal(inventory), meta, ..Write::default() }).await
     }
 
     async fn write(&mut self, write: Write<'_>) -> Result<()> {
-        let tally = Tally { token: 0, commits: self.tally.commits + 1, ..write.tally };
-        self.backend.write(Write { after: self.tally, tally, ..write }).await?;
-        self.tally = tally;
+        let writer_row = WriterRow { token: 0, commits: self.writer_row.commits + 1, ..write.writer_row };
+        self.backend.write(Write { after: self.writer_row, writer_row, ..write }).await?;
+        self.writer_row = writer_row;
         Ok(())
     }
 }

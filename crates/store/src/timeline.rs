@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use crate::row::{self, BUCKET_MS, RowId};
+use crate::row_id::{self, BUCKET_MS, RowId};
 
 /// In place of the offset of a row that is gone.
 pub(crate) const DELETED: u16 = u16::MAX;
@@ -36,7 +36,7 @@ impl Timeline {
 
     /// Passes over a ts1 row.
     pub fn insert(&mut self, row: RowId, offset: u16) {
-        let Some((bucket, counter)) = row::split(row) else { return };
+        let Some((bucket, counter)) = row_id::split(row) else { return };
         let empty = || Bucket { offsets: Vec::new(), len: 0, oldest: offset, newest: offset };
         let bucket = self.buckets.entry(bucket).or_insert_with(empty);
         if counter >= bucket.offsets.len() {
@@ -51,12 +51,12 @@ impl Timeline {
 
     /// ts1 rows, which are never deleted, count as live.
     pub fn is_live(&self, row: RowId) -> bool {
-        row::split(row).is_none() || self.time_of(row).is_some()
+        row_id::split(row).is_none() || self.time_of(row).is_some()
     }
 
     /// The decision time of a ts2 row that is stored.
     pub fn time_of(&self, row: RowId) -> Option<u64> {
-        let (bucket, counter) = row::split(row)?;
+        let (bucket, counter) = row_id::split(row)?;
         let offset = *self.buckets.get(&bucket)?.offsets.get(counter)?;
         (offset != DELETED).then(|| bucket * BUCKET_MS + u64::from(offset))
     }
@@ -67,7 +67,7 @@ impl Timeline {
         let live = (0..offsets.len().min(*end)).rev().filter(|&counter| offsets[counter] != DELETED);
         let counters = Vec::from_iter(live.take(count));
         *end = counters.last().copied().unwrap_or(0);
-        counters.into_iter().rev().filter_map(|counter| row::ts2_row_id(bucket, counter)).collect()
+        counters.into_iter().rev().filter_map(|counter| row_id::ts2_row_id(bucket, counter)).collect()
     }
 
     pub fn newest(&self) -> Option<u64> {
@@ -97,7 +97,7 @@ impl Timeline {
 
     /// Each run lies within one bucket, and they are in order.
     pub fn delete(&mut self, runs: &[RangeInclusive<RowId>]) {
-        let place = |row: &RowId| row::split(*row).expect("only ts2 rows are deleted");
+        let place = |row: &RowId| row_id::split(*row).expect("only ts2 rows are deleted");
         for runs in runs.chunk_by(|one, next| place(one.start()).0 == place(next.start()).0) {
             let number = place(runs[0].start()).0;
             let bucket = self.buckets.get_mut(&number).expect("the rows are stored");

@@ -7,7 +7,7 @@ use hashlink::LinkedHashMap;
 use pointsman_protocol::MAX_COMMON_ARMS;
 
 use super::slots::{Rendered, Slot, Slots};
-use crate::published::{Member, Published};
+use crate::published::{Member, Publisher};
 
 /// Room for every common key, and as many again that are common no longer.
 const CHANGES_KEPT: usize = 2 * MAX_COMMON_ARMS;
@@ -25,7 +25,7 @@ pub(super) struct CommonKeys {
 
 impl CommonKeys {
     /// Chooses them again, if keys or arms have come or gone. Removals are noted under `version`.
-    pub fn choose(&mut self, published: &Published, version: u64) {
+    pub fn choose(&mut self, published: &Publisher, version: u64) {
         let snapshot = published.snapshot();
         if self.layout_version.replace(snapshot.layout_version) == Some(snapshot.layout_version) {
             return;

@@ -23,7 +23,7 @@ use self::board::Board;
 use self::cursor::Cursor;
 pub(crate) use self::rounds::make_rounds;
 pub(crate) use self::update::Update;
-use crate::published::Published;
+use crate::published::Publisher;
 use crate::queue::unavailable;
 
 /// How long a new follower waits for the round that brings the board up to date.
@@ -43,7 +43,7 @@ impl Feed {
     }
 
     /// Waits for what is new since `cursor`. If that is missing or unknown, a new follower gets a full update.
-    pub async fn next(&self, published: &Published, cursor: Option<&str>) -> Result<Update, Refusal> {
+    pub async fn next(&self, published: &Publisher, cursor: Option<&str>) -> Result<Update, Refusal> {
         let (arrived, cursor) = (Instant::now(), cursor.and_then(|text| self.own_cursor(text)));
         let Some(cursor) = cursor.filter(|cursor| self.board.lock().acknowledge(*cursor, arrived)) else {
             return self.first(published, arrived).await;
@@ -74,7 +74,7 @@ impl Feed {
         self.board.lock().followers.by_id.len()
     }
 
-    async fn first(&self, published: &Published, now: Instant) -> Result<Update, Refusal> {
+    async fn first(&self, published: &Publisher, now: Instant) -> Result<Update, Refusal> {
         let wanted = published.snapshot().version;
         let follower = self.board.lock().followers.add(now);
         self.was_asked.notify_one();

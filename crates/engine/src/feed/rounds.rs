@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Feed;
 use super::slots::{Rendered, due};
-use crate::published::Published;
+use crate::published::Publisher;
 use crate::shared::Shared;
 
 /// The least time from one round to the next. A change waits no longer, which leaves 100 ms for its way to a gateway.
@@ -53,14 +53,14 @@ pub(crate) async fn make_rounds(shared: Arc<Shared>) {
     }
 }
 
-async fn on_another_thread(shared: &Arc<Shared>, work: fn(&Feed, &Published)) {
+async fn on_another_thread(shared: &Arc<Shared>, work: fn(&Feed, &Publisher)) {
     let shared = shared.clone();
     // It fails only when the runtime is shutting down.
     let _ = tokio::task::spawn_blocking(move || work(&shared.feed, &shared.published)).await;
 }
 
 impl Feed {
-    fn make_round(&self, published: &Published) {
+    fn make_round(&self, published: &Publisher) {
         let (seen, controls) = {
             let snapshot = published.snapshot();
             (snapshot.version, snapshot.controls.clone())
@@ -90,7 +90,7 @@ impl Feed {
     }
 
     /// A key that is followed for the first time does not wait for a round.
-    fn render_newly_followed(&self, published: &Published) {
+    fn render_newly_followed(&self, published: &Publisher) {
         let names = Vec::from_iter(self.board.lock().followers.unrendered.iter().cloned());
         let rendered = render(names, published);
         let board = &mut *self.board.lock();
@@ -100,6 +100,6 @@ impl Feed {
     }
 }
 
-fn render(names: Vec<Arc<str>>, published: &Published) -> Vec<(Arc<str>, Rendered)> {
+fn render(names: Vec<Arc<str>>, published: &Publisher) -> Vec<(Arc<str>, Rendered)> {
     names.into_iter().map(|name| (name.clone(), Rendered::of(&name, published))).collect()
 }

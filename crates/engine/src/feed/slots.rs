@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use crate::published::{Form, KeyVersion, Member, Published};
+use crate::published::{Form, KeyVersion, Member, Publisher};
 
 /// Work is counted in arms sent to one follower. Rendering an arm costs about this many of those.
 const RENDERING_WORK: usize = 8;
@@ -29,7 +29,7 @@ pub(super) struct Rendered {
 }
 
 impl Rendered {
-    pub fn of(name: &str, published: &Published) -> Self {
+    pub fn of(name: &str, published: &Publisher) -> Self {
         let entry = published.snapshot().entry(name);
         entry.map_or_else(Self::default, |entry| Self {
             version: Some(entry.version),
@@ -50,7 +50,7 @@ pub(super) struct Due {
 /// the least recently rendered first, so that only keys which never stop changing are held back.
 pub(super) fn due(
     slots: &Slots,
-    published: &Published,
+    published: &Publisher,
     budget: usize,
     audience: impl Fn(&Slot) -> usize,
 ) -> Due {

@@ -23,7 +23,7 @@ const CHANGES_REPORTED: usize = 200;
 const SMALL_ITEMS: usize = 512;
 
 #[derive(Debug)]
-pub(crate) struct Published {
+pub(crate) struct Publisher {
     snapshot: RwLock<Snapshot>,
     changed: Notify,
     /// The last rendering of every key, for each view, with its version. Held while rendering, so that many
@@ -43,7 +43,7 @@ pub(crate) enum View {
     Report,
 }
 
-impl Published {
+impl Publisher {
     pub fn new(weights: Weights) -> Self {
         let (changed, whole, turns, search_turn) = Default::default();
         Self { snapshot: RwLock::new(Snapshot::new(weights)), changed, whole, turns, search_turn }

@@ -19,7 +19,7 @@ use pointsman_protocol::{
 
 pub use self::run::{Learner, RunError};
 use crate::common::CommonCalls;
-use crate::{Call, Entry, Prometheus, Reply, Routes};
+use crate::{Api, Call, Entry, Prometheus, Reply};
 
 /// What is set aside for each event's answer: a few kilobytes of nonsense can earn megabytes of refusals.
 const ANSWER_BYTES: usize = 512;
@@ -29,12 +29,12 @@ const LIST_BYTES: usize = 64 << 10;
 const FOLLOW_BYTES: usize = 2 << 20;
 
 /// The learner's API.
-pub struct LearnerRoutes {
+pub struct LearnerApi {
     engine: Engine,
     common: CommonCalls,
 }
 
-impl LearnerRoutes {
+impl LearnerApi {
     /// The routes of this engine.
     pub fn new(engine: Engine, prometheus: Prometheus) -> Self {
         metrics::describe();
@@ -115,7 +115,7 @@ async fn admin_body(call: &mut Call) -> Result<Bytes, Refusal> {
     call.reserve(LIST_BYTES).map(|()| body)
 }
 
-impl Routes for LearnerRoutes {
+impl Api for LearnerApi {
     fn entry(&self, path: &str) -> Entry {
         let endpoint = LearnerCall::at(path).map(LearnerCall::endpoint);
         match endpoint.or_else(|| CommonCall::at(path).map(CommonCall::endpoint)) {

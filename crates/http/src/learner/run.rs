@@ -8,7 +8,7 @@ use pointsman_engine::{Clock, Engine, Settings};
 use pointsman_store::{Location, Store, StoreError};
 use tokio::task::JoinError;
 
-use super::LearnerRoutes;
+use super::LearnerApi;
 use crate::{Guard, Prometheus, Server};
 
 /// What calls under way get to finish, beyond their wait for the store.
@@ -64,8 +64,8 @@ impl<C: Clock> Learner<C> {
             let server = Server::bind(listen, guard)?;
             let (address, mut outcome) = (server.address()?, None);
             let stop = async { outcome = Some(work(address).await) };
-            let routes = LearnerRoutes::new(engine.clone(), prometheus);
-            server.serve(routes, stop, settings.store_timeout + DRAIN_MARGIN).await;
+            let api = LearnerApi::new(engine.clone(), prometheus);
+            server.serve(api, stop, settings.store_timeout + DRAIN_MARGIN).await;
             Ok(outcome.expect("the server stops only once the work has ended"))
         };
         let serving = async {

@@ -79,7 +79,7 @@ impl From<Endpoint> for Entry {
 }
 
 /// What a server serves.
-pub trait Routes: Send + Sync + 'static {
+pub trait Api: Send + Sync + 'static {
     /// Whether these routes are a relay's.
     const RELAY: Option<Relay> = None;
 
@@ -129,8 +129,8 @@ impl Server {
     }
 
     /// Serves until `stop`, then gives requests already taken in up to `drain` to be answered, and closes the rest.
-    pub async fn serve<R: Routes>(self, routes: R, stop: impl Future<Output = ()>, drain: Duration) {
-        let handler = Handler { routes, guard: self.guard };
+    pub async fn serve<R: Api>(self, api: R, stop: impl Future<Output = ()>, drain: Duration) {
+        let handler = Handler { api, guard: self.guard };
         let limits = if R::RELAY.is_some() { Limits::for_a_relay() } else { Limits::for_this_process() };
         accept_until(self.listener, handler, limits, stop, drain).await;
     }
@@ -153,7 +153,7 @@ impl Listener for TcpListener {
     }
 }
 
-async fn accept_until<R: Routes>(
+async fn accept_until<R: Api>(
     mut listener: impl Listener,
     handler: Handler<R>,
     limits: Limits,
@@ -176,7 +176,7 @@ async fn accept_until<R: Routes>(
         }
     }
     drop(listener);
-    handler.routes.stopping();
+    handler.api.stopping();
     let _ = timeout(drain, peers.drain()).await;
 
     if timeout(drain, peers.drain()).await.is_err() {
@@ -185,11 +185,11 @@ async fn accept_until<R: Routes>(
 }
 
 struct Handler<R> {
-    routes: R,
+    api: R,
     guard: Guard,
 }
 
-async fn serve_connection<R: Routes>(
+async fn serve_connection<R: Api>(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     handler: Arc<Handler<R>>,
     peer: Arc<Peer>,
@@ -212,7 +212,7 @@ async fn serve_connection<R: Routes>(
     let _ = connection.await;
 }
 
-async fn respond<R: Routes>(
+async fn respond<R: Api>(
     request: Request<Incoming>,
     handler: &Handler<R>,
     peer: &Arc<Peer>,
@@ -225,21 +225,21 @@ async fn respond<R: Routes>(
     if page_may_call.is_some() && request.method() == hyper::Method::OPTIONS {
         return Ok(cross_origin::preflight(request.headers()).send(peer.clone(), purpose));
     }
-    let entry = handler.routes.entry(request.uri().path());
+    let entry = handler.api.entry(request.uri().path());
     let admitted = handler.guard.check(entry.access, request.headers());
     let other_methods = entry.other_methods(request.method());
     // Dropping a call reads off its body, so a refused request becomes one too.
     let call = Call::new(request, peer.clone());
     let answer = match (admitted, other_methods) {
-        (Ok(()), None) => handler.routes.answer(call).await,
+        (Ok(()), None) => handler.api.answer(call).await,
         (Ok(()), Some(methods)) => {
             let refusal =
                 Refusal::new(Reason::MethodNotAllowed, format!("use {}", methods.replace(',', " or")));
-            Ok(handler.routes.word_refusal(call.path(), refusal).with_header(header::ALLOW, methods))
+            Ok(handler.api.word_refusal(call.path(), refusal).with_header(header::ALLOW, methods))
         }
         (Err(refusal), _) => {
-            handler.routes.turned_away(call.path(), refusal.reason);
-            Ok(handler.routes.word_refusal(call.path(), refusal))
+            handler.api.turned_away(call.path(), refusal.reason);
+            Ok(handler.api.word_refusal(call.path(), refusal))
         }
     };
     // The answer to a write may tell of a commit, so only a read can still be turned into a refusal.

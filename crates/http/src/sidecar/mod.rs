@@ -14,15 +14,15 @@ use pointsman_protocol::{CommonCall, MAX_ATTEMPT, MAX_EVENT_BYTES, Reason, Refus
 use serde::Serialize;
 
 use crate::common::CommonCalls;
-use crate::{Call, Entry, Prometheus, Reply, Routes};
+use crate::{Api, Call, Entry, Prometheus, Reply};
 
 /// The sidecar's API.
-pub struct SidecarRoutes {
+pub struct SidecarApi {
     gateway: Gateway,
     common: CommonCalls,
 }
 
-impl SidecarRoutes {
+impl SidecarApi {
     /// The routes of this gateway.
     pub fn new(gateway: Gateway, prometheus: Prometheus) -> Self {
         Self { gateway, common: CommonCalls { prometheus, description: description::describe() } }
@@ -89,7 +89,7 @@ fn accepted(body: &impl Serialize) -> Reply {
     Reply::json(body).with_status(StatusCode::ACCEPTED)
 }
 
-impl Routes for SidecarRoutes {
+impl Api for SidecarApi {
     fn entry(&self, path: &str) -> Entry {
         let endpoint = SidecarCall::at(path).map(SidecarCall::endpoint);
         endpoint

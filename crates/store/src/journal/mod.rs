@@ -39,7 +39,7 @@ pub(crate) struct JournalRow {
 
 /// What shows a row of either table that is lost, extra or out of date, which its own checksum cannot.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Sums {
+pub(crate) struct Checksums {
     /// The rows of `key_states`, and the sum of their checksums.
     pub keys: u64,
     pub keys_checksum: u32,
@@ -54,7 +54,7 @@ pub(crate) struct Journal {
     rows: VecDeque<(i64, Digest)>,
     /// No row id or version is above this.
     last_row_id: i64,
-    sums: Sums,
+    sums: Checksums,
     key_bytes: u64,
     journal_bytes: u64,
     /// Each byte that is appended to a full journal buys a byte of folding. That spreads the work evenly, and the
@@ -79,7 +79,7 @@ struct Digest {
 /// What a write does to the journal.
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
-    pub sums: Sums,
+    pub sums: Checksums,
     appended: Option<(Digest, Vec<Name>)>,
     /// The new rows of the first waiting states; `None` for one that is deleted.
     folded: Vec<Option<Digest>>,
@@ -87,7 +87,7 @@ pub(crate) struct Plan {
 }
 
 impl Journal {
-    pub fn sums(&self) -> Sums {
+    pub fn sums(&self) -> Checksums {
         self.sums
     }
 
@@ -204,7 +204,7 @@ impl Journal {
     }
 }
 
-impl Sums {
+impl Checksums {
     /// The row of `key_states` that holds `state` in a store with an empty journal. It is added to the sums.
     pub fn add_state(&mut self, name: &str, state: &dyn StoredState) -> Vec<u8> {
         let row = key_row(name, FIRST_VERSION, state, None);

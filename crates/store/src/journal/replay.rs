@@ -10,7 +10,7 @@ use pointsman_protocol::Name;
 use pointsman_registry::Registry;
 
 use super::patch::{Parts, Patch};
-use super::{Digest, FIRST_VERSION, FOLD_BYTES, Journal, JournalRow, NO_VERSION, Place, Sums};
+use super::{Checksums, Digest, FIRST_VERSION, FOLD_BYTES, Journal, JournalRow, NO_VERSION, Place};
 use crate::Findings;
 use crate::backend::Backend;
 use crate::error::Result;
@@ -35,7 +35,7 @@ struct Replay {
 /// lost.
 pub(crate) async fn replay(
     backend: &mut dyn Backend,
-    (format, sealed): (u64, Option<Sums>),
+    (format, sealed): (u64, Option<Checksums>),
     registry: &mut Registry,
     findings: &mut Findings,
 ) -> Result<(Journal, bool)> {

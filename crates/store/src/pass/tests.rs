@@ -9,14 +9,14 @@ use super::*;
 
 /// A timeline beside the rows that it stands for.
 #[derive(Default)]
-struct History {
+struct StoredTimes {
     timeline: Timeline,
     stored: BTreeMap<RowId, u64>,
     watermark: Watermark,
     unfinished_bucket: Option<u64>,
 }
 
-impl History {
+impl StoredTimes {
     fn of(times_ms: impl IntoIterator<Item = u64>) -> Self {
         let mut history = Self::default();
         for time_ms in times_ms {
@@ -63,9 +63,9 @@ proptest! {
         from in prop_oneof![Just(0), 0..130_000u64, 63_990..64_010u64],
         length in 0..210_000u64,
     ) {
-        let (mut history, expiry) = (History::of(times), from + length);
+        let (mut history, expiry) = (StoredTimes::of(times), from + length);
         loop {
-            let History { timeline, stored, watermark, unfinished_bucket } = &history;
+            let StoredTimes { timeline, stored, watermark, unfinished_bucket } = &history;
             for from in [0, from] {
                 prop_assert_eq!(timeline.oldest_from(from), stored.values().copied().filter(|&time| time >= from).min());
             }
@@ -86,7 +86,7 @@ proptest! {
 fn a_burst_takes_no_more_passes_or_runs_than_a_steady_stream() {
     const EVENTS: u64 = 200_000;
     let work = |time_ms: fn(u64) -> u64| {
-        let mut history = History::of((0..EVENTS).map(time_ms));
+        let mut history = StoredTimes::of((0..EVENTS).map(time_ms));
         let passes: Vec<_> = std::iter::from_fn(|| history.pass(0..u64::MAX)).collect();
         assert!(history.stored.is_empty());
         (passes.len(), passes.iter().map(|pass| pass.runs.len()).sum::<usize>())

@@ -29,11 +29,12 @@ use crate::backend::{Backend, Scan, Write, text};
 use crate::error::Result;
 use crate::head::Seals;
 use crate::journal::JournalRow;
-use crate::marks::Marks;
 use crate::meta::{FORMAT, Meta};
-use crate::row::{self, Row, RowColumns, RowId};
-use crate::tally::{SELECT_TALLY, Tally, TallyColumns};
+use crate::row::{self, Row, RowColumns};
+use crate::row_id::RowId;
+use crate::row_summary::RowSummary;
 use crate::usage::UsageRow;
+use crate::writer_row::{SELECT_WRITER_ROW, WriterRow, WriterRowColumns};
 use crate::{SizeProbe, StoreError};
 
 const MIGRATIONS: [&str; FORMAT as usize] =
@@ -56,7 +57,7 @@ pub(crate) struct Postgres {
     /// When this session got the lock.
     elected: Option<Instant>,
     /// With its seal.
-    last_written: Option<(Tally, String)>,
+    last_written: Option<(WriterRow, String)>,
     is_checking: bool,
     bytes: Arc<AtomicU64>,
 }
@@ -126,7 +127,7 @@ impl Backend for Postgres {
             return Ok(());
         }
         let quoted = |value: &str| value.replace('\'', "''");
-        let seal = format!("UPDATE writer SET seal = '{}';", quoted(&seals.tally));
+        let seal = format!("UPDATE writer SET seal = '{}';", quoted(&seals.writer_row));
         let entries = seals.meta.iter().map(|(key, value)| {
             let value = quoted(value);
             format!("INSERT INTO schema_meta VALUES ('{key}', '{value}') ON CONFLICT (key) DO UPDATE SET value = excluded.value;")
@@ -150,11 +151,11 @@ impl Backend for Postgres {
         self.session.script("COMMIT").await.map(drop)
     }
 
-    async fn tally(&mut self) -> Result<Tally> {
-        self.session.one::<TallyColumns>(SELECT_TALLY, &[]).await.map(Tally::from)
+    async fn writer_row(&mut self) -> Result<WriterRow> {
+        self.session.one::<WriterRowColumns>(SELECT_WRITER_ROW, &[]).await.map(WriterRow::from)
     }
 
-    async fn tally_seal(&mut self) -> Result<String> {
+    async fn writer_row_seal(&mut self) -> Result<String> {
         self.session.one("SELECT textsend(seal) FROM writer", &[]).await.map(|(seal,)| text(seal))
     }
 
@@ -194,8 +195,8 @@ impl Backend for Postgres {
                 SELECT max(row_id) AS last, string_agg(id, chr(10)) AS ids, string_agg(marks::text, ',') AS marks
                 FROM reward_events WHERE row_id >= first AND row_id < first + $2
             ) AS span WHERE first IS NOT NULL";
-        let found = self.session.all(sql, &[&from, &Marks::SPAN]).await?.pop();
-        Ok(found.map(|columns| Scan::new(columns, Marks::SPAN)))
+        let found = self.session.all(sql, &[&from, &RowSummary::SPAN]).await?.pop();
+        Ok(found.map(|columns| Scan::new(columns, RowSummary::SPAN)))
     }
 
     async fn rows(&mut self, from: RowId, limit: i64) -> Result<Vec<Row>> {
@@ -219,13 +220,14 @@ impl Backend for Postgres {
     }
 
     async fn write(&mut self, write: Write<'_>) -> Result<()> {
-        let (tally, seal) = (write.tally, write.seal.clone());
-        if let Some(elected) = self.elected.filter(|_| ![NO_WRITER, tally.token].contains(&write.after.token))
+        let (writer_row, seal) = (write.writer_row, write.seal.clone());
+        if let Some(elected) =
+            self.elected.filter(|_| ![NO_WRITER, writer_row.token].contains(&write.after.token))
         {
             tokio::time::sleep_until((elected + LEASE).into()).await;
         }
         write::write(&mut self.session, write).await?;
-        self.last_written = Some((tally, seal));
+        self.last_written = Some((writer_row, seal));
         Ok(())
     }
 
@@ -255,8 +257,9 @@ impl Backend for Postgres {
     async fn close(mut self: Box<Self>) -> Result<()> {
         // Spares the successor its wait, and frees the lock before the process ends. Nothing is lost if it fails.
         if let Some((after, seal)) = self.last_written.take() {
-            let tally = Tally { token: NO_WRITER, commits: after.commits + 1, ..after };
-            let _ = write::write(&mut self.session, Write { after, tally, seal, ..Write::default() }).await;
+            let writer_row = WriterRow { token: NO_WRITER, commits: after.commits + 1, ..after };
+            let _ =
+                write::write(&mut self.session, Write { after, writer_row, seal, ..Write::default() }).await;
         }
         let _ = self.session.script("SELECT pg_advisory_unlock_all()").await;
         self.session.close().await;

@@ -28,9 +28,10 @@ use crate::error::Result;
 use crate::head::Seals;
 use crate::journal::JournalRow;
 use crate::meta::FORMAT;
-use crate::row::{Row, RowId};
-use crate::tally::{SELECT_TALLY, Tally, TallyColumns};
+use crate::row::Row;
+use crate::row_id::RowId;
 use crate::usage::UsageRow;
+use crate::writer_row::{SELECT_WRITER_ROW, WriterRow, WriterRowColumns};
 use crate::{SizeProbe, StoreError, Tolerance};
 
 /// A checkpoint is started once about this much has been written to the log.
@@ -212,13 +213,14 @@ impl Backend for Sqlite {
         self.execute("COMMIT").await
     }
 
-    async fn tally(&mut self) -> Result<Tally> {
+    async fn writer_row(&mut self) -> Result<WriterRow> {
         self.check_not_swapped(false)?;
-        let columns = sqlx::query_as::<_, TallyColumns>(SELECT_TALLY).fetch_one(&mut self.connection).await;
-        columns.map(Tally::from).map_err(classify)
+        let columns =
+            sqlx::query_as::<_, WriterRowColumns>(SELECT_WRITER_ROW).fetch_one(&mut self.connection).await;
+        columns.map(WriterRow::from).map_err(classify)
     }
 
-    async fn tally_seal(&mut self) -> Result<String> {
+    async fn writer_row_seal(&mut self) -> Result<String> {
         let seal =
             sqlx::query_scalar("SELECT CAST(seal AS BLOB) FROM writer").fetch_one(&mut self.connection);
         seal.await.map(text).map_err(classify)
@@ -260,7 +262,7 @@ impl Backend for Sqlite {
         sums.iter().map(|sum| sum.try_get::<i64, _>(0).map_err(classify)).sum()
     }
 
-    async fn write_ahead(&mut self, after: Tally, rows: &mut Vec<Row>) -> Result<()> {
+    async fn write_ahead(&mut self, after: WriterRow, rows: &mut Vec<Row>) -> Result<()> {
         self.get_ready_to_write(false).await?;
         self.bytes_since_checkpoint += rows.iter().map(Row::bytes).sum::<usize>();
         write::begin(&mut self.connection, after, mem::take(rows)).await.map_err(classify)?;

@@ -10,7 +10,8 @@ use crate::StoreError;
 use crate::backend::{Scan, text};
 use crate::error::Result;
 use crate::journal::JournalRow;
-use crate::row::{self, Row, RowColumns, RowId};
+use crate::row::{self, Row, RowColumns};
+use crate::row_id::RowId;
 use crate::usage::UsageRow;
 
 pub async fn keys(connection: &mut SqliteConnection) -> Result<Vec<(String, Vec<u8>)>> {

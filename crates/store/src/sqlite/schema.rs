@@ -59,7 +59,7 @@ pub async fn migrate(connection: &mut SqliteConnection, from: u64, seals: &Seals
     let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
     let script = format!("PRAGMA application_id = {APPLICATION_ID};{}", MIGRATIONS[from as usize..].concat());
     sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut *transaction).await?;
-    sqlx::query("UPDATE writer SET seal = ?").bind(&seals.tally).execute(&mut *transaction).await?;
+    sqlx::query("UPDATE writer SET seal = ?").bind(&seals.writer_row).execute(&mut *transaction).await?;
     for (key, value) in &seals.meta {
         sqlx::query(SET_META).bind(key).bind(value).execute(&mut *transaction).await?;
     }

@@ -11,15 +11,16 @@ use sqlx::{Arguments, AssertSqlSafe, Encode, Type};
 
 use super::schema::SET_META;
 use crate::backend::Write;
-use crate::row::{Row, RowId};
-use crate::tally::Tally;
+use crate::row::Row;
+use crate::row_id::RowId;
 use crate::usage::UsageRow;
+use crate::writer_row::WriterRow;
 
 const BEGIN: &str = "BEGIN IMMEDIATE;";
 /// A wrong token or count makes `commits` NULL, which its constraint refuses.
-const SET_TALLY: &str = "UPDATE OR FAIL writer SET token = ?, commits = ? * (SELECT 1 WHERE token = ? AND commits = ?), \
+const SET_WRITER_ROW: &str = "UPDATE OR FAIL writer SET token = ?, commits = ? * (SELECT 1 WHERE token = ? AND commits = ?), \
     sequence = ?, ts1_events = ?, ts2_events = ?, last_arm_id = ?, seal = ?;";
-const CHECK_TALLY: &str = "UPDATE OR FAIL writer SET commits = NULL WHERE token <> ? OR commits <> ?;";
+const CHECK_WRITER_ROW: &str = "UPDATE OR FAIL writer SET commits = NULL WHERE token <> ? OR commits <> ?;";
 
 /// Statements come in these few sizes, so that they stay cached. Their spare tuples are NULL, and left out.
 const ROW_SIZES: [usize; 5] = [1, 16, 64, 256, 1024];
@@ -27,10 +28,10 @@ const KEY_SIZES: [usize; 2] = [16, 256];
 const USAGE_SIZES: [usize; 1] = [64];
 
 /// Begins a transaction with these rows, and leaves it open.
-pub async fn begin(connection: &mut SqliteConnection, after: Tally, rows: Vec<Row>) -> sqlx::Result<()> {
+pub async fn begin(connection: &mut SqliteConnection, after: WriterRow, rows: Vec<Row>) -> sqlx::Result<()> {
     let mut script = Script::new(connection, BEGIN);
     let result = async {
-        script.sql += CHECK_TALLY;
+        script.sql += CHECK_WRITER_ROW;
         script.bind(after.token)?;
         script.bind(after.commits)?;
         script.run_with_rows(rows, false, "").await
@@ -83,7 +84,7 @@ impl<'c> Script<'c> {
 
     async fn transact(&mut self, write: Write<'_>) -> sqlx::Result<()> {
         let [token, commits, sequence, ts1, ts2, last_arm_id, after_token, after_commits] = write.guard();
-        self.sql += SET_TALLY;
+        self.sql += SET_WRITER_ROW;
         for value in [token, commits, after_token, after_commits, sequence, ts1, ts2, last_arm_id] {
             self.bind(value)?;
         }

@@ -10,9 +10,9 @@ use crate::Extent;
 use crate::backend::Write;
 use crate::entries::Unfinished;
 use crate::error::Result;
-use crate::marks::Marks;
 use crate::pass::Pass;
-use crate::tally::Tally;
+use crate::row_summary::RowSummary;
+use crate::writer_row::WriterRow;
 
 /// What one pass did.
 #[derive(Clone, Copy, Debug)]
@@ -45,8 +45,8 @@ impl Store {
             Some(Unfinished { bucket, .. }) => Pass::resume(&self.timeline, bucket, self.watermark(), extent),
             None => Pass::plan(&self.timeline, times_ms.clone(), extent),
         };
-        let pending_bits = self.backend.prepare_pass(&pass.runs, Marks::PENDING_BITS).await?;
-        let pending = self.deleted_pending + Marks::pending_ratings(pending_bits, pass.rows);
+        let pending_bits = self.backend.prepare_pass(&pass.runs, RowSummary::PENDING_BITS).await?;
+        let pending = self.deleted_pending + RowSummary::pending_ratings(pending_bits, pass.rows);
         let mut entries = self.entries.clone();
         let oldest_unsaved_ms = self.usage.unsaved.oldest_ms().unwrap_or(u64::MAX);
         let takes_unsaved = pass.times_ms.last().is_some_and(|&last_ms| last_ms >= oldest_unsaved_ms);
@@ -57,7 +57,10 @@ impl Store {
         entries.unfinished =
             pass.unfinished_bucket.map(|bucket| Unfinished { bucket, shown_ms, watermark_ms });
         let mut write = Write {
-            tally: Tally { ts2_events: self.tally.ts2_events - pass.rows as i64, ..self.tally },
+            writer_row: WriterRow {
+                ts2_events: self.writer_row.ts2_events - pass.rows as i64,
+                ..self.writer_row
+            },
             deleted_rows: &pass.runs,
             ..Write::default()
         };

@@ -6,7 +6,7 @@ use pointsman_registry::Record;
 use super::Store;
 use crate::StoreError;
 use crate::error::Result;
-use crate::row::RowId;
+use crate::row_id::RowId;
 
 /// A fetch takes no further ids once it has this many rows.
 const FETCH_ROWS: usize = 4096;

@@ -36,7 +36,7 @@ impl Store {
     }
 
     pub(super) async fn fold(&mut self, registry: &Registry, budget_bytes: u64) -> Result<()> {
-        let mut write = Write { tally: self.tally, ..Write::default() };
+        let mut write = Write { writer_row: self.writer_row, ..Write::default() };
         let plan = self.journal.plan_fold(registry, budget_bytes, &mut write);
         self.write_with(write, self.inventory, None, plan).await
     }

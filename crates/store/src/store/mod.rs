@@ -22,9 +22,10 @@ use crate::head::Head;
 use crate::index::Index;
 use crate::journal::{Journal, Plan};
 use crate::meta::FORMAT;
-use crate::row::{self, BUCKET_MS, Row, RowId};
-use crate::tally::{Inventory, Tally};
+use crate::row::Row;
+use crate::row_id::{self, BUCKET_MS, RowId};
 use crate::timeline::Timeline;
+use crate::writer_row::{Inventory, WriterRow};
 use crate::{Damage, Location, SizeProbe, StoreError, load};
 
 /// More than the free space that a full database is likely to have left in its pages. It is random, since
@@ -39,7 +40,7 @@ pub struct Store {
     backend: Box<dyn Backend>,
     token: i64,
     /// The store as this process last knew it. No unique index stands behind `index`, so every use checks this.
-    tally: Tally,
+    writer_row: WriterRow,
     /// A write failed, and may yet surface after a crash. A real write must bury it before anything is judged
     /// by its absence.
     in_doubt: bool,
@@ -81,7 +82,7 @@ impl Store {
         Self {
             backend,
             token: rand::random_range(1..i64::MAX),
-            tally: Tally::default(),
+            writer_row: WriterRow::default(),
             in_doubt: false,
             inventory: Inventory::default(),
             journal: Journal::default(),
@@ -103,7 +104,7 @@ impl Store {
         if !self.backend.acquire().await? {
             return Ok(Takeover::Standby);
         }
-        if self.tally.token == self.token && self.backend.tally().await? == self.tally {
+        if self.writer_row.token == self.token && self.backend.writer_row().await? == self.writer_row {
             self.probe().await?;
             return Ok(Takeover::Resumed);
         }
@@ -115,7 +116,7 @@ impl Store {
             }
             Err(error) => {
                 // The caller has not got this registry, so the next attempt must not resume.
-                self.tally = Tally::default();
+                self.writer_row = WriterRow::default();
                 Err(error)
             }
         }
@@ -133,13 +134,13 @@ impl Store {
         let placed = self.place(&changes.records)?;
         let ts1_events = changes.counters.ts1_events as i64;
         let mut write = Write {
-            tally: Tally {
+            writer_row: WriterRow {
                 sequence: changes.counters.sequence as i64,
                 last_arm_id: changes.counters.last_arm_id as i64,
                 ts1_events,
-                ts2_events: self.tally.ts2_events + placed.len() as i64
-                    - (ts1_events - self.tally.ts1_events),
-                ..self.tally
+                ts2_events: self.writer_row.ts2_events + placed.len() as i64
+                    - (ts1_events - self.writer_row.ts1_events),
+                ..self.writer_row
             },
             rows: placed.iter().map(|&(row, record)| Row::new(row, record)).collect(),
             ..Write::default()
@@ -149,7 +150,7 @@ impl Store {
             if changes.keys.len() < WRITE_AHEAD_FROM_KEYS {
                 return Ok(());
             }
-            self.backend.write_ahead(self.tally, &mut rows).await
+            self.backend.write_ahead(self.writer_row, &mut rows).await
         };
         let (ahead, plan) =
             tokio::join!(biased; ahead, async { self.journal.plan_append(registry, changes, &mut write) });
@@ -166,7 +167,7 @@ impl Store {
         self.index = index;
         written.inspect_err(|_| self.index.remove(ids()))?;
         for (row, record) in placed {
-            self.timeline.insert(row, row::offset(record));
+            self.timeline.insert(row, row_id::offset(record));
         }
         self.usage.add(&changes.records, &changes.rating_changes, self.entries.usage);
         Ok(())
@@ -177,7 +178,7 @@ impl Store {
     /// # Errors
     /// If the store cannot commit.
     pub async fn probe(&mut self) -> Result<()> {
-        self.write(Write { tally: self.tally, ..Write::default() }).await
+        self.write(Write { writer_row: self.writer_row, ..Write::default() }).await
     }
 
     /// Commits some ballast and drops it again: a full disk still lets an empty commit through.
@@ -187,7 +188,7 @@ impl Store {
     pub async fn probe_for_room(&mut self) -> Result<()> {
         for bytes in [BALLAST_BYTES, 0] {
             let meta = vec![("ballast".into(), Alphabetic.sample_string(&mut rand::rng(), bytes))];
-            self.write(Write { tally: self.tally, meta, ..Write::default() }).await?;
+            self.write(Write { writer_row: self.writer_row, meta, ..Write::default() }).await?;
         }
         Ok(())
     }
@@ -246,17 +247,17 @@ impl Store {
     }
 
     async fn confirm(&mut self) -> Result<()> {
-        if self.backend.tally().await? == self.tally { Ok(()) } else { Err(StoreError::Moved) }
+        if self.backend.writer_row().await? == self.writer_row { Ok(()) } else { Err(StoreError::Moved) }
     }
 
     /// Reads the store anew, and upgrades it if it is of an earlier format.
     async fn load(&mut self) -> Result<Registry> {
         let mut head = Head::read_sound(self.backend.as_mut()).await?;
-        self.tally = Tally::default();
+        self.writer_row = WriterRow::default();
         (self.index, self.timeline) = Default::default();
         (self.index, self.timeline, self.damage) = load::events(self.backend.as_mut(), &head).await?;
         self.usage = Usage::new(std::mem::take(&mut head.usage));
-        self.replay_usage(head.entries.usage, head.tally.sequence as u64).await?;
+        self.replay_usage(head.entries.usage, head.writer_row.sequence as u64).await?;
         let inventory = head.inventory(self.timeline.newest());
         // Only now, so that a store which cannot be loaded is left as it was.
         if head.format < FORMAT {
@@ -265,7 +266,7 @@ impl Store {
         }
         self.deleted_pending = 0;
         self.resealing = Resealing::of(&head, inventory.newest_ms);
-        (self.tally, self.inventory) = (head.tally, inventory);
+        (self.writer_row, self.inventory) = (head.writer_row, inventory);
         (self.journal, self.entries) = (head.journal, head.entries);
         Ok(head.registry)
     }
@@ -291,12 +292,14 @@ impl Store {
             write.meta = entries.rows_changed_from(&self.entries);
         }
         inventory.states = plan.sums;
-        let tally = Tally { token: self.token, commits: self.tally.commits + 1, ..write.tally };
-        (write.after, write.tally, write.seal) = (self.tally, tally, tally.seal(inventory));
+        let writer_row =
+            WriterRow { token: self.token, commits: self.writer_row.commits + 1, ..write.writer_row };
+        (write.after, write.writer_row, write.seal) =
+            (self.writer_row, writer_row, writer_row.seal(inventory));
         let result = self.backend.write(write).await;
         match result {
             Ok(()) => {
-                (self.tally, self.inventory, self.in_doubt) = (tally, inventory, false);
+                (self.writer_row, self.inventory, self.in_doubt) = (writer_row, inventory, false);
                 self.journal.adopt(plan);
                 if let Some(entries) = entries {
                     self.entries = entries;
@@ -317,9 +320,9 @@ impl Store {
         let mut placed = Vec::with_capacity(records.len());
         for neighbours in by_time.chunk_by(|one, next| bucket_of(one.0) == bucket_of(next.0)) {
             let first = match bucket_of(neighbours[0].0) {
-                None => row::ts1_row_id(self.tally.ts1_events),
+                None => row_id::ts1_row_id(self.writer_row.ts1_events),
                 Some(bucket) => {
-                    row::ts2_row_id(bucket, self.timeline.next_counter(bucket) + neighbours.len())
+                    row_id::ts2_row_id(bucket, self.timeline.next_counter(bucket) + neighbours.len())
                         .map(|past| past - neighbours.len() as RowId)
                         .ok_or(StoreError::NoRowIdLeft)?
                 }

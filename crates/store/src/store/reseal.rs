@@ -11,7 +11,8 @@ use crate::examine::{Verdict, examine};
 use crate::head::Head;
 use crate::journal::FOLD_BYTES;
 use crate::meta::FORMAT;
-use crate::row::{self, BUCKET_MS, Row, RowId};
+use crate::row::Row;
+use crate::row_id::{self, BUCKET_MS, RowId};
 
 /// A step takes about as long as a compaction pass.
 const STEP_ROWS: i64 = 2_000;
@@ -51,7 +52,7 @@ impl Store {
         let found = self.backend.rows(from, STEP_ROWS).await?;
         let next = found.get(STEP_ROWS as usize - 1).map(|last| last.row_id.max(from).saturating_add(1));
         let unsealed_from =
-            next.filter(|&next| row::split(next).is_none_or(|(bucket, _)| bucket <= last_bucket));
+            next.filter(|&next| row_id::split(next).is_none_or(|(bucket, _)| bucket <= last_bucket));
         // A damaged row stays as it is, so that it is still seen to be damaged.
         let resealed = |old: &Row| match examine(old) {
             Verdict::Sound(record) => {
@@ -60,7 +61,7 @@ impl Store {
             _ => None,
         };
         let rows = found.iter().filter_map(resealed).collect();
-        let write = Write { tally: self.tally, rows, replaces_rows: true, ..Write::default() };
+        let write = Write { writer_row: self.writer_row, rows, replaces_rows: true, ..Write::default() };
         self.write_entries(write, Entries { unsealed_from, ..self.entries.clone() }).await?;
         if unsealed_from.is_none() {
             tracing::info!("every key and event of the upgraded store now has a full checksum");

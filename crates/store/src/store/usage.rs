@@ -11,7 +11,7 @@ use super::Store;
 use crate::backend::Write;
 use crate::entries::Entries;
 use crate::error::Result;
-use crate::row::RowId;
+use crate::row_id::RowId;
 use crate::usage::{Chore, Directory, Mark, Plan, read_pages};
 use crate::{StoreError, UsageRetention};
 
@@ -63,7 +63,7 @@ impl Usage {
     pub fn plan_save(&self, write: &mut Write, entries: &mut Entries) -> Plan {
         let mut plan = self.directory.plan();
         self.unsaved.steps().for_each(|step| plan.add(step, self.unsaved.pages(step, None), write));
-        entries.usage.saved_through = write.tally.sequence as u64;
+        entries.usage.saved_through = write.writer_row.sequence as u64;
         entries.usage.runs_checksum = plan.checksum;
         plan
     }
@@ -103,7 +103,7 @@ impl Store {
             return Ok(false);
         }
         let (mut write, mut entries) =
-            (Write { tally: self.tally, ..Write::default() }, self.entries.clone());
+            (Write { writer_row: self.writer_row, ..Write::default() }, self.entries.clone());
         let plan = self.usage.plan_save(&mut write, &mut entries);
         self.write_entries(write, entries).await?;
         self.usage.adopt_save(plan);
@@ -139,13 +139,14 @@ impl Store {
     }
 
     fn unsaved_events(&self) -> u64 {
-        (self.tally.sequence as u64).saturating_sub(self.entries.usage.saved_through)
+        (self.writer_row.sequence as u64).saturating_sub(self.entries.usage.saved_through)
     }
 
     async fn do_chore(&mut self, retention: UsageRetention, now_ms: u64) -> Result<bool> {
         let Usage { directory, damaged, eviction_logged_at, .. } = &mut self.usage;
         let Some(chore) = directory.next_chore(retention, now_ms, damaged) else { return Ok(false) };
-        let (mut write, mut plan) = (Write { tally: self.tally, ..Write::default() }, directory.plan());
+        let (mut write, mut plan) =
+            (Write { writer_row: self.writer_row, ..Write::default() }, directory.plan());
         if let Chore::Evict(Step { at_ms, .. }) = chore
             && eviction_logged_at.is_none_or(|at| at.elapsed() >= EVICTION_LOG_INTERVAL)
         {
@@ -164,7 +165,7 @@ impl Store {
                 let pages = read_pages(self.backend.as_mut(), &wanted).await?;
                 if let Some(place) = pages.iter().position(Option::is_none) {
                     // Another writer may have merged it away.
-                    if self.backend.tally().await? != self.tally {
+                    if self.backend.writer_row().await? != self.writer_row {
                         return Err(StoreError::Moved);
                     }
                     tracing::error!(

@@ -14,7 +14,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexS
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{sleep, timeout};
 
-use super::{Call, Entry, Guard, Handler, Limits, Listener, Reply, Routes, accept_until};
+use super::{Api, Call, Entry, Guard, Handler, Limits, Listener, Reply, accept_until};
 
 const KB: usize = 1 << 10;
 const LARGE: usize = 600 * KB;
@@ -28,9 +28,9 @@ const LIMITS: Limits = Limits {
 const MOMENT: Duration = Duration::from_millis(50);
 const SECOND: Duration = Duration::from_secs(1);
 
-struct TestRoutes;
+struct TestApi;
 
-impl Routes for TestRoutes {
+impl Api for TestApi {
     fn entry(&self, _: &str) -> Entry {
         Entry::UNKNOWN
     }
@@ -75,13 +75,7 @@ impl TestServer {
 
     fn start_until(stop: impl Future<Output = ()> + Send + 'static) -> Self {
         let ((connections, listener), guard) = (unbounded_channel(), Guard::default());
-        tokio::spawn(accept_until(
-            listener,
-            Handler { routes: TestRoutes, guard },
-            LIMITS,
-            stop,
-            60 * SECOND,
-        ));
+        tokio::spawn(accept_until(listener, Handler { api: TestApi, guard }, LIMITS, stop, 60 * SECOND));
         Self(connections)
     }
 

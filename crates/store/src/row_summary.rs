@@ -14,7 +14,7 @@
 
 use pointsman_registry::Record;
 
-use crate::row::{self, RowId};
+use crate::row_id::{self, RowId};
 
 const NOT_PENDING: i64 = 1;
 /// Repeats the pending bits across the checksum.
@@ -22,9 +22,9 @@ const PENDING_SPREAD: i64 = 0x1555;
 
 /// The value of the column.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Marks(pub i64);
+pub(crate) struct RowSummary(pub i64);
 
-impl Marks {
+impl RowSummary {
     /// How many consecutive row ids their low bits tell apart.
     pub const SPAN: i64 = 1 << 14;
     pub const PENDING_BITS: i64 = 0b11;
@@ -35,12 +35,12 @@ impl Marks {
     }
 
     pub fn of(row: RowId, record: &Record) -> Self {
-        Self::from_parts(row, row::offset(record), &record.event.id, i64::from(record.pending + 1))
+        Self::from_parts(row, row_id::offset(record), &record.event.id, i64::from(record.pending + 1))
     }
 
     /// The same as format 1 wrote them, with the last two bits left out of the checksum.
     pub fn of_format_1(row: RowId, record: &Record) -> Self {
-        let checked = Self::from_parts(row, row::offset(record), &record.event.id, NOT_PENDING);
+        let checked = Self::from_parts(row, row_id::offset(record), &record.event.id, NOT_PENDING);
         Self(checked.0 & !Self::PENDING_BITS | i64::from(record.pending + 1))
     }
 

@@ -7,14 +7,14 @@ use super::sql::Sql;
 use super::{Process, command, run};
 
 /// A store in a scratch folder, and the settings that its learners run with.
-pub struct Site {
+pub struct Sandbox {
     folder: TempDir,
     /// The value of `BANDIT_DB`.
     pub db: String,
     settings: Vec<(String, String)>,
 }
 
-impl Site {
+impl Sandbox {
     /// A SQLite file, or a new database on the server whose URL is in `LEARNER_TEST_POSTGRES`.
     pub fn new() -> Self {
         let Ok(server) = std::env::var("LEARNER_TEST_POSTGRES") else { return Self::sqlite() };

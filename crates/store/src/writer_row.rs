@@ -1,12 +1,12 @@
 //! The one row of table `writer`, which every commit replaces, and which says what the other tables must hold.
 
-use crate::journal::Sums;
+use crate::journal::Checksums;
 use crate::seal;
 
 const SEAL_NAME: &str = "writer";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Tally {
+pub(crate) struct WriterRow {
     /// Chosen at random by each learner when it opens the store.
     pub token: i64,
     pub commits: i64,
@@ -17,13 +17,13 @@ pub(crate) struct Tally {
 }
 
 /// Expressions have no declared type. sqlx panics at one that damage has left as something other than UTF-8.
-pub(crate) const SELECT_TALLY: &str =
+pub(crate) const SELECT_WRITER_ROW: &str =
     "SELECT +token, +commits, +sequence, +ts1_events, +ts2_events, +last_arm_id FROM writer";
 
-pub(crate) type TallyColumns = (i64, i64, i64, i64, i64, i64);
+pub(crate) type WriterRowColumns = (i64, i64, i64, i64, i64, i64);
 
-impl From<TallyColumns> for Tally {
-    fn from((token, commits, sequence, ts1_events, ts2_events, last_arm_id): TallyColumns) -> Self {
+impl From<WriterRowColumns> for WriterRow {
+    fn from((token, commits, sequence, ts1_events, ts2_events, last_arm_id): WriterRowColumns) -> Self {
         Self { token, commits, sequence, ts1_events, ts2_events, last_arm_id }
     }
 }
@@ -31,26 +31,29 @@ impl From<TallyColumns> for Tally {
 /// What shows a row that is lost, extra or out of date, which its own checksum cannot.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Inventory {
-    pub states: Sums,
+    pub states: Checksums,
     /// See [`Entries::checksum`](crate::entries::Entries::checksum).
     pub entries_checksum: u32,
     /// The latest decision time ever stored, and so the latest that a lost event can have had.
     pub newest_ms: u64,
 }
 
-impl Tally {
+impl WriterRow {
     /// Column `seal`: the counters and the inventory. The token and the commit count only fence writers.
     pub fn seal(self, inventory: Inventory) -> String {
         let Self { sequence, ts1_events, ts2_events, last_arm_id, .. } = self;
-        let Inventory { states: Sums { keys, keys_checksum, journal_checksum }, entries_checksum, newest_ms } =
-            inventory;
+        let Inventory {
+            states: Checksums { keys, keys_checksum, journal_checksum },
+            entries_checksum,
+            newest_ms,
+        } = inventory;
         let values = format!(
             "[{sequence},{ts1_events},{ts2_events},{last_arm_id},[{keys},{keys_checksum},{journal_checksum}],{entries_checksum},{newest_ms}]"
         );
         seal::of(SEAL_NAME, &values)
     }
 
-    /// The tally with the counters that were sealed, and the inventory; `None` if the seal is broken.
+    /// The writer's row with the counters that were sealed, and the inventory; `None` if the seal is broken.
     pub fn as_sealed(self, sealed: &str) -> Option<(Self, Inventory)> {
         let (
             sequence,
@@ -63,7 +66,11 @@ impl Tally {
         ) = serde_json::from_str(seal::open(SEAL_NAME, sealed)?).ok()?;
         Some((
             Self { sequence, ts1_events, ts2_events, last_arm_id, ..self },
-            Inventory { states: Sums { keys, keys_checksum, journal_checksum }, entries_checksum, newest_ms },
+            Inventory {
+                states: Checksums { keys, keys_checksum, journal_checksum },
+                entries_checksum,
+                newest_ms,
+            },
         ))
     }
 }
