@@ -220,6 +220,7 @@ impl Track {
         // At least two significant digits, since a call can cost a millionth of a dollar.
         let decimals = |least: f64| (1.0 - value.log10().floor()).clamp(least, 9.0) as usize;
         match self {
+            Self::Latency if value == 0.0 => "0 ms".into(),
             Self::Latency => format!("{value:.*} ms", decimals(0.0)),
             Self::Cost if value == 0.0 => "free".into(),
             Self::Cost => format!("${value:.*}", decimals(2.0)),

@@ -28,6 +28,7 @@ fn every_shape_reads_as_the_clean_one() {
         "Results, May,,,\n,,,\nCONTEXT,Item,a,b,\n\nChat,1,25%,TRUE,\n,,,\ncode,2,false,7%,\n chat ,3,１.00,0,\n",
         "\tcontext\ta\tb\r0\tchat\t\"0,25\"\t1\r1\tcode\t0\t7E-2\r2\tchat\t1\t0\r",
         "b_score,question,eval_name,sampleId,a_score,temperature\n0,\"Why, then?\",chat,0,1,0\n0.07,How,code,1,0,1\n1,Who,chat,1,0.25,0\n",
+        "context,a,is_hard,b,reviewed\nchat,0.25,True,1,yes\ncode,0,False,0.07,yes\nchat,1,False,0,no\n",
         "id,category,question_id,model,correct\n1,chat,1,a,0.25\n2,code,1,a,0\n3,chat,2,a,1\n4,chat,2,b,0\n5,chat,1,b,1\n6,code,1,b,0.07\n",
         r#"{"task":"chat","scores":{"a":0.25,"b":true}}
            {"task":"code","scores":{"b":0.07,"a":0}}
@@ -160,6 +161,9 @@ fn a_refusal_names_the_place_and_the_cause() {
     for (table, cause) in [
         (&b""[..], "no results"),
         (b"a,b\n", "no results"),
+        (b"id,model,score,price_per_1m_tokens\n1,a,1,0.15\n1,b,0,5\n", "a price for tokens"),
+        (b"id,a,b\n1,1,0\n2,0,0\n,0.5,0\n", "row 4, column 2: \"0.5\" looks like a summary"),
+        (b"a,b,c\n1,0,1\n1,0,N/A\n0,1,N/A\n1,1,n/a\n", "\"c\" lacks 3"),
         (b"0,1\n1,1\n", "row 1 holds results, but no header"),
         (b"a,b\n0,1,1\n1,1,0\n", "row 2 holds results, but no header"),
         (b"id,who,score,correct\n1,a,1,1\n1,b,0,0\n", "\"score\" holds results, but of no named model"),

@@ -216,3 +216,19 @@ fn one_outage_that_only_the_control_group_suffers_is_a_clear_difference() {
     assert_eq!([cost_usd.verdict, failure_rate.verdict], [Verdict::NoClearDifference, Verdict::Lower]);
     assert_eq!(rating, ComparedFigure::default());
 }
+
+#[test]
+fn a_few_requests_of_a_dear_key_give_no_false_confidence() {
+    let misleads = |&seed: &u64| {
+        let (mut random, mut unsaved) = (ChaCha8Rng::seed_from_u64(seed), Unsaved::default());
+        for (key, count, usual_usd) in [(0, 400, 0.001), (1, 10, 0.1)] {
+            for number in 0..count {
+                let cost_usd = usual_usd * cost_factor(0.5).sample(&mut random);
+                unsaved
+                    .observe(&Request { key, at_ms: 0, is_control: number % 10 == 0, cost_usd }.completion());
+            }
+        }
+        compare(&unsaved).cost_usd.difference.is_some_and(|[low, high]| low > 0.0 || high < 0.0)
+    };
+    assert!((0..200).filter(misleads).count() <= 10);
+}

@@ -68,6 +68,7 @@ impl<'a> Gatherer<'a> {
             answers: vec![None; models.spelled.len()],
         };
         let Some(model_column) = model_column else {
+            self.check_last_row()?;
             let columns = Vec::from_iter(models.spelled.iter().map(|model| self.columns_of(Some(model))));
             let prompt = |row| {
                 let answers =
@@ -98,6 +99,22 @@ impl<'a> Gatherer<'a> {
             prompts[place].answers[model] = Some(answer);
         }
         Ok(prompts)
+    }
+
+    /// A spreadsheet's row of averages often has no label, and is then the only one with no id.
+    fn check_last_row(&self) -> Result<(), TableError> {
+        let Some((last, others @ [_, _, ..])) = self.sheet.rows.split_last() else { return Ok(()) };
+        let is_odd =
+            |&id: &usize| last.cell(id).is_empty() && others.iter().all(|row| !row.cell(id).is_empty());
+        let first_value = (0..self.roles.len()).find(|&column| !last.cell(column).is_empty());
+        match self.with_role(Role::Id).find(is_odd).and(first_value) {
+            Some(column) => Err(TableError::Summary {
+                row: last.line,
+                column: column + 1,
+                value: self.quote(last, column).1,
+            }),
+            None => Ok(()),
+        }
     }
 
     /// The columns that tell of this model's answers, or with `None` of each row's own model's.

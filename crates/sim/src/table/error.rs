@@ -44,6 +44,8 @@ pub enum TableError {
         "the column {0:?} holds results, but of no named model; name the column that holds each row's model with --model-column, or leave this one out with --ignore"
     )]
     Modelless(String),
+    #[error("the column {0:?} is a price for tokens, and not the cost of a call; leave it out with --ignore")]
+    TokenPrice(String),
     #[error("the column {0:?} does not say its unit; give --latency-unit ms or --latency-unit s")]
     Unit(String),
     #[error(
@@ -67,7 +69,7 @@ pub enum TableError {
     )]
     NotAMeasure { row: usize, column: usize, name: String, value: String, most: f64 },
     #[error(
-        "rows {first} and {row} both hold a result of {model:?} for one prompt; name the columns that tell prompts apart with --id"
+        "rows {first} and {row} both hold a result of {model:?} for one prompt; name the columns that tell prompts apart with --id, or the one that tells its providers apart with --model-column"
     )]
     Twice { first: usize, row: usize, model: String },
     #[error(

@@ -84,7 +84,13 @@ const OTHER_ENDINGS: &[&str] = &[
     "total",
     "oracle",
     "count",
+    "reviewed",
+    "verified",
+    "flagged",
 ];
+/// The first words of columns that say yes or no of a prompt.
+const FLAG_STARTS: &[&str] = &["is", "has", "was"];
+const TOKEN_AMOUNTS: &[&str] = &["1m", "1k", "million", "thousand", "mtok"];
 
 /// A cost or a latency.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -143,7 +149,14 @@ impl Heading {
     }
 
     pub fn is_no_result(&self) -> bool {
-        self.ends_in(OTHER_ENDINGS) || self.is_prompt()
+        let is_flag =
+            self.0.first().is_some_and(|word| FLAG_STARTS.contains(&word.as_str())) && !self.has(RESULTS);
+        self.ends_in(OTHER_ENDINGS) || self.is_prompt() || is_flag
+    }
+
+    /// Whether it is a price for some number of tokens, which says nothing of what one call cost.
+    pub fn is_token_price(&self) -> bool {
+        self.has(&["per"]) && (self.has(TOKEN_AMOUNTS) || self.has(&["token", "tokens"]))
     }
 
     pub fn measure(&self) -> Option<Measure> {

@@ -11,6 +11,8 @@ use crate::moments::Moments;
 
 /// A verdict takes this many values in each group.
 const LEAST_COUNT: f64 = 30.0;
+/// There is no interval while most of a group's sum comes from fewer values than this, and from under half of them.
+const LEAST_TELLING_COUNT: f64 = 10.0;
 /// While sessions cannot be measured, a verdict must hold even if they make the variance this many times as large.
 const UNMEASURED_INFLATION: f64 = 10.0;
 /// Rounding must not tell apart two groups of one constant.
@@ -58,6 +60,9 @@ pub(super) struct Estimate {
     /// A single value shows no spread, so such a stratum's variance is taken to be its squared contrast, which the groups
     /// share. The contrast needs the final means; until then, these are the weighted sums of the products in its square.
     products: [[f64; 3]; 2],
+    /// Over every value, its weight times its stratum's mean; and for each group, the sum of the squares of that.
+    size: f64,
+    squared_sizes: [f64; 2],
 }
 
 impl Estimate {
@@ -68,8 +73,11 @@ impl Estimate {
             let (weight, counts) = (scale * stratum.precision(), stratum.counts);
             let sums = stratum.means.map(|mean| weight * mean);
             self.steps.entry(stratum.at_ms).or_default().add(&Stretch { weight, sums, counts });
+            let size = (sums[LEARNED] * counts[LEARNED] + sums[CONTROL] * counts[CONTROL]) / stratum.count();
+            self.size += size;
             for group in [LEARNED, CONTROL] {
                 let squared_weights = weight * weight / counts[group];
+                self.squared_sizes[group] += size * size / counts[group];
                 self.squared_weights[group] += squared_weights;
                 if let Some(variances) = stratum.variances {
                     self.variances[group] += squared_weights * variances[group];
@@ -102,10 +110,18 @@ impl Estimate {
             control_count: whole.counts[CONTROL] as u64,
             ..ComparedFigure::default()
         };
-        if least_count < 2.0 {
+        // A few requests of a dear key can make up most of a group's sum, which then rests on those few alone.
+        let most_squares = self.squared_sizes[LEARNED].max(self.squared_sizes[CONTROL]);
+        let is_sized = scale == Scale::Amount && most_squares > 0.0;
+        let telling_count = if is_sized {
+            least_count.min((self.size * self.size / most_squares).round())
+        } else {
+            least_count
+        };
+        if telling_count < LEAST_TELLING_COUNT.min(least_count / 2.0).max(2.0) {
             return figure;
         }
-        let critical = critical_value(least_count - 1.0);
+        let critical = critical_value(telling_count - 1.0);
         let inflation = sessions::inflation(&self.steps, &whole, means, factor, critical);
         let limits = |inflation| means.map(|mean| mean.limits(scale, inflation, critical));
         let shown = limits(inflation);

@@ -12,6 +12,7 @@ use super::{Layout, TableError};
 
 /// Fewer rows than this may count up by chance.
 const LEAST_ROWS_OF_AN_INDEX: usize = 6;
+const GAPS: [&str; 9] = ["n/a", "#n/a", "na", "nan", "null", "none", "-", "error", "timeout"];
 const WIDE: &str = "a row for each prompt";
 
 /// What a column holds. Those of one model name it; in a long table, each row does.
@@ -134,10 +135,12 @@ impl<'a> Columns<'a> {
         }
     }
 
-    /// A few cells may say what went wrong instead.
+    /// A few cells may say what went wrong instead, and any number that there is no result.
     fn holds_marks(&self, column: usize) -> bool {
-        let cells = self.sheet.filled(column);
-        2 * cells.clone().filter_map(Mark::of).count() >= cells.count()
+        let cells =
+            self.sheet.filled(column).filter(|cell| !GAPS.iter().any(|gap| gap.eq_ignore_ascii_case(cell)));
+        let marks = cells.clone().filter_map(Mark::of).count();
+        2 * marks >= cells.count() && (marks > 0 || self.sheet.filled(column).next().is_none())
     }
 
     fn counts_up(&self, column: usize) -> bool {
@@ -236,6 +239,9 @@ impl<'a> Columns<'a> {
         measure: Measure,
         model: Option<&str>,
     ) -> Result<Role, TableError> {
+        if heading.is_token_price() {
+            return Err(TableError::TokenPrice(self.sheet.header[column].clone()));
+        }
         let given = self.layout.latency_unit_ms.filter(|_| measure == Measure::Latency);
         let unit = heading
             .unit(measure)
