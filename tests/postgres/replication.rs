@@ -79,7 +79,7 @@ fn a_replica_can_be_checked_but_not_served() {
 fn a_publication_of_all_tables_stops_no_kind_of_write() {
     const PUBLISH: &str = "CREATE PUBLICATION everything FOR ALL TABLES";
     const AS_FORMAT_1: &str =
-        "ALTER TABLE writer REPLICA IDENTITY DEFAULT, DROP COLUMN seal; DROP TABLE key_journal;
+        "ALTER TABLE writer REPLICA IDENTITY DEFAULT, DROP COLUMN seal; DROP TABLE key_journal, usage_pages;
         UPDATE schema_meta SET value = '1' WHERE key IN ('schema_version', 'min_reader_version')";
     let cluster = Cluster::start("wal_level = logical");
     for moment in ["before_start", "before_upgrade", "while_running"] {
