@@ -93,7 +93,12 @@ fn serve(socket: &TcpStream, state: &State) -> std::io::Result<()> {
         let request = serde_json::from_str(&body).unwrap_or_default();
         state.received.lock().unwrap().push(Received { head, body });
         let behaviour = state.behaviour.lock().unwrap().clone();
-        behaviour(&mut Exchange { request, is_cut_off: false, socket, state });
+        let mut exchange = Exchange { request, is_cut_off: false, socket, state };
+        behaviour(&mut exchange);
+        // A request that came just before the shutdown can still be read, but no real server would take it.
+        if exchange.is_cut_off {
+            return Ok(());
+        }
     }
 }
 
@@ -161,6 +166,7 @@ impl Exchange<'_> {
 
     pub fn break_off(&mut self) {
         let _ = self.socket.shutdown(Shutdown::Both);
+        self.is_cut_off = true;
     }
 
     /// Says nothing until the proxy hangs up.
