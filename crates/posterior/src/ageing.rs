@@ -1,28 +1,29 @@
-//! How much more a new observation weighs than the old ones.
+//! Ageing: old evidence loses weight against new observations.
 //!
-//! Ageing is what gets a neglected arm tried again, so its pace is the price paid for noticing a
-//! better one. Each key has a [`AgeingClock`] that sets that pace. The weight is a closed form of the clock,
-//! so an observation touches only its own arm, however many the key has.
+//! Ageing is what gets a neglected arm tried again. Faster ageing finds an improved arm sooner, but spends
+//! more traffic on retries. Each key has an [`AgeingClock`] that sets the pace. A weight is a closed-form
+//! function of the clock, so an observation updates only its own arm, however many the key has.
 
 /// The clock's step for a full reward.
 const FULL_REWARD_STEP: f64 = 0.2;
 /// What a reward of zero adds to the step.
 const MISSED_REWARD_STEP: f64 = 8.0;
-/// With more arms than this the clock slows, as each of them is paid for in retries.
+/// With more arms than this the clock slows, since ageing makes every one of them be retried.
 const FEW_ARMS: usize = 4;
 
 /// The logarithm of the weight is `FADE × age^¾`, so the memory grows with the fourth root of the age.
 const FADE: f64 = 0.000_97;
-/// After a detected change the weight also grows as `age^DISTRUST`: what has changed once may again.
+/// After a detected change the weight also grows as `age^DISTRUST`, since the arm may well change again.
 const DISTRUST: f64 = 3.0;
 const FIRST_AGE: f64 = 1_000.0;
 const AGE_AFTER_CHANGE: f64 = 8.0;
 /// From this age on the memory grows no longer.
 const LAST_AGE: f64 = (1 << 24) as f64;
-/// A rival's change divides the age by this.
+/// A change detected in another arm of the key divides a track's age by this, so that it forgets faster.
 const REJUVENATION: f64 = 8.0;
 
-/// A key's time. It runs faster the more reward is missed, since another arm then has more to gain.
+/// A key's logical time, advanced by each observation. It runs faster when rewards are low, since there is
+/// then more to gain by trying another arm.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct AgeingClock(pub f64);
 
@@ -59,7 +60,7 @@ impl Ageing {
         }
         let age = self.age + (now.0 - self.since.0);
         let (from, to) = (self.age, age.min(LAST_AGE));
-        // Past the last age, each curve goes on along its tangent.
+        // Past `LAST_AGE`, each curve is extended along its tangent.
         let beyond = (age - to) / LAST_AGE;
         let three_quarters = |age: f64| (age * age.sqrt()).sqrt();
         let mut growth = FADE * (three_quarters(to) * (1.0 + 0.75 * beyond) - three_quarters(from));

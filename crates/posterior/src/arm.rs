@@ -15,27 +15,27 @@ use crate::track::{Arrivals, Evidence, Shift, Straggler, Track};
 
 /// Plain moving averages give each new value this weight.
 const SMOOTHING: f64 = 1.0 / 16.0;
-/// Three, less what they have faded.
+/// The threshold for three failures in a row. It is below 3 because their counts have already aged a little.
 const FAILURES_OF_AN_INCIDENT: f64 = 2.5;
 /// First failures are forgiven only while a key borrows fewer rewards than this.
 const FORGIVE_BELOW_LOAN: f64 = 2.0;
-/// The best recent latency is forgotten at one doubling in this time.
+/// The remembered best latency doubles in this time, so that an old best stops counting.
 const BEST_LATENCY_DOUBLING_MS: f64 = 300_000.0;
 
 /// One option of a [`Bandit`](crate::Bandit).
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Arm {
-    /// The draw of its next observation.
+    /// The threshold that will make its next observation a win or a loss.
     pub next_draw: Draw,
-    /// Every observation that it has had.
+    /// How many observations it has ever had. This is never aged or reset.
     pub pulls: u64,
     /// Detected changes and resets so far.
     pub epoch: u64,
-    /// The time of its newest decision.
+    /// The time of its newest decision, in Unix milliseconds.
     pub last_seen_ms: Option<u64>,
     /// Completions and failed attempts.
     pub rewards: Track<Rewards>,
-    /// What users thought.
+    /// Users' ratings of its answers.
     pub ratings: Track<Ratings>,
     /// Logarithms of milliseconds.
     pub latency: Track<Measurements>,
@@ -45,11 +45,11 @@ pub struct Arm {
     pub free_share: Option<f64>,
     /// The lowest that its latency has been of late.
     pub best_latency: Option<BestLatency>,
-    /// The latest latencies that stay out of the track, as a mean logarithm. It is only shown.
+    /// A moving average of the log latencies that are kept out of the track. It is shown, but not routed by.
     pub unweighed_latency: Option<f64>,
     /// The same for costs, as a plain mean.
     pub unweighed_cost: Option<f64>,
-    /// Its part in the key's family.
+    /// What it has contributed to the key's family, for each kind of fact.
     pub ties: Ties,
 }
 
@@ -62,17 +62,18 @@ pub struct Rewards {
     pub attempts: f64,
     /// How many of those failed.
     pub failed: f64,
-    /// How many were measured answers with a reward below 1, which shows that someone grades them.
+    /// How many were measured answers with a reward below 1. These show that the rewards express quality.
     pub graded: f64,
-    /// How many are of the arm's first run of failures, while that lasts.
+    /// How many belong to the arm's first unbroken run of failures; 0 once that run has ended.
     pub first_failures: f64,
     /// Whether that run has ended.
     pub has_recovered: bool,
-    /// The newest decision that earned 0.
+    /// The time of the newest decision that earned 0.
     pub newest_loss: u64,
 }
 
-/// How fast an arm has been seen to be, so that one whose queue has drained is not judged by that queue.
+/// The lowest latency that an arm has had lately. It lets an arm that was slow under load be tried again once
+/// the load has gone.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct BestLatency {
     /// The logarithm of milliseconds.
@@ -97,13 +98,14 @@ impl Evidence for Rewards {
 }
 
 impl Rewards {
-    /// The failures that are taken for one incident, since a single hiccup would bury a young arm: its first ones, if
-    /// several come in a row. A second run is held against it.
+    /// The arm's first failures, if several came in a row; otherwise 0. They are discounted as one incident,
+    /// so that a brief outage does not put a new arm out of use. Later runs of failures count in full.
     pub(crate) fn incident(&self) -> f64 {
         if self.first_failures > FAILURES_OF_AN_INCIDENT { self.first_failures } else { 0.0 }
     }
 
-    /// An answer that was on its way when the track restarted does not end a run of failures.
+    /// Adds an observation. An answer already in flight when the track restarted does not end a run of
+    /// failures.
     fn add(&mut self, observation: &Observation, order: u64, restarted_at: u64) {
         if observation.reward == 0.0 {
             self.newest_loss = self.newest_loss.max(order);
@@ -121,7 +123,8 @@ impl Rewards {
 }
 
 impl Track<Rewards> {
-    /// Gives an empty track its prior. The detector gets it too, or a dead arm could hide behind it.
+    /// Gives an empty track its prior. The detector gets it too: otherwise it would see no change in an arm
+    /// that fails from the start, while the prior kept the arm's score high.
     pub(crate) fn warm(&mut self, Prior { wins, losses }: Prior) {
         self.evidence.sums = Sums::of(wins, 1.0, 0.0) + Sums::of(losses, 0.0, 0.0);
         self.detector = Detector::new(wins, losses);
@@ -137,9 +140,11 @@ impl Track<Rewards> {
     ) -> Result<Option<Shift>, Straggler> {
         let reward = observation.reward;
         self.advance(now);
-        // An answer that failures have merely overtaken is no sign that they are over.
+        // A success shows recovery only if it was decided after the latest loss. Otherwise it is just a slow
+        // answer.
         let is_recovery = reward > 0.0 && order >= self.stragglers.before.max(self.evidence.newest_loss);
-        // Beside a loan a few failures bury no arm, and if every key forgave them the family would never hear of any.
+        // With evidence borrowed from the family, a few failures cannot put an arm out of use, so none are
+        // forgiven. If every key forgave them, the family would never learn of them.
         let recovery =
             if is_recovery && lent.count < FORGIVE_BELOW_LOAN { self.forgive(reward) } else { None };
         let shift =
@@ -172,7 +177,8 @@ impl Arm {
     pub(crate) fn note_best_latency(&mut self, newest_ms: u64) {
         let held = self.latency.sums();
         let Some(mean) = held.mean() else { return };
-        // A lucky start must not pass for speed.
+        // Add a margin that shrinks with the evidence, so that a few lucky answers do not set the best
+        // latency.
         let surely_reached = mean + 2.0 / held.count.sqrt();
         let log_ms = self.best_log_latency(newest_ms).map_or(surely_reached, |best| best.min(surely_reached));
         self.best_latency = Some(BestLatency { log_ms, at_ms: newest_ms });

@@ -1,4 +1,4 @@
-//! One key's arms, and what passes between them.
+//! The arms of one key, and the updates that involve more than one of them.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::ratings::{Share, Stale};
 use crate::sums::Sums;
 use crate::track::{Arrivals, Evidence, Shift, Track};
 
-/// A decision this far behind the newest shows that the newest came from a wrong clock.
+/// A decision this much older than the newest is taken to mean that the newest came from a wrong clock.
 const CLOCK_SETBACK_MS: u64 = 6 * 3_600_000;
 
 /// One choice between arms, which are known by their index.
@@ -24,13 +24,13 @@ const CLOCK_SETBACK_MS: u64 = 6 * 3_600_000;
 pub struct Bandit {
     /// The time by which all of its tracks age.
     pub clock: AgeingClock,
-    /// The time of its newest decision.
+    /// The time of its newest decision, in Unix milliseconds.
     pub newest_ms: u64,
-    /// The rewards of all arms.
+    /// How many rewards have arrived over all arms, and how far out of order.
     pub rewards: Arrivals,
-    /// Their latencies.
+    /// The same for latencies.
     pub latencies: Arrivals,
-    /// Their costs.
+    /// The same for costs.
     pub costs: Arrivals,
     /// How its rewards, ratings, latencies and costs differ from those of its family.
     pub levels: [Level; 4],
@@ -82,8 +82,9 @@ impl Bandit {
 
     /// Learns from one pull, and ages the evidence of every arm.
     ///
-    /// `decided_at_ms` keeps quick outcomes that overtake slow ones from passing for a change. Ties are fine, and
-    /// a jump does no lasting harm.
+    /// Failures and short answers arrive before slow answers. `decided_at_ms` tells the change detector the
+    /// true order, so that it does not take this for a change. Times may repeat, and a clock jump does no
+    /// lasting harm.
     ///
     /// ```
     /// # use pointsman_posterior::{Bandit, Observation};
@@ -192,7 +193,7 @@ impl Bandit {
         track.evidence.replace(share, from, to)
     }
 
-    /// Forgets its family, without taking anything back: for a family that no longer exists.
+    /// Clears its links to a family that no longer exists. Nothing is withdrawn from that family.
     pub fn forget_parent(&mut self) {
         self.levels = Default::default();
         (0..self.arms.len()).for_each(|arm| self.arm_mut(arm).ties = Ties::default());
@@ -250,7 +251,8 @@ impl Bandit {
         ]
     }
 
-    /// If there was a change, starts the arm's next epoch, and has its rivals forget the same fact sooner.
+    /// If there was a change, starts the arm's next epoch, and makes the same track of every other arm age
+    /// faster.
     fn announce<E: Evidence>(
         &mut self,
         arm: usize,

@@ -6,25 +6,27 @@ use crate::sums::Sums;
 const ODDS_FACTORS: [f64; 4] = [1.0 / 16.0, 2.0 / 3.0, 1.5, 16.0];
 /// The likelihood ratio that counts as a change. False alarms come about this many outcomes apart, or more.
 const ALARM: f64 = 200_000.0;
-/// Keeps a ratio finite while lateness excuses it.
+/// Keeps a ratio finite while its alarm is held back because of out-of-order arrivals.
 const MAX_RATIO: f64 = 1e300;
 /// Up to this ratio, a run is too slight to have moved the track's mean.
 const SLIGHT: f64 = 2.0;
-/// A change of the size that a test watches for adds at least ln(factor)² ÷ this to its ratio's logarithm with each value.
+/// Under the change that a test watches for, each value adds at least `ln(factor)² / SLOWEST_GAIN` to the
+/// logarithm of its ratio. That bounds the length of the run behind a given ratio.
 const SLOWEST_GAIN: f64 = 16.0;
 
-/// What may have put an outcome out of place. The default is an outcome that came in order.
+/// What is known of the reordering around an outcome. The default is an outcome that came in order.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Disorder {
     /// Wins of the key that losses have overtaken, and that are still on their way.
     pub in_flight: u32,
     /// Observations of other arms since this arm's last.
     pub others: u32,
-    /// An arm that loses its traffic then shows a run of wins, with few outcomes of other arms between them.
+    /// Whether losses arrive sooner than wins. If so, an arm that stops getting traffic ends on a run of
+    /// wins, even with few outcomes of other arms between them.
     pub failures_come_first: bool,
 }
 
-/// What a family adds to a detector's judgement. The default is that of a key with none.
+/// How a family adjusts a detector. The default, for a key with no family, adjusts nothing.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Expectation {
     /// Borrowed values, which count toward the usual rate.
@@ -88,8 +90,8 @@ impl Detector {
         Self { wins, outcomes: wins + losses, tests: [test; _] }
     }
 
-    /// Takes in the `signal` of a `value`, on a track whose mean is `usual`. Returns the test that found more of a change
-    /// than lateness can explain.
+    /// Takes in `signal`, which is `value` mapped to the range 0 to 1, on a track whose mean is `usual`.
+    /// Returns a test that has found a change too large to be explained by out-of-order arrivals.
     pub(crate) fn feed(
         &mut self,
         [signal, value]: [f64; 2],
@@ -110,15 +112,16 @@ impl Detector {
             if test.ratio <= SLIGHT {
                 test.mean_before = usual as f32;
             }
-            // Values that hardly vary leave the ratio just above 1 for ever, and must not dilute the run to come.
+            // Nearly constant values keep the ratio just above 1 indefinitely. Cap the run's length, so that
+            // they do not dilute its mean when a real change comes.
             let longest_run = SLOWEST_GAIN * test.ratio.ln() / factor.ln().powi(2);
             test.run_length = test.run_length.min(longest_run as u32) + 1;
             test.run_mean += (value as f32 - test.run_mean) / test.run_length as f32;
             let step = (signal * per_win + (1.0 - signal) * per_loss).min(most);
             test.ratio = (test.ratio * step).clamp(1.0, MAX_RATIO);
             if test.ratio > alarm {
-                // Wins can be out of place only as far as traffic has moved between this arm and others, so
-                // the fall of an arm that had it all is never excused.
+                // Reordering can misplace wins only as far as traffic has moved between this arm and others.
+                // So an arm that had all the traffic gets no allowance, and its fall is reported at once.
                 let misplaced_wins =
                     if factor > 1.0 && failures_come_first { in_flight } else { in_flight.min(test.others) };
                 if (test.ratio / alarm).ln() > f64::from(misplaced_wins) * per_win.ln().abs() {
@@ -128,7 +131,8 @@ impl Detector {
         }
         self.wins += signal;
         self.outcomes += 1.0;
-        // An unbroken run outdoes the smoothed rate for ever, but is no change.
+        // The smoothed rate never reaches 0 or 1, so a signal that is always 0 or always 1 would end in a
+        // false alarm.
         alarmed.filter(|_| 0.0 < wins + signal && wins + signal < outcomes + 1.0)
     }
 

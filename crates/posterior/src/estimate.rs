@@ -1,11 +1,12 @@
-//! What the evidence says, for people.
+//! Credible intervals and chances of being best, for reports.
 
 use crate::shape::Shape;
 use crate::table::Table;
 
 /// One arm's score, from [`Bandit::estimates`](crate::Bandit::estimates).
 ///
-/// The first three fields count each observation once; only routing uses sharpened evidence.
+/// The first three fields count each observation once. Routing counts it several times, so as to explore
+/// less.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
     /// The expected score: the mean reward, scaled by ratings, latency and cost.
@@ -34,8 +35,9 @@ pub(crate) fn estimates(believed: &[Shape], published: &[Shape]) -> Vec<Estimate
 
 /// Each arm's chance of giving the highest draw.
 ///
-/// The highest draw's CDF is the product of the arms' CDFs. This walks up it in steps no wider than
-/// the finest cell still in play, and splits each step's rise by how much each arm's factor grew.
+/// The highest draw's CDF is the product of the arms' CDFs. This integrates it in steps no wider than the
+/// finest cell of any table that has not ended, and divides each step's rise among the arms by how much each
+/// one's log CDF grew.
 fn chances_of_highest(tables: &[Table]) -> Vec<f64> {
     let mut chances = vec![0.0; tables.len()];
     let mut z = tables.iter().map(|table| table.start).fold(f64::NEG_INFINITY, f64::max);

@@ -1,18 +1,18 @@
 //! Allows for outcomes that arrive out of order.
 //!
-//! Failures come back sooner than answers. An arm that gains traffic therefore shows a run of losses,
-//! and one that loses traffic a run of wins, though neither has changed. How long such a run can be
-//! depends on how many wins have been overtaken, which is measured here. Orders are only ever compared,
-//! and each effect is bounded by a count, so a wrong clock does no lasting harm.
+//! Failures come back sooner than answers. An arm that gains traffic therefore shows a run of losses, and one
+//! that loses traffic a run of wins, though neither has changed. How long such a run can be depends on how
+//! many wins have been overtaken, which is measured here. An `order` is a decision's time. Orders are only
+//! compared, and each effect is bounded by a count, so a wrong clock does no lasting harm.
 
 /// A census ends once fewer than one in this many of its arrivals were late wins.
 const CENSUS_PATIENCE: u32 = 4;
 const SHORTEST_CENSUS: u32 = 32;
 const LONGEST_CENSUS: u32 = 16_384;
 
-/// Estimates how many wins the key's losses have overtaken, by a rolling census: mark the newest
-/// decision heard of, then count the outcomes of earlier ones that are still to come. Lateness that
-/// hits wins and losses alike, such as a gateway's slow clock, misleads nobody and counts for nothing.
+/// Estimates how many wins the key's losses have overtaken. It counts in rounds, each called a census: note
+/// the newest decision so far, then count the outcomes that arrive for earlier decisions. Lateness that
+/// affects wins and losses equally, such as a gateway's slow clock, causes no bias and is not counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Lateness {
     /// The overtaken wins that earlier censuses found.
@@ -47,14 +47,14 @@ impl Lateness {
 /// Outcomes of calls that began before a detected change, and so describe the arm as it no longer is.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Stragglers {
-    /// The decision that revealed the change.
+    /// The time of the decision that revealed the change.
     pub before: u64,
-    /// How many more may be set aside.
+    /// How many more outcomes may be ignored as stragglers.
     pub expected: u32,
 }
 
 impl Stragglers {
-    /// Those of a change that the decision `order` revealed.
+    /// The stragglers to expect after a change that the decision at `order` revealed.
     pub(crate) fn of_change(order: u64, in_flight: u32) -> Self {
         Self { before: order, expected: 2 * in_flight }
     }

@@ -7,15 +7,16 @@ use crate::track::{Arrivals, Evidence, Shift, Track};
 
 /// An arm's share of the key's values is a moving average over about this many.
 const RECENT_VALUES: f64 = 32.0;
-/// The census of lateness counts only the long answers that short ones overtake, which is about two thirds of them.
+/// `Lateness` counts only the long answers that short ones overtake, about two thirds of those in flight.
+/// This factor scales its count up to all of them.
 const IN_FLIGHT_PER_OVERTAKEN: f64 = 1.5;
-/// The evidence of an arm that has been out of use for this many values is halved for good.
+/// An arm's evidence is permanently halved if the key has had this many values since the arm's last.
 const STALE_AFTER: f64 = 3_000.0;
 
 /// The evidence of a latency track or a cost track.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Measurements {
-    /// The values that have arrived.
+    /// The natural logarithms of the milliseconds or dollars.
     pub sums: Sums,
     /// The arm's share of the key's latest values, as of its own last one.
     pub share_of_values: f64,
@@ -31,8 +32,8 @@ impl Evidence for Measurements {
     }
 }
 
-/// What old values are multiplied by when an arm is heard again. One that is out of use is heard so seldom that they
-/// would drown the news of a price cut.
+/// The factor on an arm's old values when it gets a new one. An arm that is out of use gets so few that its
+/// old values would otherwise hide a price cut.
 pub(crate) fn staleness(unheard_for: u64) -> f64 {
     STALE_AFTER / (STALE_AFTER + unheard_for as f64)
 }
@@ -63,7 +64,8 @@ impl Track<Measurements> {
         self.advance(now);
         self.evidence.fade(staleness(self.unheard_for(arrivals)));
         let (value, share) = (measure.ln(), self.share_of_values(arrivals));
-        // This is measure ÷ (measure + the typical one), so it needs no scale.
+        // This equals measure ÷ (measure + typical measure): a signal from 0 to 1 that needs no scale to be
+        // configured.
         let signal = self
             .allowing_for_lateness(arrivals)
             .mean()

@@ -1,4 +1,4 @@
-//! What a bandit is told of one pull, and what it makes of that.
+//! The input and the results of learning from one pull or rating.
 
 use crate::draw::Draw;
 use crate::ratings::Share;
@@ -11,9 +11,9 @@ pub struct Observation {
     pub reward: f64,
     /// Whether there was no answer at all, as opposed to a worthless one.
     pub failed: bool,
-    /// How long the answer took.
+    /// How long the answer took, in milliseconds, if that was measured.
     pub latency_ms: Option<f64>,
-    /// What it cost; 0 is free.
+    /// What the answer cost in dollars, if that is known; 0 is free.
     pub cost_usd: Option<f64>,
     /// Whether no other arm could have had the request. Its latency and cost then say nothing of the choice.
     pub sole: bool,
@@ -30,7 +30,7 @@ impl Observation {
         (!self.sole && self.reward > 0.0).then_some((self.latency_ms, self.cost_usd))
     }
 
-    /// Whether it has a latency or a cost.
+    /// Whether it has a latency or a cost, even one that is not weighed.
     pub fn is_measured(&self) -> bool {
         self.latency_ms.is_some() || self.cost_usd.is_some()
     }
@@ -47,7 +47,7 @@ impl From<f64> for Observation {
 pub struct Observed {
     /// The threshold that makes the reward a win or a loss for the change detector, and later the rating.
     pub draw: Draw,
-    /// What the reward weighs.
+    /// The weight with which the reward was added to its track.
     pub share: Share,
     /// The change that it revealed in the arm's rewards, which were then started afresh.
     pub reward_shift: Option<Shift>,

@@ -14,7 +14,7 @@ pub struct Prior {
     pub(crate) losses: f64,
 }
 
-/// A value that [`Prior::new`] does not take.
+/// A shape outside the range that [`Prior::new`] accepts.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[error("the prior's {name} must be from 1 to {max}, not {value}", max = Prior::MAX)]
 pub struct InvalidPrior {

@@ -17,18 +17,19 @@ pub(crate) const SHARPNESS: f64 = 4.0;
 /// A key, as routers see it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Posteriors {
-    /// In the order of the arms, and then of the inherited ones.
+    /// In the order of the key's own arms, followed by the arms that only its family has tried.
     pub arms: Vec<Posterior>,
     /// What to draw from for an arm that has not been tried.
     pub prior: Shape,
-    /// The ratings held or stated, and the measured answers held whose reward is below 1. Borrowed ones count.
+    /// How much evidence of answer quality the key has: its ratings, real or stated, and its measured answers
+    /// with a reward below 1. Borrowed evidence is included.
     pub quality_evidence: f64,
 }
 
 /// One arm, as routers see it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Posterior {
-    /// What to draw from.
+    /// The Beta distribution of its score, from which routers draw.
     pub shape: Shape,
     /// The factor, 1 or more, by which its score would rise at its best recent latency.
     pub hope: f64,
@@ -45,30 +46,30 @@ pub struct Posterior {
 /// What is known of one arm, in real units. Each is `None` while there is no evidence of it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Facts {
-    /// Every observation that the arm has had.
+    /// How many observations the arm has ever had. This is never aged or reset.
     pub pulls: u64,
     /// Detected changes and resets so far.
     pub epoch: u64,
-    /// The rewards still held, counted in fresh observations.
+    /// How much reward evidence is left after ageing, where a new observation counts as 1.
     pub evidence_mass: f64,
-    /// The ratings still held, counted in fresh ratings.
+    /// How much rating evidence is left after ageing, where a new rating counts as 1.
     pub rating_mass: f64,
     /// The mean reward, with 0 for each failure.
     pub reward: Option<f64>,
     /// The share of attempts that failed.
     pub failure_rate: Option<f64>,
-    /// The mean rating.
+    /// The mean rating, from 0 to 1.
     pub rating: Option<f64>,
     /// The geometric mean of the latency.
     pub latency_ms: Option<f64>,
     /// The geometric mean of the cost; 0 if most answers are free.
     pub cost_usd: Option<f64>,
-    /// The time of its newest decision.
+    /// The time of its newest decision, in Unix milliseconds.
     pub last_seen_ms: Option<u64>,
 }
 
 impl Bandit {
-    /// What routers draw from.
+    /// The distribution that routers draw from for each arm, ignoring stated qualities and families.
     ///
     /// ```
     /// # use pointsman_posterior::{Bandit, Observation, Weights};

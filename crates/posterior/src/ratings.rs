@@ -12,7 +12,7 @@ pub(crate) const GENERATION_DOUBLINGS: u32 = 20;
 /// What one observation or rating weighs in its track. Keep it to [revise](crate::Bandit::revise) a rating.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Share {
-    /// The generation of sums that it belongs to.
+    /// Which generation of the track's totals it was added to. Only the two newest are kept.
     pub generation: u64,
     /// Its weight in that generation, from 2^24 to 2^44; or 0, for a call that began before a detected change.
     pub mass: u64,
@@ -74,7 +74,7 @@ impl Ratings {
 }
 
 impl Evidence for Ratings {
-    /// The totals stay as they are, and new ratings weigh more instead.
+    /// Only `served` shrinks. The totals stay exact, and new ratings are given more weight instead.
     fn fade(&mut self, factor: f64) {
         self.served *= factor;
     }

@@ -18,13 +18,14 @@ use crate::track::{Arrivals, Evidence, Track};
 pub(crate) const PATIENCE: f64 = 20.0;
 /// With this many ratings on a key, they have half of their configured weight.
 const HALF_TRUSTED_RATINGS: f64 = 2.0;
-/// How hard each rating of another arm weighs against an arm's first few.
+/// How strongly an arm's first few ratings are discounted, for each rating that the other arms have.
 const DOUBT_OF_FIRST_RATINGS: f64 = 300.0;
-/// That doubt fades out once the other arms have about this many, so what it costs is bounded.
+/// That discount fades out once the other arms have about this many ratings, which bounds its cost.
 const RATINGS_OF_A_YOUNG_KEY: f64 = 70.0;
 /// Feedback is taken as one-sided when its rarer side has less than this share.
 const ONE_SIDED: f64 = 0.02;
-/// Of the answers judged under one-sided feedback, at least this share is taken to have been judged aloud.
+/// Under one-sided feedback, at least this share of the judged answers is assumed to have been rated. The
+/// rest were judged the other way, and drew no rating.
 const LEAST_ALOUD_SHARE: f64 = 0.05;
 /// A free arm counts as this many times cheaper than the cheapest paid one.
 pub const FREE_DISCOUNT: f64 = 8.0;
@@ -46,7 +47,7 @@ impl Default for Weights {
     }
 }
 
-/// The fall in the score's logarithm for each rise of 1 in a measure's.
+/// The fall in ln(score) for each rise of 1 in ln(measure), given the weight per doubling.
 pub(crate) fn slope(weight: f64) -> f64 {
     -(1.0 - weight).max(1e-6).log2()
 }
@@ -119,12 +120,13 @@ pub(crate) fn compose(
     scores.iter().map(|score| Shape::matching(score.mean, score.second_moment - 1.0)).collect()
 }
 
-/// The longer an arm goes unheard, the less its evidence counts, so that it is tried again.
+/// Discounts evidence by how long its arm has gone unobserved, so that the arm is tried again.
 fn doubted<E: Evidence>(sums: Sums, track: &Track<E>, arrivals: &Arrivals, patience: f64) -> Sums {
     sums * (patience / (patience + track.unheard_for(arrivals) as f64))
 }
 
-/// An arm that has never or seldom succeeded may only have been starting up, or down for a while.
+/// How many values of other arms it takes to halve an arm's reward evidence. It is low for an arm with few
+/// successes, which may only have been starting up, or down for a while.
 pub(crate) fn reward_patience(detector: &Detector) -> f64 {
     PATIENCE * (1.0 + detector.wins).powi(3)
 }
@@ -180,7 +182,8 @@ fn weigh_ratings(
     }
 }
 
-/// A key's first ratings may be unlucky, or mostly one user's. An arm that they put out of use gets a second hearing.
+/// Discounts an arm's first few ratings while the key is young. They may be unlucky, or mostly one user's,
+/// and the arm should get another try.
 fn doubt_first_ratings(evidence: &mut [Sums]) {
     let all: f64 = evidence.iter().map(|ratings| ratings.count).sum();
     for ratings in evidence {
@@ -190,13 +193,14 @@ fn doubt_first_ratings(evidence: &mut [Sums]) {
     }
 }
 
-/// Where users only complain, or only praise, the answers that drew nothing stand for the other side.
+/// Where users only complain, or only praise, counts some unrated answers as ratings of the opposite kind.
 fn count_silence(evidence: &mut [Sums], arms: &[Contender], stated: &[Option<StatedQuality>]) {
     let all: Sums = evidence.iter().copied().sum();
     let served: f64 = arms.iter().map(Contender::served).sum();
     let Some(approval) = all.mean().filter(|_| served > 0.0) else { return };
     let one_sidedness = (1.0 - approval.min(1.0 - approval) / ONE_SIDED).max(0.0);
-    // Stated quality says how many answers were judged in silence. Without it, as many are taken to have been as aloud.
+    // Stated quality tells how many judged answers drew no rating. Without it, half are assumed to have drawn
+    // none.
     let above_half = |(arm, stated): (&Contender, &Option<StatedQuality>)| {
         stated.map_or(0.0, |stated| arm.served() / served * (stated.rating - 0.5))
     };
@@ -225,7 +229,7 @@ fn measure_beliefs(
     Some(arms.iter().map(|arm| Belief::of(evidence(arm), prior, sharpness)).collect())
 }
 
-/// Nothing has no logarithm, so free answers get a price of their own, below that of the cheapest paid arm.
+/// A cost of 0 has no logarithm, so free answers are priced at a fraction of the cheapest paid arm.
 fn price_free_answers(costs: &mut [Belief], arms: &[Contender]) {
     let free_price = least(costs) - FREE_DISCOUNT.ln();
     for (cost, Contender { arm, .. }) in costs.iter_mut().zip(arms) {

@@ -6,9 +6,9 @@ const LARGEST_SIZE: f64 = 1e12;
 /// Beta(`alpha`, `beta`). Both are finite, and about 1 or more.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shape {
-    /// The first shape.
+    /// The weight of the wins; raising it moves the mean toward 1.
     pub alpha: f64,
-    /// The second shape.
+    /// The weight of the losses; raising it moves the mean toward 0.
     pub beta: f64,
 }
 

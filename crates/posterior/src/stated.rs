@@ -6,9 +6,10 @@ use crate::sums::Sums;
 
 /// No value from 0 to 1 has a greater variance.
 const GREATEST_VARIANCE: f64 = 0.25;
-/// Chance may put an arm's ratings this many standard errors from its stated quality.
+/// An arm's ratings may lie this many standard errors from its stated quality before that is taken to be
+/// wrong.
 const TOLERANCE: f64 = 2.0;
-/// This many ratings may all be one rater's, and disprove nothing.
+/// This many of an arm's ratings may all be from one rater, so they are not counted against a stated quality.
 const RATINGS_OF_ONE_RATER: f64 = 10.0;
 
 /// An expected rating, stated in advance.
@@ -27,8 +28,9 @@ impl StatedQuality {
         Sampler::new(1.0 + count * self.rating, 1.0 + count * (1.0 - self.rating))
     }
 
-    /// What it adds beside `held` real ratings, where stated qualities may be off by a squared `error`. It gives way
-    /// to real ratings: those age and so level off, and might otherwise never outweigh it.
+    /// The evidence that it adds to `held` real ratings, where stated qualities may be off by a squared
+    /// `error`. Its weight falls as real ratings grow: ageing caps their total, so they might otherwise never
+    /// outweigh it.
     pub(crate) fn beside(self, held: f64, error: f64) -> Sums {
         let Self { rating, count } = self;
         let count = count / (1.0 + count * error / GREATEST_VARIANCE);
@@ -38,7 +40,8 @@ impl StatedQuality {
 
 /// The greatest squared error, beyond chance, that real ratings have shown in any of a key's stated qualities.
 ///
-/// It casts doubt on them all. An arm that is wrongly stated to be poor gets no calls, and so no ratings of its own.
+/// The error discounts all of the key's stated qualities, since an arm that is wrongly stated to be poor gets
+/// no calls, and so no ratings that could correct it.
 pub(crate) fn proven_error(stated: &[Option<StatedQuality>], ratings: &[Sums]) -> f64 {
     let errors = stated.iter().zip(ratings).filter_map(|(stated, ratings)| {
         let StatedQuality { rating, count } = (*stated)?;

@@ -18,7 +18,7 @@ pub trait Evidence: Copy + Default {
     fn sums(self, doublings: f64) -> Sums;
 }
 
-/// One stream of values.
+/// The evidence of one fact about one arm: its rewards, ratings, latencies or costs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Track<E> {
     /// How far it has aged.
@@ -47,7 +47,7 @@ pub struct Arrivals {
 pub struct Shift {
     /// The typical value before.
     pub from: f64,
-    /// The typical value of the run that gave the change away.
+    /// The typical value of the run that revealed the change.
     pub to: f64,
 }
 
@@ -94,7 +94,7 @@ impl<E: Evidence> Track<E> {
         Share::after(self.ageing.doublings)
     }
 
-    /// Forgets everything. Skipping a generation puts all earlier shares out of reach.
+    /// Forgets everything. It advances by two generations, so that no earlier rating can be revised.
     pub(crate) fn restart(&mut self, now: AgeingClock, changed: bool) {
         let doublings = (self.at(now).share().generation + 2) * u64::from(GENERATION_DOUBLINGS);
         *self =
@@ -107,7 +107,7 @@ impl<E: Evidence> Track<E> {
         self.ageing.rejuvenate();
     }
 
-    /// Shows the detector a value that may have overtaken others, or been overtaken. `order` is its decision's.
+    /// Feeds the detector a value that may have arrived out of order. `order` is the time of its decision.
     pub(crate) fn watch_arrival(
         &mut self,
         arrivals: &mut Arrivals,
@@ -133,7 +133,7 @@ impl<E: Evidence> Track<E> {
         arrivals.count - self.last_heard
     }
 
-    /// Counts an arrival, and returns how long the track had gone unheard.
+    /// Counts a value of this track, and returns how many values other arms have had since its last.
     pub(crate) fn note_heard(&mut self, arrivals: &mut Arrivals) -> u64 {
         let others = self.unheard_for(arrivals);
         arrivals.count += 1;

@@ -12,7 +12,8 @@ impl KeyState {
 
     /// The time of its newest decision; `None` if it has had only a warm start, or none since store format 1, which kept no time.
     pub fn last_seen_ms(&self) -> Option<u64> {
-        // The key's own time outlasts a deleted arm, and an arm's outlasts a very late event of another.
+        // Both are needed: the key's time survives the deletion of an arm, and an arm's survives a very late
+        // event of another arm, which sets the key's time back.
         let of_arms = self.bandit.arms.iter().filter_map(|arm| arm.last_seen_ms);
         of_arms.chain([self.bandit.newest_ms]).max().filter(|&at_ms| at_ms > 0)
     }
@@ -27,7 +28,7 @@ impl KeyState {
         self.guarded.share()
     }
 
-    /// The event that revealed its last change.
+    /// The sequence of the event that revealed its last detected change.
     pub fn last_change(&self) -> Option<u64> {
         self.arms.iter().filter_map(|arm| arm.changes.last()).map(|noticed| noticed.sequence).max()
     }

@@ -14,9 +14,9 @@ const ROUNDING: f64 = 1e-9;
 /// One control's change, for the log.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ControlChange {
-    /// It was set, in place of the second if there is one.
+    /// The first was set. The second, if any, is the control that it replaced.
     Set(Control, Option<Control>),
-    /// It was unset.
+    /// An operator removed it.
     Unset(Control),
     /// Its time ran out.
     Lapsed(Control),
@@ -79,7 +79,7 @@ impl Draft<'_> {
     }
 }
 
-/// `off` is counted apart, so that other controls cannot use up the room for it.
+/// `off` controls have a limit of their own, so that other controls can never prevent switching an arm off.
 fn check_count(controls: &Controls) -> Result<(), Refusal> {
     let off = controls.iter().filter(|control| control.field == ControlField::Off).count();
     if off.max(controls.iter().len() - off) <= MAX_CONTROLS {
@@ -91,8 +91,9 @@ fn check_count(controls: &Controls) -> Result<(), Refusal> {
     Err(Refusal::new(Reason::Invalid, detail))
 }
 
-/// Checks the shares that hold in each key that the change reaches. A lapse can uncover a farther key's share that
-/// conflicts with another, so only a change that makes a conflict worse is refused: one that eases it must pass.
+/// Checks the shares in force in each key that the change reaches. When a control lapses, a share set on a
+/// parent key takes over and may conflict with another. So only a change that makes a conflict worse is
+/// refused, which lets an operator resolve one step by step.
 fn check_shares(
     before: &Controls,
     after: &Controls,
@@ -141,7 +142,8 @@ fn minimums_of<'a>(
 struct Shares {
     least: f64,
     most: f64,
-    /// Of all the key's arms. Those that are off count too, so that switching one on is never refused.
+    /// The sum of `min_share` over the key's arms. Arms that are off count too, so that switching one on is
+    /// never refused.
     minimums: f64,
 }
 

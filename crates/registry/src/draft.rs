@@ -67,7 +67,8 @@ impl Registry {
 }
 
 impl Draft<'_> {
-    /// Forgets the stored records, and takes those that the next events need. What it has accepted stays.
+    /// Replaces the stored records with those that the next events need. Records accepted in this draft are
+    /// kept.
     pub fn replace_stored(&mut self, mut stored: Vec<Record>) {
         let is_held = |at_ms| self.gate.holds(Timestamp::from_unix_ms(at_ms));
         stored.retain(|record| record.event.decision_at_ms.is_none_or(is_held));
@@ -88,7 +89,8 @@ impl Draft<'_> {
             None => admit_undated(payload, context.same_identity),
         };
         let reword = |refusal| refusals::from_fence(refusal, event, self.gate.now());
-        // The registry's own refusals rank between the fence's: a disagreement after the window, the rest before the budget.
+        // Refusals rank in this order: outside the window, disagreement with the decision's other events,
+        // conflict, the registry's own rules, and last a full budget.
         match (admission, context.disagrees_on) {
             (Err(refusal @ (FenceRefusal::InFuture { .. } | FenceRefusal::TooOld { .. })), _) => {
                 Err(reword(refusal))

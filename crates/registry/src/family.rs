@@ -11,7 +11,7 @@ use crate::KeyState;
 use crate::key::Noticed;
 
 const CHANGES_KEPT: usize = 8;
-/// Stands for the composition in the name of a family of ts1 keys.
+/// Used in place of the composition in the name of a family of ts1 keys.
 const TS1: &str = "ts1";
 
 /// One family's tags and arms. It exists while any of its members has an arm in it.
@@ -21,7 +21,7 @@ pub struct FamilyState {
     pub(crate) id: u64,
     pub(crate) tags: Tags,
     pub(crate) parent: Option<Link>,
-    /// Each with its arm's name, oldest first.
+    /// Its latest detected changes, each with its arm's name, oldest first.
     pub(crate) changes: Vec<(Name, Noticed)>,
     pub(crate) family: Family,
 }
@@ -41,7 +41,7 @@ pub(crate) struct Link {
 }
 
 impl Tags {
-    /// The family of the keys with these tags under the caller's key `parent`.
+    /// The name of the family of the keys with these tags under the caller's key `parent`.
     pub fn family_name(&self, parent: &str) -> Name {
         match self.suffix() {
             DEFAULT_COMPOSITION => parent.into(),
@@ -54,7 +54,8 @@ impl Tags {
     }
 }
 
-/// The families that `link` leads to, nearest first. One that a repair has dropped ends them.
+/// The chain of families that starts at `link`, nearest first. It ends early at one that a repair has
+/// dropped.
 pub(crate) fn follow_links<'a, F: AsRef<FamilyState> + 'a>(
     link: Option<&'a Link>,
     find: impl Fn(&str) -> Option<&'a F>,
@@ -96,7 +97,7 @@ impl FamilyState {
         self.family.arms.len()
     }
 
-    /// The event that revealed its last change.
+    /// The sequence of the event that revealed its last detected change.
     pub fn last_change(&self) -> Option<u64> {
         self.changes.last().map(|(_, noticed)| noticed.sequence)
     }
@@ -106,7 +107,8 @@ impl FamilyState {
         self.changes.iter().map(move |(arm, noticed)| noticed.describe(name, arm))
     }
 
-    /// What a key never seen starts from, given this family's name, and `families`: itself and then the larger ones.
+    /// The parameters that a new key in this family starts from. `families` is this family and then the
+    /// larger ones.
     pub fn parameters(
         &self,
         name: &str,

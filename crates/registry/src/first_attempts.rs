@@ -1,4 +1,4 @@
-//! Where a key's traffic has really been going.
+//! Which arms a key's latest decisions tried first, and how many of those decisions were guarded.
 
 use std::collections::VecDeque;
 
@@ -17,7 +17,7 @@ impl FirstAttempts {
         self.0.push_back(arm as u8);
     }
 
-    /// Takes back the latest of this arm's, which has turned out to be a fallback.
+    /// Removes this arm's latest entry, when that attempt turns out to have been a fallback.
     pub fn retract(&mut self, arm: usize) {
         if let Some(place) = self.0.iter().rposition(|&noted| usize::from(noted) == arm) {
             self.0.remove(place);

@@ -21,8 +21,9 @@ pub(crate) struct KnownRecords {
 pub(crate) struct Context {
     /// The payload and first answer of the event with the same identity.
     pub same_identity: Option<(PayloadHash, Ack)>,
-    /// An event with its id and another time, if there is none with its own time. An id that left the window may be
-    /// used again, and a wider window then shows both decisions; each must still take its own events.
+    /// A stored event with the same id and another time, if there is none with the same time. An id may be
+    /// reused once it has left the window. If the window is then widened, both decisions are visible, and
+    /// each must still accept its own events.
     other_time: Option<(Message, Ack)>,
     /// The field, other than the time, on which it differs from the other events of its decision.
     pub disagrees_on: Option<&'static str>,
@@ -73,12 +74,12 @@ impl KnownRecords {
         self.context_before(event, u64::MAX)
     }
 
-    /// What it said before the event with this sequence was accepted.
+    /// What the history said about `event` before the event with this sequence was accepted.
     pub fn context_before(&self, event: &Event, sequence: u64) -> Context {
         let hash = self.hasher.hash_one(&event.id);
         let namesakes = self.by_id.iter_hash(hash).map(|&(_, place)| &self.records[place]);
         let (mut context, mut same_time) = (Context::default(), false);
-        // A ts1 event has no time, so it never meets a decision that shares its id.
+        // A ts1 event has no time, so it never matches a ts2 decision with the same id.
         for record in namesakes.filter(|held| held.event.id == event.id && held.sequence < sequence) {
             if record.event.decision_at_ms == event.decision_at_ms {
                 same_time = true;
@@ -137,7 +138,7 @@ impl Context {
     }
 }
 
-/// A decision's failed attempts come by their numbers, and its completion last.
+/// Orders a decision's observations: failed attempts by their numbers, and the completion last.
 pub(crate) fn attempt_order(signal: &Signal) -> u8 {
     if let Signal::FailedAttempt { attempt, .. } = signal { *attempt } else { u8::MAX }
 }

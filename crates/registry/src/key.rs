@@ -13,10 +13,11 @@ use crate::first_attempts::{FirstAttempts, GuardedDecisions};
 
 const CHANGES_KEPT_PER_ARM: usize = 4;
 
-/// One key's tags and arms: the checkpoint, which never needs the history.
+/// All that has been learned for one key. It is stored as it is, so loading it needs no replay of events.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct KeyState {
-    /// Unset until the first observation, so that a warm start does not choose them.
+    /// This and the composition are unset until the first observation, so that a warm start does not fix
+    /// them.
     pub(crate) semantics: Option<Semantics>,
     pub(crate) composition: Option<Name>,
     pub(crate) measuring: Measuring,
@@ -41,7 +42,7 @@ pub(crate) enum Measuring {
 /// What the registry knows of an arm beside its evidence.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ArmLabel {
-    /// Its name.
+    /// The name that events give for it, unique within its key.
     pub name: Name,
     /// Unique in the store, and replaced by a reset: it tells this arm from a later one of the same name.
     pub id: u64,
@@ -51,7 +52,7 @@ pub struct ArmLabel {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Noticed {
     pub track: Track,
-    /// Format 1 did not record it.
+    /// `None` for a change from store format 1, which did not record the values.
     pub shift: Option<Shift>,
     pub at_ms: u64,
     pub sequence: u64,
@@ -63,7 +64,7 @@ impl KeyState {
         &self.arms
     }
 
-    /// What gateways route by.
+    /// The published parameters, which gateways draw from to route.
     pub fn parameters(&self, scoring: impl Into<Scoring>) -> KeyParameters {
         let scoring = scoring.into();
         let ((semantics, composition), weights) = (self.tags(), self.applicable(scoring.weights));
@@ -100,7 +101,7 @@ impl KeyState {
         }
     }
 
-    /// What people read.
+    /// The figures for people: each arm's score with its interval, its share of traffic and its measures.
     pub fn report(&self, scoring: impl Into<Scoring>) -> KeyReport {
         let scoring = scoring.into();
         let (semantics, composition) = self.tags();
@@ -133,7 +134,8 @@ impl KeyState {
             .flat_map(move |arm| arm.changes.iter().map(move |noticed| noticed.describe(key, &arm.name)))
     }
 
-    /// The key that controls go by, given this one's name.
+    /// The key as the caller named it, without the composition suffix of `name`. Controls are looked up by
+    /// this.
     pub(crate) fn callers_key<'a>(&self, name: &'a str) -> &'a str {
         callers_key(name, self.composition.as_deref().unwrap_or(DEFAULT_COMPOSITION))
     }
@@ -179,7 +181,8 @@ impl KeyState {
         noticed.describe(key, &label.name)
     }
 
-    /// Under any other composition, the sender has weighed them already.
+    /// Only the default composition has latency and cost weighed here. Any other has them in its reward
+    /// already.
     fn weighs_measures(&self) -> bool {
         self.composition.as_ref().is_none_or(|name| name == DEFAULT_COMPOSITION)
     }

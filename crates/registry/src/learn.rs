@@ -77,8 +77,8 @@ impl Draft<'_> {
     }
 }
 
-/// A decision counts once: for its lowest failed attempt, or else for its completion. They arrive in any order, so
-/// one may have to make way for another.
+/// Counts each decision once: for its lowest failed attempt, or else for its completion. Events arrive in any
+/// order, so an earlier attempt may replace one that was already counted.
 fn count_first_attempt(key: &mut KeyState, arm: usize, signal: &Signal, context: &Context) {
     let attempt = attempt_order(signal);
     if let Some((earliest, pull)) = context.earliest_attempt {

@@ -13,7 +13,8 @@ use crate::scoring::BEFORE_ANY_LAPSE_MS;
 use crate::{Draft, KeyState};
 
 impl Draft<'_> {
-    /// Has one arm of a key learn `lesson`, together with the key's families.
+    /// Runs `lesson` on one arm of a key, linked to the key's families, and records the changes that they
+    /// detect.
     pub(crate) fn with_member<T>(
         &mut self,
         name: &Name,
@@ -62,7 +63,8 @@ impl Draft<'_> {
         let is_parent = self.family(&tags.family_name(callers_key)).is_some_and(|own| own.tags == tags);
         parents.truncate(parents.len() - usize::from(!is_parent));
         let names = Vec::from_iter(parents.into_iter().map(|parent| tags.family_name(parent)));
-        // A key's name can imitate that of another recipe's family.
+        // A key that contains `@` can give the same family name as another composition. It then joins no
+        // family.
         if names.is_empty()
             || names.iter().filter_map(|name| self.family(name)).any(|other| other.tags != tags)
         {
@@ -126,7 +128,8 @@ impl Draft<'_> {
         key.borrows(name, self.controls())
     }
 
-    /// The key that the family of this name is under, if it exists.
+    /// The key that has the same name and tags as this family, if there is one: `chat` for the keys under
+    /// `chat/`.
     fn key_at_head_of(&self, family: &Name, tags: &Tags) -> Option<Name> {
         let without_suffix = family.rsplit_once('@').map(|(parent, _)| parent);
         let is_head = |name: &&str| {

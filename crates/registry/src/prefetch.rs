@@ -7,12 +7,13 @@ use pointsman_protocol::Event;
 
 use crate::Registry;
 
-/// Fewer arms stay in the cache by themselves.
+/// With fewer arms than this in all, they stay in the cache anyway.
 const FROM_ARMS: u64 = 2_000;
 
 impl Registry {
-    /// Reads what judging these events will read, and changes nothing. Judging waits for memory a dozen times in a
-    /// row for each event. These loops are short, so the processor waits for many events' keys at once.
+    /// Touches the memory that judging these events will read, and changes nothing. Judging an event takes
+    /// about a dozen cache misses, one after another. These short loops let the processor overlap the misses
+    /// of many events.
     pub fn prefetch<'a>(&self, events: impl Iterator<Item = &'a Event>) {
         if self.arms < FROM_ARMS {
             return;
@@ -29,7 +30,7 @@ impl Registry {
         }
         let arms: Vec<_> =
             found.iter().filter_map(|(key, arm)| Some(&key.bandit.arms[key.position(arm)?])).collect();
-        // A clone of the key counts a reference to each of its arms.
+        // Cloning a key increments the reference count of each of its arms, so load those counts too.
         for (key, _) in &found {
             black_box(key.bandit.arms.iter().map(Arc::strong_count).sum::<usize>());
         }

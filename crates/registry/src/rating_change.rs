@@ -6,18 +6,18 @@ use pointsman_protocol::{Choice, Event, Name, Signal};
 use crate::Record;
 use crate::history::{Context, KnownRecords};
 
-/// One decision's rating gives way to another.
+/// A change in the rating that usage counts for one decision.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RatingChange {
     /// The rating or completion that brought it about.
     pub event: Event,
-    /// The completion's arm.
+    /// The arm that served the decision.
     pub arm: Name,
-    /// The completion's choice.
+    /// How that arm was chosen.
     pub choice: Choice,
-    /// The rating until now, and the sequence from which it has counted.
+    /// The rating counted until now, if any, and the sequence from which it was counted.
     pub from: Option<(f64, u64)>,
-    /// The rating from now on.
+    /// The rating from now on; `None` if it was withdrawn.
     pub to: Option<f64>,
 }
 
@@ -32,7 +32,8 @@ impl RatingChange {
         records.iter().copied().filter_map(change).collect()
     }
 
-    /// Whether it takes the rest of its decision to know that this record made no change.
+    /// Whether this record may have changed a rating. If so, `replay` needs the other records of its
+    /// decision.
     pub fn may_follow_from(record: &Record) -> bool {
         record.pending != 0 || matches!(record.event.signal, Signal::Rating { .. })
     }

@@ -29,7 +29,7 @@ pub fn from_fence(refusal: FenceRefusal, event: &Event, now: Now) -> Refusal {
             "this event was accepted with other values; a retry must repeat it exactly, and a new one needs \
              its own id, attempt or revision",
         ),
-        // Not formatted: a full budget must refuse cheaply.
+        // A fixed text, since a full budget refuses many events and must do so cheaply.
         FenceRefusal::Full { .. } => Refusal::new(
             Reason::HistoryFullWithinWindow,
             "events inside the window fill the budget; raise BANDIT_HISTORY_MAX_EVENTS or lower the rate",

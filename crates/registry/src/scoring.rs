@@ -7,7 +7,8 @@ use pointsman_protocol::{ControlField, Controls, Name};
 
 use crate::{FamilyState, KeyState};
 
-/// A stored control holds until the writer removes it, so that what is published never depends on the time of day.
+/// The time at which to look controls up so that none has lapsed. A stored control holds until the writer
+/// removes it, so what is published never depends on the time of day.
 pub(crate) const BEFORE_ANY_LAPSE_MS: u64 = 0;
 
 /// What one key's scores are composed with, beside its evidence.
@@ -18,7 +19,7 @@ pub struct Scoring {
     pub(crate) stated: Vec<Option<StatedQuality>>,
     /// Nearest first.
     families: Vec<Arc<FamilyState>>,
-    /// The arms that only they have tried, and then untried ones with a stated quality.
+    /// The arms that only its families have tried, and then untried ones with a stated quality.
     pub(crate) inherited: Vec<Name>,
 }
 
@@ -56,7 +57,8 @@ impl KeyState {
         let names = Vec::from_iter(self.arms.iter().map(|arm| arm.name.as_str()));
         let mut inherited =
             Kin::inherited(&Vec::from_iter(families.iter().map(|state| &state.family)), &names);
-        // Left unlisted, such an arm would be drawn from the prior, as if nothing were known of it.
+        // List untried arms that have a stated quality. Otherwise gateways would draw them from the plain
+        // prior.
         let qualities = controls.reaching(key).filter(|control| control.field == ControlField::Quality);
         for arm in qualities.filter_map(|control| control.arm.as_deref()) {
             if inherited.len() < MAX_INHERITED && !names.contains(&arm) && !inherited.contains(&arm) {

@@ -8,18 +8,19 @@ use crate::{ControlChange, FamilyState, KeyState, RatingChange, Record};
 /// The limits that the registry enforces beside the fence's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// The most ts1 events.
+    /// The most ts1 events that may be stored. They are never compacted, so new ones are refused from then
+    /// on.
     pub ts1_events: u64,
-    /// The most arms over all keys.
+    /// The most arms over all keys. An event that would add another is refused.
     pub arms: u64,
 }
 
 /// The running totals that are committed with every change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
-    /// The number of the last event accepted.
+    /// The sequence of the last event accepted; 0 if there has been none.
     pub sequence: u64,
-    /// The ts1 events stored.
+    /// How many ts1 events are stored.
     pub ts1_events: u64,
     /// The last [`ArmLabel::id`](crate::ArmLabel::id) given out. Families take their ids from the same count.
     pub last_arm_id: u64,
@@ -32,7 +33,7 @@ pub struct Changes {
     pub records: Vec<Record>,
     /// What they did to the ratings that usage counts.
     pub rating_changes: Vec<RatingChange>,
-    /// The new state of each key that moved. One with no arms is deleted.
+    /// The new state of each key that changed. One with no arms is deleted.
     pub keys: Vec<(Name, Arc<KeyState>)>,
     /// The same for each family.
     pub families: Vec<(Name, Arc<FamilyState>)>,
@@ -51,9 +52,9 @@ pub struct Changes {
 /// A rating of an answer that had none, with the arm that gave the answer.
 #[derive(Clone, Debug)]
 pub struct FirstRating {
-    /// The arm's key.
+    /// The key of the rated decision.
     pub key: Name,
-    /// The arm.
+    /// The arm that gave the answer.
     pub arm: Name,
     /// From 0 to 1.
     pub rating: f64,
@@ -91,7 +92,7 @@ impl Registry {
         Self { controls, ..self }
     }
 
-    /// Takes on changes that have been committed.
+    /// Applies a draft's changes. Call it only once they have been committed.
     pub fn adopt(&mut self, changes: &Changes) {
         self.counters = changes.counters;
         if let Some(controls) = &changes.controls {

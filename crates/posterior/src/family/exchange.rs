@@ -1,7 +1,7 @@
-//! What passes between a key and its family, and between that family and larger ones.
+//! Keeps a key's families up to date with its evidence, and each family's parent with the family's.
 //!
-//! `depth` is a place in the key's families. The member of the family at depth 0 is the key, and that of any other is
-//! the family before it.
+//! `depth` indexes the key's families, nearest first. The member of the family at depth 0 is the key. At any
+//! other depth, the member is the family at the depth before.
 
 use std::sync::Arc;
 
@@ -9,9 +9,9 @@ use super::loan::Offer;
 use super::{Family, Holding, Kind, Level, Member, Tie, Ties};
 use crate::bandit::Bandit;
 
-/// A track that is apart may rejoin its family once it holds this many values.
+/// A track that has split from its family (see `Tie::is_apart`) may rejoin once it holds this many values.
 const VALUES_TO_REJOIN: f64 = 32.0;
-/// No member gives as many values as this.
+/// A member's gift always counts as fewer values than this, however much evidence the member has.
 const GIFT_CAP: f64 = 64.0;
 
 impl Member<'_, '_> {
@@ -57,7 +57,7 @@ impl Member<'_, '_> {
         Offer::of(&self.families[depth..], &self.places[depth..], kind, self.standing(depth, kind).0)
     }
 
-    /// Makes the arm a member of the family's, unless it is.
+    /// Registers the arm as a member of the family's arm, if it is not one already.
     pub(super) fn tie(&mut self, depth: usize) {
         let place = self.place(depth);
         if self.standing(depth, Kind::Reward).0.stamp >= self.families[depth].arms[place].first_stamp {
@@ -105,14 +105,15 @@ impl Member<'_, '_> {
         (0..self.families.len()).for_each(|depth| self.give_at(depth, kind));
     }
 
-    /// Renews a member's gift, and its term in its level.
+    /// Recomputes a member's gift to the family at `depth`, and this arm's term in the member's [`Level`].
     pub(super) fn give_at(&mut self, depth: usize, kind: Kind) {
         let (index, place) = (kind as usize, self.place(depth));
         let (own, offer) = (self.holding(depth, kind), self.offer(depth, kind));
         let (ties, levels, family) = self.link(depth);
         let (tie, level) = (&mut ties[index], &mut levels[index]);
         let theirs = offer.rest.capped(offer.cap).sums;
-        // By the other arms alone, or the difference that this one has to tell would be explained away.
+        // Correct for the member's level as its other arms show it. With this arm's own term included, the
+        // correction would cancel the very difference that the gift should report.
         let gift = own.capped(GIFT_CAP).shifted(kind, -(*level - tie.term).offset(kind));
         let agreement = kind.agreement(gift.sums, theirs);
         tie.is_apart &= theirs.mean().is_some() && (agreement < 1.0 || own.sums.count < VALUES_TO_REJOIN);
@@ -122,7 +123,9 @@ impl Member<'_, '_> {
         let term =
             own.sums.mean().zip(theirs.mean()).map_or_else(Level::default, |(own_mean, their_mean)| {
                 let lent = offer.rest.capped(GIFT_CAP).sums.count;
-                // An arm that is down for this member must not pass for the member being hard. Measures do differ that much.
+                // An arm that is down for this member alone must not make the member look hard, so an
+                // outlying reward or rating is discounted. Latencies and costs really do differ that much
+                // between members.
                 let trust = if kind.is_measure() { 1.0 } else { agreement };
                 let weight = trust * own.sums.count * lent / (own.sums.count + lent);
                 Level { weight, sum: weight * (own_mean - their_mean) }

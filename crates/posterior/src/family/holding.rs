@@ -10,7 +10,7 @@ use crate::lateness::Stragglers;
 use crate::sums::Sums;
 use crate::track::{Evidence, Track};
 
-/// Two means that lie more than the root of this many standard errors apart are in conflict.
+/// Two means conflict if they are more than `sqrt(CONFLICT)` standard errors apart.
 const CONFLICT: f64 = 6.0;
 /// The least variance that a measure's logarithm is taken to have.
 const LEAST_MEASURE_VARIANCE: f64 = 0.05;
@@ -41,7 +41,7 @@ impl Kind {
         }
     }
 
-    /// 1 if the two could be evidence of the same thing, and less the further they are from that.
+    /// 1 if the two means agree to within chance, falling toward 0 the further they conflict.
     pub(super) fn agreement(self, one: Sums, other: Sums) -> f64 {
         let Some((one_mean, other_mean)) = one.mean().zip(other.mean()) else { return 1.0 };
         let variance =
@@ -54,15 +54,15 @@ impl Kind {
 /// The evidence of one kind of fact. The counts that belong to another kind are 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Holding {
-    /// The values.
+    /// The count, sum and sum of squares of the values.
     pub sums: Sums,
-    /// Of rewards, the failures.
+    /// For rewards: how many were failures.
     pub failed: f64,
-    /// Of rewards, the measured answers below 1.
+    /// For rewards: how many were measured answers with a reward below 1.
     pub graded: f64,
-    /// Beside ratings, the answers that could have been rated.
+    /// For ratings: how many answers could have been rated.
     pub served: f64,
-    /// Of ratings, the sum of the square of each key's count, which tells whether one key gave most of them.
+    /// For ratings: the sum of the square of each key's count, which tells whether one key gave most of them.
     pub squared_counts: f64,
 }
 
@@ -72,7 +72,7 @@ impl Holding {
         (1.0 - self.squared_counts / self.sums.count.powi(2).max(f64::MIN_POSITIVE)).clamp(0.0, 1.0)
     }
 
-    /// Scaled down so that it counts less than `cap`, as befits evidence of something only so much alike.
+    /// Scaled down to count as fewer than `cap` values, since it comes from keys that are only similar.
     pub(super) fn capped(self, cap: f64) -> Self {
         self * (cap / (cap + self.sums.count))
     }

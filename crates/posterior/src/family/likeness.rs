@@ -1,7 +1,8 @@
 //! Learns how much a family's evidence is worth to one of its members.
 //!
-//! Each of several caps on a loan predicts each value before it arrives, and the caps that predict best are used. Keys
-//! that merely share a prefix so come to borrow little.
+//! A loan is capped at a number of values. Several candidate caps each predict every new value, and the cap
+//! in use follows those that predict best. So keys that share a prefix but behave differently come to borrow
+//! little.
 
 use super::Kind;
 use crate::sums::Sums;
@@ -10,7 +11,7 @@ use crate::sums::Sums;
 const EXPONENTS: [u8; 8] = [0, 2, 4, 5, 6, 7, 8, 10];
 /// Until there is evidence, the best cap is taken to be 2 to this power.
 const USUAL_EXPONENT: f64 = 7.0;
-/// What a cap must make up, times the square of its exponent's distance from the usual.
+/// The prior's penalty on a cap: this times the squared distance of its exponent from `USUAL_EXPONENT`.
 const HANDICAP: f64 = 0.15;
 /// Keys that differ moderately mostly still agree on which arm is best, so a cap is raised toward this.
 const GENEROUS_CAP: f64 = 64.0;
@@ -26,9 +27,10 @@ const LEAST_CAP: f64 = 2.0;
 const MEMORY: f64 = 20_000.0;
 /// The cap is worked out anew after this many values.
 const VALUES_PER_CAP: u8 = 8;
-/// Or a few rare failures would decide everything.
+/// The floor on the variance by which errors are scaled. Without it, a few rare failures would decide the
+/// cap.
 const LEAST_VARIANCE: f64 = 0.1;
-/// No one value counts against a cap by more, or one broken key would end all borrowing.
+/// The most that one value counts against a cap, so that one broken key cannot end all borrowing.
 const MOST_LOSS: f64 = 1.0;
 
 /// How alike a family's members are in one kind of fact.
@@ -49,13 +51,14 @@ impl Default for Likeness {
 }
 
 impl Likeness {
-    /// The most values of its own that a member would trade for all of its family's.
+    /// The most that the whole family's evidence is worth to a member, counted in the member's own values.
     pub(super) fn cap(&self) -> f64 {
         self.best_cap.max((self.best_cap.powi(2) / 4.0).min(GENEROUS_CAP))
     }
 
-    /// The cap for a key that holds this many values over all its arms. A busy key can afford to find out for itself,
-    /// and would lose most by a family that is wrong about it. `others` have tried the arm.
+    /// The cap for a key that holds `held` values over all its arms, where `others` other members have tried
+    /// the arm. It falls as `held` grows: a busy key learns quickly by itself, and loses most if its family
+    /// misleads it.
     pub(super) fn cap_for(&self, held: f64, others: u64) -> f64 {
         let breadth = 1.0 / (1.0 + (FEW_MEMBERS / others.max(1) as f64).powi(3));
         let half_at = SELF_RELIANCE * (self.best_cap / ALIKE_CAP).max(1.0).powf(2.5) * breadth;

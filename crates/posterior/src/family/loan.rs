@@ -37,7 +37,8 @@ impl<'a> Kin<'a> {
         names
     }
 
-    /// Gives each of the `key`'s contenders its loans, and has it follow the changes that it has missed.
+    /// Fills in the loans of each of `key`'s contenders, and applies any family changes that they have
+    /// missed.
     pub(crate) fn lend(&self, key: &Bandit, contenders: &mut [Contender]) {
         if self.families.is_empty() {
             return;
@@ -80,7 +81,8 @@ pub(crate) struct Offer {
     pub(super) rest: Holding,
     /// The most that this is worth to a member.
     pub cap: f64,
-    /// If the family has detected a change that the member has yet to follow, the values still to come from before it.
+    /// Set if the family has detected a change that the member has not applied yet. It holds that change's
+    /// stragglers.
     pub missed_change: Option<Stragglers>,
     /// Whether the family has detected a change in this fact, which shows that its members move together.
     has_changed: bool,
@@ -99,7 +101,8 @@ impl Offer {
     ) -> Self {
         let mut offer = Self::gathered(families, places, kind, tie);
         if kind == Kind::Rating {
-            // Most keys may never be rated, and so could not outweigh the ratings of the one that is.
+            // Discount ratings that come mostly from one key. Keys that are never rated could not correct
+            // them.
             let least_trust = (offer.other_members.max(1) as f64).powi(-8);
             offer.rest = offer.rest * (2.0 * offer.rest.diversity()).powi(2).clamp(least_trust, 1.0);
         }
@@ -145,14 +148,15 @@ impl Offer {
 }
 
 impl Family {
-    /// The gifts of all but one member, as far as they are current.
+    /// The sum of the other members' gifts, discounted if the arm has not been observed lately.
     fn lendable(&self, arm: &FamilyArm, kind: Kind, tie: &Tie) -> Holding {
         let pool = &arm.pools[kind as usize];
         let gifts = pool.without(tie, self.clock);
         if kind == Kind::Rating {
             return gifts.total;
         }
-        // As in a key, evidence is doubted while its arm goes unheard, so that some member tries it again.
+        // As in a key, evidence counts less the longer its arm goes unobserved, so that some member tries it
+        // again.
         let patience = if kind.is_measure() { PATIENCE } else { reward_patience(&pool.track.detector) };
         let unheard = pool.track.unheard_for(&self.arrivals[kind as usize]) as f64;
         gifts.total * (patience / (patience + unheard))

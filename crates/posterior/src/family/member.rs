@@ -39,20 +39,20 @@ pub struct Member<'a, 'f> {
     pub(super) arm: usize,
     /// Nearest first.
     pub(super) families: &'a mut [&'f mut Family],
-    /// The arm's place in each.
+    /// The arm's index in each family.
     pub(super) places: Vec<Option<usize>>,
-    /// The changes that the families have detected.
+    /// The changes that the families have detected in what was learned through this member.
     pub shifts: Vec<FamilyShift>,
 }
 
 /// A change in an arm that several of a family's members have met.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FamilyShift {
-    /// The family's place among the member's.
+    /// The family's index among the member's families, nearest first.
     pub family: usize,
-    /// The change in rewards, ratings, latency or cost: 0 to 3.
+    /// Which fact changed: 0 for rewards, 1 for ratings, 2 for latency and 3 for cost.
     pub kind: usize,
-    /// In that fact's units.
+    /// The values before and after: from 0 to 1, or in milliseconds or dollars.
     pub shift: Shift,
 }
 
@@ -82,14 +82,15 @@ impl<'a, 'f> Member<'a, 'f> {
         for depth in 0..self.families.len() {
             let place = self.place(depth);
             let (ties, _, family) = self.link(depth);
-            // One key's run of failures must not age what the others have given.
+            // A key that has split off must not advance the family's clock, or its failures would age the
+            // others' gifts.
             if ties[Kind::Reward as usize].is_apart {
                 break;
             }
             family.clock.advance(observation.reward, family.arms.len());
             cost_usd.inspect(|&usd| smooth(&mut family.arm_mut(place).free_share, f64::from(usd == 0.0)));
         }
-        // Answers served matter only beside ratings.
+        // The count of answers served is used only with ratings, so an unrated family can skip it.
         let is_rated = self.families.iter().any(|family| family.arrivals[Kind::Rating as usize].count > 0);
         let counts_served = is_rated && observation.reward > 0.0;
         self.catch_up(Kind::Rating);
@@ -119,7 +120,7 @@ impl<'a, 'f> Member<'a, 'f> {
         };
         let (lent, detector) = self.expect(Kind::Rating, value);
         let rated = self.bandit.rate_with_loan(self.arm, draw, rating, lent);
-        // Ratings come in no order that says anything, so all get the same.
+        // The arrival order of ratings means nothing, so all are given order 0.
         self.pass_on(Kind::Rating, value, &detector, rated.shift.is_some(), 0);
         rated
     }
@@ -136,7 +137,8 @@ impl<'a, 'f> Member<'a, 'f> {
         revised
     }
 
-    /// Gives the families what the arm holds now: after it has joined them, or has changed other than through them.
+    /// Recomputes all of the arm's gifts. Call it after the arm joins, or changes other than through a
+    /// `Member`.
     pub fn give_all(&mut self) {
         for kind in Kind::ALL {
             self.catch_up(kind);
@@ -160,7 +162,8 @@ impl<'a, 'f> Member<'a, 'f> {
         (self.families, self.places) = (&mut [], Vec::new());
     }
 
-    /// Gets ready for a value, and scores the families' likeness by it. Returns the key's loan and its detector.
+    /// Prepares for a new value: applies missed changes, and scores each family's candidate caps against the
+    /// value. Returns the key's loan, and its detector as it is before the value.
     fn expect(&mut self, kind: Kind, value: f64) -> (Sums, Detector) {
         self.catch_up(kind);
         let (mut lent, detector) = (Sums::default(), *self.bandit.arms[self.arm].detector(kind));
@@ -187,8 +190,9 @@ impl<'a, 'f> Member<'a, 'f> {
 
     /// Tells the families of a value that the key has taken in. `before` is the key's detector as it was.
     ///
-    /// A family's tests move no further than the member's did, and need a higher ratio, so that one member always
-    /// detects its own change, and goes apart, before it can set off its family.
+    /// A family's test ratios rise no faster than the member's did, and must rise higher for an alarm. So a
+    /// change in one member alone is detected there first, and splits that member off before the family
+    /// reacts.
     fn pass_on(&mut self, kind: Kind, mut value: f64, before: &Detector, mut has_changed: bool, order: u64) {
         let index = kind as usize;
         let mut step = self.bandit.arms[self.arm].detector(kind).step_since(before);
@@ -216,7 +220,7 @@ impl<'a, 'f> Member<'a, 'f> {
             }
         }
         self.catch_up(kind);
-        // After a change, the track that starts afresh is due too.
+        // A track that has just restarted after a change also renews its gift at once.
         if is_gift_due(kind, before)
             || self.bandit.arms[self.arm].detector(kind).outcomes < SETTLED
             || !self.shifts.is_empty()

@@ -42,13 +42,14 @@ const MAX_ARMS: usize = 256;
 pub struct Family {
     /// The time by which its pools age. Every member's observations advance it.
     pub clock: AgeingClock,
-    /// For each kind of fact, the values that its members have had.
+    /// For each kind of fact: how many values its members have had, and how far out of order.
     pub arrivals: [Arrivals; 4],
-    /// For each, how alike its members have proved.
+    /// For each kind of fact: how alike its members have proved.
     pub likeness: [Likeness; 4],
-    /// For each, how it differs as a whole from its own parent.
+    /// For each kind of fact: how it differs as a whole from its own parent.
     pub levels: [Level; 4],
-    /// The last stamp given to an arm or a pool.
+    /// The last stamp given out. Stamps are rising version numbers, by which a [`Tie`] is seen to be out of
+    /// date.
     pub last_stamp: u64,
     /// Shared between copies of the family until one of them changes.
     pub arms: Vec<Arc<FamilyArm>>,
@@ -61,18 +62,18 @@ pub struct FamilyArm {
     pub name: Arc<str>,
     /// A tie with a lower stamp was to an earlier arm of this name.
     pub first_stamp: u64,
-    /// The members that have tried it.
+    /// How many members have tried it.
     pub members: u64,
     /// The share of its latest costs that were 0.
     pub free_share: Option<f64>,
     /// One for each kind of fact.
     pub pools: [Pool; 4],
-    /// Its part in this family's own parent.
+    /// What it has contributed to this family's own parent.
     pub ties: Ties,
 }
 
 impl Family {
-    /// Forgets its parent, without taking anything back: for a parent that no longer exists.
+    /// Clears its links to a parent that no longer exists. Nothing is withdrawn from that parent.
     pub fn forget_parent(&mut self) {
         self.levels = Default::default();
         self.arms.iter_mut().for_each(|arm| Arc::make_mut(arm).ties = Ties::default());
@@ -104,7 +105,8 @@ impl Family {
         self.arms.len() - 1
     }
 
-    /// The arm that must go before another is added: of those with the fewest members, the longest unheard.
+    /// The arm to evict if the family is full: of those with the fewest members, the one unobserved for
+    /// longest.
     fn surplus_arm(&self) -> Option<usize> {
         let usefulness = |&arm: &usize| {
             let arm = &self.arms[arm];
@@ -113,7 +115,7 @@ impl Family {
         (self.arms.len() >= MAX_ARMS).then(|| (0..self.arms.len()).min_by_key(usefulness))?
     }
 
-    /// Starts a pool's next epoch, and has its rivals forget the same fact sooner.
+    /// Marks a detected change in one arm's pool, and makes the same pool of every other arm age faster.
     fn announce(&mut self, arm: usize, kind: Kind) {
         let (now, stamp) = (self.clock, self.next_stamp());
         self.arm_mut(arm).pools[kind as usize].stamp = stamp;

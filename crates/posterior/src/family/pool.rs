@@ -8,21 +8,22 @@ use crate::measurements::staleness;
 use crate::sums::Sums;
 use crate::track::{Arrivals, Evidence, Shift, Track};
 
-/// A change takes more than two members could each show before detecting their own.
+/// A family's alarm needs a key's alarm ratio to this power. That is more than two members can contribute
+/// before they detect the change themselves.
 const BARS: i32 = 2;
-/// The run of values that revealed a change is lent as this many, until members give newer ones.
+/// After a change, the run that revealed it counts as this many values in the pool.
 const REVEALING_RUN: f64 = 4.0;
 /// This many failures with no success between them are an outage, if they follow a detected fall.
 const FAILURES_AFTER_A_FALL: f64 = 8.0;
 /// With no fall it takes more, since a weak model can start with a run of wrong answers.
 const FAILURES_FROM_THE_START: f64 = 32.0;
-/// What is left of a pool after rounding, as a share of it, is nothing.
+/// If subtracting a gift leaves less than this share of it, the rest is rounding error and is taken as 0.
 const ROUNDING: f64 = 1e-9;
 
 /// The sum of the members' gifts, which ages and is watched for a change as a key's track is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pool {
-    /// The gifts.
+    /// The summed gifts, with their ageing and change detector.
     pub track: Track<Gifts>,
     /// Rises with each change. A member whose tie has an earlier one holds evidence from before that change.
     pub stamp: u64,
@@ -85,8 +86,8 @@ impl Pool {
         tie.gift = gift.map(|gift| (gift, self.track.ageing.doublings));
     }
 
-    /// Shows the detector a member's value. At a change, all that the pool then holds is the run that revealed it.
-    /// It detects none unless it `is_shared` by several members.
+    /// Feeds a member's value to the detector. At a change, the pool is reset to the run of values that
+    /// revealed it. No change is detected unless the pool `is_shared` by several members.
     pub(super) fn watch(
         &mut self,
         (now, arrivals): (AgeingClock, &mut Arrivals),
@@ -120,7 +121,8 @@ impl Pool {
         Some(shift)
     }
 
-    /// As in a key, one success ends an outage. Otherwise each member would have to outgrow its own failures.
+    /// Whether this success ends an outage. As in a key, one is enough; otherwise each member would have to
+    /// outweigh its own failures.
     fn ends_outage(&self, step: Step, order: u64) -> bool {
         let Track { ageing, detector, stragglers, .. } = self.track;
         let failures = if ageing.changed { FAILURES_AFTER_A_FALL } else { FAILURES_FROM_THE_START };

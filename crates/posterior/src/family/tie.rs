@@ -17,9 +17,11 @@ pub type Ties = [Tie; 4];
 pub struct Tie {
     /// The pool's stamp when the track last caught up with it, or 0 if it never has.
     pub stamp: u64,
-    /// Whether it has had a change of its own. It then neither gives nor borrows, until it agrees with the pool again.
+    /// Whether it has split from the family, after a change of its own. It then neither gives nor borrows
+    /// until it agrees with the pool again.
     pub is_apart: bool,
-    /// What it has given, and the doublings of the pool's ageing at that time.
+    /// Its current gift, and the pool's `Ageing::doublings` when it was given, from which its aged weight
+    /// follows.
     pub gift: Option<(Holding, f64)>,
     /// Its term in the member's level.
     pub term: Level,
@@ -42,7 +44,7 @@ impl Level {
         self.sum / (self.weight + if kind.is_measure() { MEASURE_LEVEL_PRIOR } else { LEVEL_PRIOR })
     }
 
-    /// Puts `term` in the place of the tie's.
+    /// Replaces the tie's term with `term`, both in this sum and in the tie.
     pub(super) fn replace_term(&mut self, tie: &mut Tie, term: Self) {
         *self = *self - tie.term + term;
         tie.term = term;

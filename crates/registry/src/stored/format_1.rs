@@ -86,7 +86,7 @@ struct StoredTrack {
     tests: [(f64, u32); 4],
 }
 
-/// The payload hash is a record's only check.
+/// Decodes a record. Format 1 has no checksum for it, so it is verified by its payload hash alone.
 pub(super) fn record(id: Arc<str>, decision_at_ms: Option<u64>, bytes: &[u8]) -> Option<Record> {
     let stored: StoredRecord = postcard::from_bytes(bytes).ok()?;
     let signal = match stored.signal {
@@ -152,7 +152,8 @@ impl StoredArm {
     fn fill(self, arm: &mut state::Arm, clock: f64) {
         (arm.next_draw, arm.pulls, arm.epoch) = (Draw(self.next_draw), self.pulls, self.epoch);
         let [losses, wins] = self.rewards.counts(clock);
-        // Format 1 cannot tell a failure from any other loss, so no failure rate comes of its evidence.
+        // Format 1 cannot tell a failure from any other loss, so its evidence adds nothing to the failure
+        // rate.
         let sums = Sums { count: wins + losses, sum: wins, squares: wins };
         let (before, expected) = self.stragglers;
         arm.rewards = state::Track {

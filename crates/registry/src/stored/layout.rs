@@ -86,7 +86,8 @@ macro_rules! enums {
 
 pub(super) use {enums, heads, sparse_structs, structs};
 
-/// A commit over many keys writes a hundred numbers for each event, so writing skips the layers of serde.
+/// Encodes primitives by hand. A commit over many keys writes a hundred numbers for each event, which is slow
+/// through serde.
 macro_rules! primitives {
     ($($($type:ty),* => |$value:ident, $bytes:ident| $write:expr;)*) => {$($(
         impl Stored for $type {

@@ -28,7 +28,7 @@ use crate::Record;
 const FORMAT: u8 = 2;
 const FRAME_BYTES: usize = 5;
 
-/// Stored bytes that are not what was written.
+/// The error for stored bytes that fail their checksum or cannot be decoded.
 #[derive(Debug, thiserror::Error)]
 #[error("its checksum does not match")]
 pub struct Damaged;

@@ -1,5 +1,5 @@
-//! The parts of format 2 that have a layout of their own, to be short. Over many keys a commit writes a head and an
-//! arm for each event, and the disk's bandwidth then sets the rate.
+//! The parts of format 2 that are packed by hand to save space. With many keys, a commit writes a head and an
+//! arm for each event, and disk bandwidth limits the rate of events.
 
 use pointsman_posterior::state::{Detector, Test};
 
@@ -7,10 +7,10 @@ use super::layout::Stored;
 use crate::first_attempts::FirstAttempts;
 
 const UNTOUCHED_TEST: Test = Test { ratio: 1.0, others: 0, run_length: 0, run_mean: 0.0, mean_before: 0.0 };
-/// That of a track with no values, such as the ratings of most arms.
+/// The detector of a track with no values, such as the ratings of most arms.
 const UNTOUCHED_DETECTOR: Detector = Detector { wins: 0.0, outcomes: 0.0, tests: [UNTOUCHED_TEST; 4] };
 
-/// Whether it is untouched, and if not, its fields.
+/// Stored as a flag for `UNTOUCHED_DETECTOR`, followed by the fields only if the flag is not set.
 impl Stored for Detector {
     fn write(&self, bytes: &mut Vec<u8>) {
         let is_untouched = *self == UNTOUCHED_DETECTOR;
@@ -29,7 +29,8 @@ impl Stored for Detector {
     }
 }
 
-/// Their number, the bits that each takes, and then each eight of them as a little-endian number of that many bytes.
+/// Stored as the count of entries and the bits per entry, `width`. Then each group of eight entries is packed
+/// into `width` bytes, little-endian.
 impl Stored for FirstAttempts {
     fn write(&self, bytes: &mut Vec<u8>) {
         let width = self.0.iter().fold(1, |all, arm| all | arm).ilog2() as usize + 1;

@@ -1,5 +1,5 @@
-//! The registry as a store sees it: states with names, each a head and a list of arms, all of them opaque bytes.
-//! A store can so write only the arms that a commit has changed.
+//! The registry as a store sees it: named states, each a head and a list of arms, all as opaque bytes. This
+//! lets a store write only the arms that a commit has changed.
 
 use std::sync::Arc;
 
@@ -17,22 +17,22 @@ fn stored_name(family: &str) -> Name {
 
 /// A state that is stored in parts. One with no arms is deleted.
 pub trait StoredState {
-    /// How many arms it has.
+    /// How many arms it has. `write_arm` takes the indices below this.
     fn arm_count(&self) -> usize;
 
-    /// Appends all that belongs to no arm.
+    /// Appends the encoding of everything but the arms.
     fn write_head(&self, bytes: &mut Vec<u8>);
 
-    /// Appends one arm.
+    /// Appends the encoding of the arm at this index.
     fn write_arm(&self, arm: usize, bytes: &mut Vec<u8>);
 }
 
 /// A state as a commit leaves it.
 #[derive(Clone, Copy)]
 pub struct ChangedState<'a> {
-    /// What it is stored under.
+    /// The name that it is stored under. A family's ends with a control character.
     pub name: &'a Name,
-    /// All of it.
+    /// The whole new state, including the arms that did not change.
     pub state: &'a dyn StoredState,
     /// Whether the arm at this place may differ from the one that was there before.
     pub is_arm_changed: &'a dyn Fn(usize) -> bool,
@@ -45,7 +45,7 @@ impl Registry {
         keys.chain(self.families.iter().map(|(name, family)| (stored_name(name), &**family as _)))
     }
 
-    /// The state with this name.
+    /// The key or family that is stored under this name, if there is one.
     pub fn stored_state(&self, name: &str) -> Option<&dyn StoredState> {
         match name.strip_suffix(FAMILY_MARK) {
             Some(name) => self.families.get(name).map(|family| &**family as _),
@@ -96,7 +96,8 @@ impl Registry {
 }
 
 impl KeyState {
-    /// Arms are copied when they are written to, so one that two states share is the same in both.
+    /// Whether an arm is unchanged between two states. Arms are copied on write, so comparing pointers is
+    /// enough.
     fn shares_arm(&self, other: &Self, arm: usize) -> bool {
         other.bandit.arms.get(arm).is_some_and(|evidence| Arc::ptr_eq(evidence, &self.bandit.arms[arm]))
             && (Arc::ptr_eq(&self.arms, &other.arms) || self.arms[arm] == other.arms[arm])
