@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 use parking_lot::Mutex;
 use pointsman_fence::{ClockStepDetector, Now, Timestamp, Window};
 
-/// The wall clock as it stands, in Unix milliseconds. The learner's rules go by its watched clock instead.
+/// The raw wall clock, in Unix milliseconds. The history rules use a clock that is watched for steps instead.
 #[expect(clippy::disallowed_methods, reason = "this is the one reading")]
 pub fn wall_ms() -> u64 {
     SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
@@ -37,7 +37,7 @@ impl Clock for SystemClock {
 /// A clock, watched for steps.
 pub(crate) struct WatchedClock {
     source: Box<dyn Clock>,
-    /// With whether the last reading was in doubt.
+    /// The detector, and whether the last reading was in doubt.
     watch: Mutex<(ClockStepDetector, bool)>,
 }
 

@@ -1,4 +1,4 @@
-//! The refusals for what a damaged history cannot judge.
+//! Refusals of the events and look-ups that damage to the history makes unsafe to answer.
 
 use pointsman_fence::{Gate, Timestamp};
 use pointsman_protocol::{Event, Reason, Refusal};

@@ -18,10 +18,11 @@ use crate::shared::Shared;
 use crate::writer::Writer;
 use crate::{Clock, KeyMetrics, OverviewQuery, Settings, idle_keys, overview, usage};
 
-/// A commit this recent answers a readiness check, so that checks cannot make the store work hard.
+/// A readiness check accepts a commit this recent instead of making its own, so that frequent checks add
+/// little load.
 const FRESH_COMMIT: Duration = Duration::from_millis(100);
 const READINESS_TIMEOUT: Duration = Duration::from_millis(900);
-/// A larger update of the feed waits for room.
+/// A larger update of the feed must reserve memory before it is rendered.
 const LARGE_UPDATE_BYTES: usize = 64 << 10;
 
 /// A handle on the running learner. Dropping a call's future never leaves its event half applied.
@@ -44,7 +45,7 @@ impl Engine {
         Ok((Self(shared), tokio::spawn(writer.run())))
     }
 
-    /// Takes in nothing more. The writer answers what is waiting, closes the store and ends.
+    /// Stops accepting requests. The writer answers those that are waiting, closes the store and ends.
     pub fn stop(&self) {
         self.0.queue.close();
     }
@@ -52,7 +53,8 @@ impl Engine {
     /// Submits one event, and returns once it is on disk.
     ///
     /// # Errors
-    /// Its refusal.
+    /// If the event could not be parsed or breaks a history rule, or if the store is unavailable or the queue
+    /// is full.
     pub async fn submit(&self, event: Result<Event, Rejected>) -> Result<Ack, Refusal> {
         match self.submit_batch(vec![event]).await?.pop() {
             Some(Answer::Ack(ack)) => Ok(ack),
@@ -61,10 +63,11 @@ impl Engine {
         }
     }
 
-    /// Submits events to be judged in order and committed together. Those that could not be read keep their place.
+    /// Submits events to be judged in order and committed together. There is one answer for each item,
+    /// including those that could not be parsed.
     ///
     /// # Errors
-    /// If the store is unavailable or the queue is full, which befalls all of them.
+    /// If the store is unavailable or the queue is full. That refuses the whole batch.
     pub async fn submit_batch(&self, items: Vec<Result<Event, Rejected>>) -> Result<Vec<Answer>, Refusal> {
         let (mut kinds, mut rejections) = (Vec::with_capacity(items.len()), Vec::new());
         let mut events = Vec::with_capacity(items.len());
@@ -107,10 +110,10 @@ impl Engine {
         self.count([(Kind::Unknown, reason)]);
     }
 
-    /// Resets arms, durably.
+    /// Makes one arm, or all of a key's, forget what it has learned. It returns once that is on disk.
     ///
     /// # Errors
-    /// Its refusal.
+    /// If there is nothing to reset, the request breaks a rule or a limit, or the store is unavailable.
     pub async fn reset(&self, reset: Reset) -> Result<AdminDone, Refusal> {
         self.administer("reset", Work::Reset(Box::new(reset))).await
     }
@@ -118,12 +121,12 @@ impl Engine {
     /// Deletes an arm or a key, durably.
     ///
     /// # Errors
-    /// Its refusal.
+    /// If there is no such key or arm, or the store is unavailable.
     pub async fn delete(&self, delete: Delete) -> Result<AdminDone, Refusal> {
         self.administer("deleted", Work::Delete(Box::new(delete))).await
     }
 
-    /// Deletes as many idle keys as one commit should, durably.
+    /// Deletes up to 1,000 idle keys in one commit, or only lists them in a dry run.
     ///
     /// # Errors
     /// If the store is unavailable or the queue is full.
@@ -146,7 +149,7 @@ impl Engine {
     /// Sets or unsets controls, durably.
     ///
     /// # Errors
-    /// Its refusal.
+    /// If the controls are invalid or too many, or the store is unavailable.
     pub async fn set(&self, set: Set) -> Result<SetDone, Refusal> {
         let Done::Set(done) = self.run(Work::Set(Box::new(set)), 1).await? else {
             unreachable!("a set is answered as such")
@@ -210,7 +213,7 @@ impl Engine {
         self.0.feed.release();
     }
 
-    /// How many have called the feed lately.
+    /// How many followers the feed has. One is forgotten after 30 seconds without a call.
     pub fn followers(&self) -> usize {
         self.0.feed.followers()
     }
@@ -270,15 +273,15 @@ impl Engine {
     /// Whether this learner is the one that writes to its store.
     ///
     /// # Errors
-    /// Why not.
+    /// If it is a standby, has stopped, or has not heard from its database within its lease.
     pub fn check_is_writer(&self) -> Result<(), Refusal> {
         self.0.check_is_writer()
     }
 
-    /// Whether the store can commit, shown by a commit.
+    /// Checks that the store can commit, by making an empty commit unless there was one just now.
     ///
     /// # Errors
-    /// Why not.
+    /// If this learner is not the writer, or the store is failing, locked or slow.
     pub async fn check_ready(&self) -> Result<(), Refusal> {
         self.check_is_writer()?;
         if let Some(refusal) = self.failing() {
@@ -296,7 +299,7 @@ impl Engine {
         self.0.status.lock().state.failure().map(unavailable)
     }
 
-    /// The events waiting for the writer.
+    /// How many events are waiting for the writer. Any other request counts as at least one.
     pub fn queue_depth(&self) -> usize {
         self.0.queue.depth()
     }
@@ -331,7 +334,8 @@ impl Engine {
     }
 
     async fn run(&self, work: Work, weight: usize) -> Result<Done, Refusal> {
-        // The lease is for reads alone: the store itself fences what the writer judges.
+        // No check of the lease, which only reads need: the store itself rejects a writer that has been
+        // replaced.
         self.0.status.lock().state.check_is_active()?;
         let answer = self.0.queue.push(work, weight, Instant::now() + self.0.settings.store_timeout)?;
         answer.await.unwrap_or_else(|_| Err(unavailable("the writer has stopped")))

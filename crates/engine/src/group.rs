@@ -1,4 +1,4 @@
-//! One group's way: fetch its history, judge, commit, answer.
+//! Processes one group of requests: fetches its history, judges it, commits, and answers.
 
 use pointsman_fence::{Gate, Now};
 use pointsman_protocol::Reason;
@@ -97,7 +97,7 @@ async fn judge(
     let gate = Gate::new(settings.window, &watermark, now);
     loaded.registry.prefetch(group.iter().flat_map(Job::events).map(|(event, _)| event));
     let mut draft = loaded.registry.draft(settings.limits, gate, room, Vec::new(), ids.len());
-    // A decision may hold over a hundred events, so the history comes a part at a time.
+    // A decision may hold over a hundred events, so the history is fetched in parts to bound memory.
     let (mut answers, mut judged, mut fetched) = (Vec::with_capacity(group.len()), 0, 0);
     for job in group {
         answers.push(match &job.work {

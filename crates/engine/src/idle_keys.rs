@@ -15,7 +15,7 @@ const LONGEST_SILENCE_MS: u64 = 3_600_000;
 /// The answer to `request` as a dry run.
 pub(crate) fn find(Listing { keys, .. }: Listing, request: &DeleteIdle, now: Now) -> DeleteIdleDone {
     let times = Vec::from_iter(keys.iter().filter_map(|(_, key)| key.last_seen_ms()));
-    // A time that is left over from a false future says nothing of the present.
+    // Ignore times far in the future, which a wrong clock left behind.
     let credible =
         times.iter().filter(|&&at_ms| at_ms <= now.late().unix_ms().saturating_add(LONGEST_SILENCE_MS));
     let confirmed_ms = credible.max().map_or(u64::MAX, |newest_ms| newest_ms + LONGEST_SILENCE_MS);

@@ -87,7 +87,7 @@ impl LoadedStore {
         Ok(())
     }
 
-    /// Makes one compaction pass. `None` if no event lies within `times_ms`.
+    /// Makes one compaction pass. `None` if there is nothing to delete within `times_ms`.
     pub async fn compact(
         &mut self,
         times_ms: Range<u64>,
@@ -104,8 +104,9 @@ impl LoadedStore {
         Ok(pass)
     }
 
-    /// Renews the lease, checks that the store has not changed, and tries a failing one again. Otherwise it
-    /// removes lapsed controls, goes on with resealing an upgraded store, or tends the sums of usage.
+    /// Renews the lease, checks that the store has not changed, and probes it if it is failing. Otherwise it
+    /// does one of these: removes lapsed controls, saves or merges the sums of usage, or rewrites part of an
+    /// upgraded store.
     pub async fn housekeep(&mut self) -> Result<(), StoreError> {
         let now = self.shared.clock.now();
         self.publish_totals(now);
@@ -130,7 +131,7 @@ impl LoadedStore {
         Ok(())
     }
 
-    /// Writes down what the next start would otherwise have to work out.
+    /// Folds the journal and saves usage, so that the next start need not replay either.
     pub async fn prepare_next_start(&mut self) -> Result<(), StoreError> {
         self.store.fold_all(&self.registry).await?;
         self.store.save_usage().await.map(drop)
@@ -153,7 +154,7 @@ impl LoadedStore {
     }
 
     pub fn room(&self, now: Now) -> Room {
-        // A 507 is final, so the oldest time, which says when to retry, is not looked up.
+        // The oldest time only tells a sender when to retry. A 507 is never retried, so it is not looked up.
         let stored_in = |times| Occupancy { count: self.stored_in(times), oldest: None };
         let gate = self.gate(now);
         gate.room(self.shared.settings.ts2_limit, gate.budget_ranges().map(stored_in))
@@ -176,7 +177,7 @@ impl LoadedStore {
         self.registry = registry;
     }
 
-    /// Apart from the totals, since it may scan a bucket, which is too much for every commit.
+    /// Separate from `publish_totals`, since it may scan a bucket, which is too slow for every commit.
     fn publish_expired(&self, now: Now) {
         let expired = self.stored_in(self.gate(now).expired());
         self.shared.status.lock().history.ts2_expired_events = expired;

@@ -59,7 +59,7 @@ impl Maintenance {
         loaded: &mut LoadedStore,
         times_ms: Range<u64>,
     ) -> Result<(), StoreError> {
-        // The first pass may only finish a burst that a run had begun.
+        // Loop, since the first pass may only finish a bucket that a scheduled run had begun.
         while let Some(pass) = loaded.compact(times_ms.clone(), Extent::Everything).await? {
             loaded.shared.status.lock().history.maintenance.inline_compacted_events += pass.events;
             self.inline_unlogged += pass.events;

@@ -19,15 +19,17 @@ const BUSIEST_FAMILIES: usize = 10;
 /// What an overview covers.
 #[derive(Clone, Debug, Default)]
 pub struct OverviewQuery {
-    /// Only the keys whose names contain this, whatever the case, the accents and the spaces around it.
+    /// Only the keys whose names contain this, ignoring case, accents and surrounding spaces. Empty matches
+    /// all.
     pub search: String,
     /// Only this key and those under it.
     pub family: Option<String>,
-    /// The length of each list.
+    /// The most entries in each list of keys or changes.
     pub limit: usize,
 }
 
-/// What the lists are chosen by. Keys lie all over memory, so each is visited only once, to make this.
+/// The figures by which a key is ranked. Keys are scattered over memory, so each is read once into one of
+/// these.
 #[derive(Clone, Copy)]
 struct Glance<'a> {
     name: &'a str,
@@ -125,7 +127,7 @@ fn newest_changes(
     families: &[&(Name, Arc<FamilyState>)],
     limit: usize,
 ) -> (Vec<Change>, usize) {
-    // Those that changed last hold all the newest changes, so no other's are spelled out.
+    // The newest changes all belong to the keys that changed last, so only those keys' changes are built.
     let mut keys = Vec::from_iter(keys.iter().filter_map(|key| Some((key.last_change?, key.name, key.key))));
     let mut families = Vec::from_iter(
         families.iter().filter_map(|(name, family)| Some((family.last_change()?, name, family))),

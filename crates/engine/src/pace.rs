@@ -1,5 +1,5 @@
-//! How much goes into the next group. Clients that wait for each answer return in a wave, and whether it pays to
-//! keep a wave together depends on the disk.
+//! Chooses the size of the next group. Clients that wait for each answer send their next requests together,
+//! as a *wave*. If syncs are slow it pays to commit a wave whole, and if they are fast, in two halves.
 
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ struct Commit {
     events: usize,
     took: Duration,
     ended: Instant,
-    /// What had arrived meanwhile.
+    /// How many events were waiting when it ended.
     left_waiting: usize,
 }
 
@@ -43,7 +43,8 @@ impl Pace {
         let Some(last) = self.last.take() else { return queue.take_group(SMALL_GROUP) };
         let half = queue.depth().div_ceil(2).min(MAX_BATCH_EVENTS);
         if last.took >= SLOW_SYNC && last.events < SMALL_GROUP / 2 {
-            // One sync for all is worth a short wait for those who were just answered.
+            // Syncs are slow, so wait briefly for the clients that were just answered, and share one sync
+            // among all.
             let returned = async {
                 while queue.depth() < last.left_waiting + last.events {
                     queue.arrival().await;
@@ -53,7 +54,7 @@ impl Pace {
                 let _ = timeout(patience, returned).await;
             }
         } else if last.left_waiting == 0 && queue.depth() >= SPLIT_FROM {
-            // In two waves, one is read and answered while the other is committed.
+            // Split the wave, so that one half is read and answered while the other is committed.
             return queue.take_group(half);
         }
         queue.take_group(half.max(SMALL_GROUP))

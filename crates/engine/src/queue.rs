@@ -1,4 +1,4 @@
-//! What waits for the writer, bounded in events and so in bytes.
+//! The queue of requests for the writer. It is bounded in events, which also bounds its memory.
 
 use std::collections::VecDeque;
 use std::ops::RangeBounds;
@@ -26,7 +26,7 @@ pub(crate) enum Work {
     Events(Vec<(Event, PayloadHash)>),
     Reset(Box<Reset>),
     Delete(Box<Delete>),
-    /// Deletes those of the keys that have still had no decision from this time on.
+    /// Deletes those of the keys that still have no decision at or after this time, in Unix milliseconds.
     DeleteIdle(Vec<Name>, u64),
     Set(Box<Set>),
     /// Only proves that the store can commit.
@@ -47,7 +47,8 @@ pub(crate) struct Job {
     /// Its place in the order of arrival.
     number: u64,
     pub work: Work,
-    /// Its events, counting those that were unreadable, whose refusals wait with it; at least 1.
+    /// What it counts for in the queue: its events, including unparsed ones whose refusals wait with it; at
+    /// least 1.
     pub weight: usize,
     pub deadline: Instant,
     /// Set once it has been judged while the store was locked, and could not be answered without a commit.
@@ -163,7 +164,7 @@ impl Queue {
         self.waiting.lock().weight
     }
 
-    /// Takes in no more. What is waiting is still answered.
+    /// Refuses new jobs from now on. Those that are waiting are still answered.
     pub fn close(&self) {
         self.waiting.lock().closed = true;
         self.arrival.notify_one();

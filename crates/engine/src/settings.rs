@@ -9,7 +9,7 @@ use pointsman_store::UsageRetention;
 pub struct Settings {
     /// The history window; its send delay is the gateways' envelope TTL.
     pub window: Window,
-    /// The budget of ts2 events.
+    /// The most ts2 events that the history holds. If the window fills it, new events get 507.
     pub ts2_limit: u64,
     /// The limits on ts1 events and arms.
     pub limits: Limits,
@@ -21,6 +21,6 @@ pub struct Settings {
     pub maintenance_interval: Duration,
     /// How many of the busiest arms have metrics of their own.
     pub metrics_arms: usize,
-    /// How much usage is kept.
+    /// For how long, and in how much space, the sums of usage are kept.
     pub usage: UsageRetention,
 }

@@ -30,7 +30,7 @@ pub(crate) struct Shared {
 
 #[derive(Debug, Default)]
 pub(crate) struct Status {
-    /// Less the clock and the sizes, which are read when asked for.
+    /// Without the clock and the sizes, which are read when asked for.
     pub history: History,
     pub state: WriterState,
     /// When another learner may have taken over, unless the store has been heard from again.
@@ -87,7 +87,7 @@ impl Shared {
         status.state = next;
     }
 
-    /// Has the writer read the store.
+    /// Queues a read of the store for the writer, and waits up to `store_timeout` for the answer.
     pub async fn look_up<Answer>(
         &self,
         lookup: impl FnOnce(Reply<Answer>) -> Lookup,

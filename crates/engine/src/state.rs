@@ -39,7 +39,7 @@ pub(crate) enum Transition {
 }
 
 impl Transition {
-    /// Where an error leads an active writer.
+    /// The transition that an error causes in an active writer.
     ///
     /// # Errors
     /// The same error, if the learner cannot go on.
@@ -83,7 +83,7 @@ impl WriterState {
         }
     }
 
-    /// Why the store cannot commit, a lock aside.
+    /// Why the store cannot commit, if the cause is anything other than a lock.
     pub fn failure(&self) -> Option<&str> {
         match self {
             Self::Failing { cause } | Self::Locked { earlier_failure: Some(cause) } => Some(cause),

@@ -13,10 +13,11 @@ use crate::published::append;
 use crate::queue::{Lookup, Reply, unavailable};
 use crate::shared::Shared;
 
-/// Each holds a batch, and takes a turn of the writer and some of another core.
+/// The most queries of usage at once. Each holds a batch in memory, and takes time from the writer and from
+/// another core.
 pub(crate) const MOST_READINGS: usize = 4;
 const DEFAULT_RANGE_MS: u64 = 24 * HOUR_MS;
-/// An answer with more rows waits for room.
+/// An answer with more rows must reserve memory before it is rendered.
 const MANY_ROWS: usize = 256;
 
 #[derive(Debug)]

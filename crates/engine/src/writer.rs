@@ -106,7 +106,7 @@ impl Writer {
         }
         if matches!(self.shared.state(), WriterState::Locked { .. }) {
             group::answer_read_only_jobs(&mut self.loaded).await?;
-            // Waiting on an empty commit spares judging the same group over and over.
+            // Probe the lock with an empty commit, so that the same group is not judged again at each retry.
             self.loaded.probe().await?;
         }
         let group = self.pace.next_group(&self.shared.queue).await;

@@ -21,7 +21,7 @@ pub struct Reset {
     #[serde(default, deserialize_with = "Named::optional", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Identifier)]
     pub composition: Option<Name>,
-    /// What to believe at first.
+    /// The evidence to start from; none if left out.
     #[serde(default, deserialize_with = "Object::optional", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Prior)]
     pub prior: Option<Prior>,
@@ -31,11 +31,11 @@ pub struct Reset {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prior {
-    /// From 1 to 10,000.
+    /// One more than the number of successes; from 1 to 10,000.
     #[serde(deserialize_with = "PriorShape::required")]
     #[schema(minimum = 1, maximum = 10_000)]
     pub alpha: f64,
-    /// From 1 to 10,000.
+    /// One more than the number of failures; from 1 to 10,000.
     #[serde(deserialize_with = "PriorShape::required")]
     #[schema(minimum = 1, maximum = 10_000)]
     pub beta: f64,
@@ -58,7 +58,7 @@ pub struct Delete {
 /// The answer to a reset or a delete, once it is on disk.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct AdminDone {
-    /// The key.
+    /// The key that the request named.
     pub key: String,
     /// The arms that were reset or deleted.
     pub arms: Vec<String>,
@@ -84,11 +84,12 @@ pub struct DeleteIdle {
 /// The answer to a [`DeleteIdle`], once it is on disk.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct DeleteIdleDone {
-    /// The keys that were deleted, or that would be.
+    /// The keys that were deleted, or in a dry run would be.
     pub keys: Vec<KeySummary>,
-    /// A key is idle if its newest decision is before this time.
+    /// A key is idle if its newest decision is before this time, in Unix milliseconds.
     pub before_ms: u64,
-    /// Whether `before_ms` was put back, because the learner doubts its clock or has had no decision for an hour.
+    /// Whether `before_ms` was moved earlier, because the learner doubts its clock or has had no decision for
+    /// an hour.
     pub is_cautious: bool,
     /// How many keys are kept because no decision of theirs is dated, so that their age is unknown.
     pub undated_keys: usize,

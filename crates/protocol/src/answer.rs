@@ -13,14 +13,15 @@ pub enum Outcome {
     Pending,
     /// A rating older than one already held.
     Superseded,
-    /// A rating that the arm can no longer take: it was reset or deleted, or has let go of the rating revised.
+    /// A rating that the arm can no longer take: the arm was reset or deleted, or no longer holds the rating
+    /// being revised.
     Stale,
     /// A value from a later release.
     #[serde(other)]
     Unknown,
 }
 
-/// The event is on disk.
+/// The acknowledgement of an accepted event, sent once the event is on disk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Ack {
     /// What became of it when it first arrived.

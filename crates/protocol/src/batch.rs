@@ -29,8 +29,8 @@ pub fn parse_batch(body: &[u8]) -> Result<Vec<Result<Event, Rejected>>, Refusal>
     })
 }
 
-/// Steps over the batch's own punctuation, and leaves each value to serde_json. That tells each event's size,
-/// and lets one fail alone, without reading the rest twice.
+/// Parses the batch's own punctuation, and leaves each event to serde_json. That gives each event's size, and
+/// lets one event fail without the rest being parsed twice.
 struct Cursor<'a>(&'a str);
 
 impl<'a> Cursor<'a> {

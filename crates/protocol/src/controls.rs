@@ -12,7 +12,7 @@ use crate::lineage;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ControlField {
-    /// The arm is in no ranking.
+    /// The arm is switched off: gateways leave it out of every ranking.
     Off,
     /// The arm's least share of first choices.
     MinShare,
@@ -106,7 +106,7 @@ impl fmt::Display for ControlValue {
 /// One field that is set for a key or an arm.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Control {
-    /// The key, with the keys under it; left out for every key.
+    /// The key that it applies to, with the keys under it; left out if it applies to every key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub key: Option<String>,
@@ -118,7 +118,7 @@ pub struct Control {
     pub field: ControlField,
     /// What it is set to.
     pub value: ControlValue,
-    /// The Unix time from which it no longer holds; left out if it holds until it is unset.
+    /// When it lapses, in Unix milliseconds; left out if it holds until it is unset.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub lapses_at_ms: Option<u64>,
@@ -139,7 +139,7 @@ impl Control {
 /// The controls of one arm in one key.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ArmControls {
-    /// It is in no ranking.
+    /// Whether it is switched off, and so left out of every ranking.
     pub off: bool,
     /// Its least share of first choices.
     pub min_share: Option<f64>,
@@ -290,6 +290,6 @@ impl Controls {
 /// The body of `GET /policy/controls`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ControlList {
-    /// Every control.
+    /// Every control that is set, in order of key, arm and field.
     pub controls: Controls,
 }

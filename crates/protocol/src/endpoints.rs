@@ -12,11 +12,11 @@ pub enum Method {
 /// Who may call an endpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// Whoever may reach the server, with no token: a health check or a static file.
+    /// Anyone who can reach the server. This is for health checks and static files.
     NoToken,
-    /// Holders of either token, if there is an API token.
+    /// Holders of the API token or the admin token; anyone if no API token is set.
     Api,
-    /// Holders of the admin token, if there is any token.
+    /// Holders of the admin token; anyone if no token is set at all.
     Admin,
 }
 
@@ -25,7 +25,7 @@ pub enum Access {
 pub struct Endpoint {
     /// The only method that the path takes.
     pub method: Method,
-    /// It may end in a `{parameter}`.
+    /// The absolute path, which may end in a `{parameter}`.
     pub path: &'static str,
     /// The token that it needs.
     pub access: Access,
@@ -136,7 +136,7 @@ endpoints! {
 }
 
 endpoints! {
-    /// What can be asked of either.
+    /// What can be asked of both a learner and a sidecar.
     CommonCall {
         /// Whether the process answers.
         Alive = Get "/healthz", NoToken, "alive";

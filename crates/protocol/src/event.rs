@@ -31,7 +31,7 @@ pub enum Signal {
     Completion {
         /// The arm that served it.
         arm: Name,
-        /// From 0 to 1.
+        /// How good the answer was, from 0 to 1.
         reward: f64,
         /// How long it took and what it cost.
         measures: Measures,
@@ -49,7 +49,7 @@ pub enum Signal {
     },
     /// Someone rated the answer, changed their rating or withdrew it.
     Rating {
-        /// The highest wins.
+        /// Orders the ratings of one decision, from 1. The highest revision counts.
         revision: u64,
         /// From 0 to 1; `None` withdraws.
         rating: Option<f64>,
@@ -58,7 +58,7 @@ pub enum Signal {
     Ts1 {
         /// The arm that earned it.
         arm: Name,
-        /// From 0 to 1.
+        /// How well it went, from 0 to 1.
         reward: f64,
     },
 }
@@ -110,13 +110,13 @@ impl Choice {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
-    /// [`Signal::Completion`].
+    /// An arm served the request: [`Signal::Completion`].
     Completion,
-    /// [`Signal::FailedAttempt`].
+    /// An arm failed: [`Signal::FailedAttempt`].
     FailedAttempt,
-    /// [`Signal::Rating`].
+    /// A rating was given, revised or withdrawn: [`Signal::Rating`].
     Rating,
-    /// [`Signal::Ts1`].
+    /// A reward with no decision time: [`Signal::Ts1`].
     Ts1,
     /// The request did not say or was not read, or this is a kind from a later release.
     #[serde(other)]
@@ -184,7 +184,7 @@ impl Signal {
         }
     }
 
-    /// Which kind it is.
+    /// Its kind without its values, as used in counts of refusals.
     pub fn kind(&self) -> Kind {
         match self {
             Self::Completion { .. } => Kind::Completion,
@@ -205,7 +205,7 @@ impl Signal {
 }
 
 impl Event {
-    /// Its learning semantics.
+    /// ts2 if it has a decision time, and otherwise ts1.
     pub fn semantics(&self) -> Semantics {
         if self.decision_at_ms.is_some() { Semantics::Ts2 } else { Semantics::Ts1 }
     }

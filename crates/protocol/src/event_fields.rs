@@ -59,7 +59,7 @@ event_fields! {
 /// An event that could not be read.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rejected {
-    /// What it seemed to be.
+    /// Its kind, as far as that could be read; otherwise [`Kind::Unknown`].
     pub kind: Kind,
     /// What is wrong with it.
     pub refusal: Refusal,

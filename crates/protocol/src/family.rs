@@ -2,7 +2,7 @@
 
 use crate::DEFAULT_COMPOSITION;
 
-/// Only the first so many `/` in a key's name give it an ancestor.
+/// The most ancestors that a key has. Any further `/` in its name makes no more.
 pub const MAX_ANCESTORS: usize = 3;
 
 /// The keys whose controls reach `key`, farthest first: every key (`None`), its ancestors, and itself.

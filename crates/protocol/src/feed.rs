@@ -10,7 +10,8 @@ use crate::rules::{Names, Rule, Text};
 use crate::schema::Identifier;
 use crate::{Controls, History, KeyParameters, Name};
 
-/// How long the feed holds a call while nothing changes. With the way there and back, it stays within a second.
+/// How long the feed holds a call while nothing changes. With the round trip, a call still ends within a
+/// second.
 pub const FEED_HOLD: Duration = Duration::from_millis(900);
 /// Every follower gets the learner's first keys, in order of name, up to this many arms: the *common* keys.
 pub const MAX_COMMON_ARMS: usize = 10_000;
@@ -20,7 +21,7 @@ pub const MAX_FOLLOW_NAMES: usize = 1_000;
 /// The body of `GET /policy/feed`: what has changed since the cursor that was sent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct FeedUpdate {
-    /// To send with the next call.
+    /// The cursor to send with the next call.
     pub cursor: String,
     /// Whether the cursor was missing or unknown. `keys` then has all the common keys, and no key is followed.
     pub full: bool,

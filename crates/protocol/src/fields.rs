@@ -14,7 +14,7 @@ use crate::rules::Object;
 pub use crate::rules::{NAME_RULE, is_name};
 use crate::{Reason, Refusal};
 
-/// More than any request has fields, so a longer object shows a fault among these.
+/// More than the fields of any request, so a longer object always has an unknown or repeated one among these.
 const ENTRIES_READ: usize = 32;
 
 /// The body as text, less the byte-order mark that some editors save.
@@ -47,7 +47,8 @@ fn explain<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Refusal> {
     T::deserialize(Json(json)).map_err(|fault| match fault {
         Fault::Named(refusal) => refusal,
         Fault::Unnamed(_) => Refusal::new(Reason::Invalid, "send one JSON object, with Unicode field names"),
-        // No rule takes a list of lists, so offering one draws out what the field must be.
+        // To learn the missing field's rule, offer it a list of lists. No rule accepts one, and the error
+        // states the rule.
         Fault::Missing(name) => {
             match T::deserialize(MapDeserializer::new([(name, Json("[[]]"))].into_iter())) {
                 Err(Fault::Unnamed(rule)) => missing(name, &rule),
@@ -61,7 +62,7 @@ pub(crate) fn missing(name: &str, complaint: &str) -> Refusal {
     Refusal::invalid(name, &format!("is missing; it {complaint}"))
 }
 
-/// The name is the sender's own, so it is cut short and escaped.
+/// The refusal of an unknown field. Its name comes from the sender, so it is truncated and escaped.
 pub(crate) fn unknown(name: &str) -> Refusal {
     let shown: String = name.chars().take(64).flat_map(char::escape_debug).collect();
     Refusal::invalid(&shown, "is not a known field; remove it")

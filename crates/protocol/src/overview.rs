@@ -1,15 +1,16 @@
-//! A first look at a learner of any size.
+//! A summary of a learner, whose size is bounded however many keys it has.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{Change, Controls, History};
 
-/// How many keys an overview lists unless it is told.
+/// How many keys an overview lists by default.
 pub const DEFAULT_OVERVIEW_KEYS: usize = 50;
 /// The most that it lists.
 pub const MAX_OVERVIEW_KEYS: usize = 1_000;
-/// The guard on quality never quite ends, so a key counts as waiting only from this share of `guarded` decisions.
+/// A key counts as waiting for quality evidence once this share of its decisions is `guarded`. It is above 0
+/// because a few decisions stay guarded even with plenty of evidence.
 pub const WAITING_GUARDED_SHARE: f64 = 0.2;
 
 /// The body of `GET /policy/overview`.
@@ -21,7 +22,7 @@ pub struct Overview {
     pub total_keys: usize,
     /// How many arms they have in all.
     pub total_arms: usize,
-    /// How many they may have.
+    /// The most arms that the learner accepts, over all keys.
     #[serde(default)]
     pub arm_limit: u64,
     /// How many keys match the search. If `keys` has fewer, the list was cut.
@@ -43,7 +44,7 @@ pub struct Overview {
     /// Those of them with the most pulls.
     #[serde(default)]
     pub waiting: Vec<KeySummary>,
-    /// Every control.
+    /// Every control that is set, whatever the search.
     pub controls: Controls,
     /// As `GET /policy/history` gives it.
     pub history: History,
@@ -52,13 +53,13 @@ pub struct Overview {
 /// How much one key is used.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct KeySummary {
-    /// Its name.
+    /// The key's name, as events give it.
     pub key: String,
     /// How many arms it has.
     pub arms: usize,
-    /// The pulls of all of them.
+    /// How many observations its arms have had in all.
     pub pulls: u64,
-    /// The time of its newest decision; `null` if none is dated.
+    /// The time of its newest decision, in Unix milliseconds; `null` if none is dated.
     pub last_seen_ms: Option<u64>,
     /// The share of its latest 64 decisions that were `guarded`.
     #[serde(default)]
@@ -74,6 +75,6 @@ pub struct FamilySummary {
     pub key: String,
     /// How many keys lie under it, at any depth.
     pub keys: usize,
-    /// The pulls of all of them.
+    /// How many observations those keys have had in all.
     pub pulls: u64,
 }

@@ -26,7 +26,7 @@ pub struct Parameters {
 /// One key's tags and posteriors.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct KeyParameters {
-    /// The semantics of its events.
+    /// Whether its events are ts2 or ts1. A key takes one kind only.
     pub semantics: Semantics,
     /// The recipe of its rewards.
     pub composition: String,
@@ -38,7 +38,8 @@ pub struct KeyParameters {
     /// What to draw from for an arm that is in neither list.
     #[serde(default)]
     pub prior: Shapes,
-    /// The ratings held or stated, and the measured completions held whose reward is below 1. Borrowed ones count.
+    /// How much evidence of answer quality it has: ratings, real or stated, and measured completions with a
+    /// reward below 1. Borrowed evidence is included.
     #[serde(default)]
     pub quality_evidence: f64,
     /// Only in the feed: what a key under this one starts from. A parent with no events of its own has no `arms`.
@@ -50,9 +51,9 @@ pub struct KeyParameters {
 /// Beta(`alpha`, `beta`).
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Shapes {
-    /// Finite and above 0.
+    /// The weight of the wins; finite and above 0.
     pub alpha: f64,
-    /// Finite and above 0.
+    /// The weight of the losses; finite and above 0.
     pub beta: f64,
 }
 
@@ -66,15 +67,15 @@ impl Default for Shapes {
 /// One arm's posterior. Draw from Beta(`alpha`, `beta`) and take the arm with the highest draw.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ArmParameters {
-    /// Finite and above 0.
+    /// The weight of the wins; finite and above 0.
     pub alpha: f64,
-    /// Finite and above 0.
+    /// The weight of the losses; finite and above 0.
     pub beta: f64,
-    /// Every observation since the arm came into being.
+    /// How many observations the arm has ever had. This is never aged or reset.
     pub pulls: u64,
-    /// The reward evidence still held, in observations.
+    /// How much reward evidence is left after ageing, where a new observation counts as 1.
     pub evidence_mass: f64,
-    /// The rating evidence still held, in ratings.
+    /// How much rating evidence is left after ageing, where a new rating counts as 1.
     pub rating_mass: f64,
     /// Rises with each detected change and each reset.
     pub epoch: u64,
@@ -118,7 +119,7 @@ pub struct Report {
 /// One key's tags and estimates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct KeyReport {
-    /// The semantics of its events.
+    /// Whether its events are ts2 or ts1. A key takes one kind only.
     pub semantics: Semantics,
     /// The recipe of its rewards.
     pub composition: String,
@@ -148,13 +149,13 @@ pub struct ArmReport {
     pub reward: Option<f64>,
     /// The share of its attempts that failed.
     pub failure_rate: Option<f64>,
-    /// Its mean rating.
+    /// Its mean rating, from 0 to 1.
     pub rating: Option<f64>,
     /// The geometric mean of its latency.
     pub latency_ms: Option<f64>,
     /// The geometric mean of its cost; 0 if most of its answers are free.
     pub cost_usd: Option<f64>,
-    /// The time of its newest decision.
+    /// The time of its newest decision, in Unix milliseconds.
     pub last_seen_ms: Option<u64>,
 }
 
@@ -163,17 +164,17 @@ pub struct ArmReport {
 pub struct Change {
     /// The arm's key, or the family whose keys all met the change.
     pub key: String,
-    /// The arm.
+    /// The name of the arm that changed.
     pub arm: String,
     /// What changed.
     pub track: Track,
     /// The typical value before, in the track's units; `null` if store format 1 recorded the change.
     pub from: Option<f64>,
-    /// The typical value of the events that gave it away.
+    /// The typical value of the events that revealed the change.
     pub to: Option<f64>,
     /// When it was noticed, in Unix milliseconds.
     pub at_ms: u64,
-    /// The event that gave it away.
+    /// The sequence of the event that revealed the change.
     pub sequence: u64,
 }
 
@@ -200,11 +201,11 @@ impl fmt::Display for Change {
 pub enum Track {
     /// Completions and failed attempts.
     Reward,
-    /// Ratings.
+    /// Users' ratings, from 0 to 1.
     Rating,
-    /// Milliseconds.
+    /// Latency, in milliseconds.
     Latency,
-    /// Dollars.
+    /// Cost, in dollars.
     Cost,
     /// A value from a later release.
     #[serde(other)]
@@ -215,7 +216,7 @@ impl Track {
     /// Those that this release learns.
     pub const KNOWN: [Self; 4] = [Self::Reward, Self::Rating, Self::Latency, Self::Cost];
 
-    /// One of its values, for people.
+    /// Formats one of its values with its unit, such as "420 ms" or "$0.0012".
     pub fn with_unit(self, value: f64) -> String {
         // At least two significant digits, since a call can cost a millionth of a dollar.
         let decimals = |least: f64| (1.0 - value.log10().floor()).clamp(least, 9.0) as usize;
@@ -243,11 +244,11 @@ impl Track {
 /// The body of `GET /policy/decisions/{decision_id}`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct DecisionHistory {
-    /// The decision.
+    /// The id that was asked for.
     pub decision_id: String,
-    /// When its call started.
+    /// When its call started, in Unix milliseconds.
     pub decision_at_ms: u64,
-    /// Its key.
+    /// The key that all its events were sent under.
     pub key: String,
     /// The recipe of its reward.
     pub composition: String,
@@ -260,7 +261,7 @@ pub struct DecisionHistory {
 pub struct DecisionEvent {
     /// Which kind of event it is.
     pub kind: Kind,
-    /// Its number, as acknowledged.
+    /// Its number among accepted events, as acknowledged.
     pub sequence: u64,
     /// Its outcome, as acknowledged.
     pub outcome: Outcome,
@@ -272,10 +273,10 @@ pub struct DecisionEvent {
     /// The reward of a completion, or the 0 of a failed attempt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reward: Option<f64>,
-    /// A completion's latency.
+    /// A completion's latency, in milliseconds, if it reported one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<f64>,
-    /// A completion's cost.
+    /// A completion's cost, in dollars, if it reported one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
     /// How the decision of a completion or a failed attempt was made.

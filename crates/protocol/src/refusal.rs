@@ -93,7 +93,7 @@ impl Reason {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error, ToSchema)]
 #[error("{}: {detail}", reason.as_str())]
 pub struct Refusal {
-    /// The HTTP status.
+    /// The HTTP status of the response, or the one that this event would have got outside a batch.
     pub status: u16,
     /// The cause, for programs.
     pub reason: Reason,

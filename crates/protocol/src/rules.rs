@@ -38,13 +38,14 @@ pub(crate) trait Rule {
         Self::required(value).map(Some)
     }
 
-    /// For a field that is optional in itself, where another field calls for it.
+    /// Requires a field that was parsed as optional, where the kind of request turns out to need it.
     fn present(name: &str, value: Option<Self::Value>) -> Result<Self::Value, Refusal> {
         value.ok_or_else(|| fields::missing(name, &format!("must be {}", Self::words())))
     }
 }
 
-/// Declares rules by their words, and by what they make of a value that has been read as some plain type.
+/// Declares rules. Each has its wording, the plain type that is parsed, and the check that turns that into
+/// the value.
 macro_rules! rules {
     ($($rule:ident -> $value:ty, $words:expr, |$read:ident: $plain:ty| $checked:expr;)*) => {$(
         pub(crate) struct $rule;
@@ -139,7 +140,7 @@ impl<T: for<'a> From<&'a str>> Rule for Named<T> {
     }
 }
 
-/// Hides every form of a value but the object, since serde would also fill a struct from an array.
+/// Accepts only a JSON object, since serde would also fill a struct from an array.
 struct OnlyObject<D>(D);
 
 impl<'a, D: Deserializer<'a>> Deserializer<'a> for OnlyObject<D> {
@@ -170,7 +171,7 @@ impl<'a, T: Deserialize<'a>> Object<T> {
     }
 }
 
-/// Negative zero is read as zero.
+/// The number, if it is in range. Adding 0.0 turns negative zero into zero.
 fn between(number: f64, least: f64, most: f64) -> Option<f64> {
     (least..=most).contains(&number).then_some(number + 0.0)
 }

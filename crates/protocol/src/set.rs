@@ -19,7 +19,7 @@ pub struct Set {
     #[serde(default, deserialize_with = "Named::optional", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Identifier)]
     pub arm: Option<Name>,
-    /// Whether the arm is in no ranking.
+    /// Whether the arm is switched off, and so left out of every ranking.
     #[serde(default, deserialize_with = "SwitchOrNull::optional", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<bool>)]
     pub off: Option<Option<bool>>,

@@ -44,7 +44,7 @@ pub struct Decide {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct OfferedArm {
-    /// The arm.
+    /// The arm's name, under which it is learned.
     pub name: Name,
     /// The model behind it. Arms that name different ones are taken to differ in quality.
     #[serde(default, deserialize_with = "Named::optional", skip_serializing_if = "Option::is_none")]
@@ -136,7 +136,7 @@ pub struct Completion {
     #[serde(default, deserialize_with = "Named::optional", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Identifier)]
     pub arm: Option<Name>,
-    /// From 0 to 1; 1 if left out.
+    /// How good the answer was, from 0 to 1; 1 if left out.
     #[serde(default, deserialize_with = "Fraction::optional", skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, minimum = 0, maximum = 1)]
     pub quality: Option<f64>,
@@ -161,7 +161,8 @@ pub struct Seal {
     #[serde(default, deserialize_with = "Named::optional", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Identifier)]
     pub arm: Option<Name>,
-    /// `true` if the first token has yet to come; call again when it does. Otherwise this call stands for it.
+    /// `true` if the first token has yet to come; call again when it does. Otherwise this call marks the
+    /// first token's arrival.
     #[serde(default, deserialize_with = "Flag::optional", skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub waiting: Option<bool>,
@@ -182,7 +183,7 @@ pub struct Feedback {
     pub about: About,
     /// From 0 to 1; `null` withdraws the rating.
     pub rating: Option<f64>,
-    /// The highest wins. Mint it at the click, and keep it across retries.
+    /// The highest revision counts. Choose it when the user clicks, and keep it across retries.
     pub revision: u64,
     /// Who rated. One rater counts for at most 10 decisions of a key in an hour at one gateway.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -17,11 +17,11 @@ pub const MAX_USAGE_ARMS: usize = 1_000;
 pub struct UsageQuery {
     /// This key, as the caller names it, and all under it; every key if `None`.
     pub key: Option<String>,
-    /// The first decision time; by default, a day before the end.
+    /// The start of the range of decision times, in Unix milliseconds; by default, a day before the end.
     pub from_ms: Option<u64>,
-    /// Just past the last; by default, now.
+    /// The end of the range, which is excluded; by default, now.
     pub to_ms: Option<u64>,
-    /// The length of a row's step; by default, the whole range.
+    /// The time that each row covers, in seconds; by default, the whole range.
     pub step_s: Option<u64>,
 }
 
@@ -34,7 +34,8 @@ pub struct Usage {
     pub to_ms: u64,
     /// The start of the oldest step that is kept, of any key; `null` if there is none.
     pub kept_from_ms: Option<u64>,
-    /// Before this, only whole hours are kept, and each is shown at its start; `null` if that is so of no time.
+    /// Before this time only whole hours are kept, each shown at its start; `null` if nothing has been rolled
+    /// up into hours.
     pub hourly_until_ms: Option<u64>,
     /// In order of time, arm and choice. A step in which nothing happened has none.
     pub rows: Vec<UsageRow>,
@@ -53,11 +54,11 @@ pub struct Usage {
 pub struct UsageRow {
     /// The start of the step, by decision time.
     pub at_ms: u64,
-    /// `null` stands for all the arms beyond the first 1,000.
+    /// The arm's name; `null` stands for all the arms beyond the first 1,000.
     pub arm: Option<String>,
     /// How the decisions' first arm was chosen.
     pub choice: Choice,
-    /// The figures.
+    /// The sums for this step, arm and choice.
     #[serde(flatten)]
     pub figures: UsageFigures,
 }
@@ -65,9 +66,9 @@ pub struct UsageRow {
 /// What one arm did in the whole range.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ArmUsage {
-    /// `null` stands for all the arms beyond the first 1,000.
+    /// The arm's name; `null` stands for all the arms beyond the first 1,000.
     pub arm: Option<String>,
-    /// The figures.
+    /// The sums for this arm, over every choice.
     #[serde(flatten)]
     pub figures: UsageFigures,
 }
@@ -75,9 +76,9 @@ pub struct ArmUsage {
 /// Some events, added up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct UsageFigures {
-    /// The requests served.
+    /// How many requests were served.
     pub completions: u64,
-    /// The failed attempts.
+    /// How many attempts failed.
     pub failures: u64,
     /// The sum of the costs that were reported.
     pub cost_usd: f64,
@@ -98,13 +99,13 @@ pub struct UsageFigures {
 /// Learned routing, `guarded` included, against the control group, over the keys and steps that hold both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Comparison {
-    /// For each completion that reported one.
+    /// The mean cost in dollars, over the completions that reported one.
     pub cost_usd: ComparedFigure,
-    /// For each completion that reported one.
+    /// The mean latency in milliseconds, over the completions that reported one.
     pub latency_ms: ComparedFigure,
     /// The share of attempts that failed.
     pub failure_rate: ComparedFigure,
-    /// For each completion that holds one.
+    /// The mean rating, over the completions that have one.
     pub rating: ComparedFigure,
 }
 
@@ -121,25 +122,26 @@ pub struct ComparedFigure {
     pub relative: Option<f64>,
     /// Its 95% interval.
     pub relative_interval: Option<[f64; 2]>,
-    /// What may be said of it.
+    /// Whether the difference is clear, and in which direction.
     pub verdict: Verdict,
-    /// The values behind `learned`.
+    /// How many values `learned` is the mean of.
     pub learned_count: u64,
-    /// The values behind `control`.
+    /// How many values `control` is the mean of.
     pub control_count: u64,
-    /// Whether enough steps hold both groups for the intervals to allow for sessions of alike requests.
+    /// Whether enough steps hold both groups for the intervals to allow for correlated requests within a
+    /// session.
     pub allows_for_sessions: bool,
 }
 
-/// How learned routing's figure stands to the control group's.
+/// How learned routing's figure compares with the control group's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// The interval includes zero.
     NoClearDifference,
-    /// It lies below zero.
+    /// The whole interval is below zero: learned routing's figure is lower.
     Lower,
-    /// It lies above zero.
+    /// The whole interval is above zero: learned routing's figure is higher.
     Higher,
     /// There is too little to go by.
     #[default]

@@ -14,10 +14,11 @@ use crate::row_id::RowId;
 use crate::usage::UsageRow;
 use crate::writer_row::WriterRow;
 
-/// Tells the store's size without waiting for it.
+/// Returns the store's size at once, from any task, without a call to the database.
 pub type SizeProbe = Arc<dyn Fn() -> StorageBytes + Send + Sync>;
 
-/// What a database must do. It knows nothing of what the rows mean, and hands over damaged text as best it can.
+/// The operations that each database implements. It knows nothing of what the rows mean, and returns damaged
+/// text lossily instead of failing.
 #[async_trait]
 pub(crate) trait Backend: Send {
     /// Makes this the only writer, if no other is alive. It stays so until an error says otherwise.
@@ -26,7 +27,8 @@ pub(crate) trait Backend: Send {
     /// Brings a store of an earlier format up to date, all or nothing. Only the writer may.
     async fn upgrade(&mut self, seals: &Seals) -> Result<()>;
 
-    /// Makes all later reads see one moment, with the database's own structure verified.
+    /// Starts a read transaction, so that later reads see one snapshot, and verifies the database's own
+    /// structure.
     async fn begin_check(&mut self) -> Result<()>;
 
     async fn end_check(&mut self) -> Result<()>;
@@ -55,11 +57,13 @@ pub(crate) trait Backend: Send {
     /// The records of those of these rows that exist and match their checksums.
     async fn fetch(&mut self, rows: &[RowId]) -> Result<Vec<Record>>;
 
-    /// Does what can be done before the lock, and returns the sum of `marks & mask` over these rows.
+    /// Does the part of a compaction pass that needs no write lock, and returns the sum of `marks & mask`
+    /// over these rows.
     async fn prepare_pass(&mut self, rows: &[RangeInclusive<RowId>], mask: i64) -> Result<i64>;
 
-    /// May start the transaction of the [`write`](Self::write) that must follow, and take `rows` for it, so that the
-    /// database works while the rest is encoded. After an error nothing is written, and nothing must follow.
+    /// May open the transaction of the [`write`](Self::write) that must follow and drain `rows` into it, so
+    /// that the database inserts them while the keys are encoded. After an error nothing is written, and
+    /// `write` must not be called.
     async fn write_ahead(&mut self, _after: WriterRow, _rows: &mut Vec<Row>) -> Result<()> {
         Ok(())
     }
@@ -70,10 +74,10 @@ pub(crate) trait Backend: Send {
     /// Starts whatever upkeep can go on by itself while the writer judges its next group.
     fn start_upkeep(&mut self) {}
 
-    /// Housekeeping, a few times a second.
+    /// Periodic upkeep, called a few times a second: SQLite trims its log, and PostgreSQL renews the lease.
     async fn housekeep(&mut self) -> Result<()>;
 
-    /// Until when no other learner can have taken over; `None` if none ever can.
+    /// The time until which no other learner can have taken over; `None` if none ever can.
     fn lease_ends(&self) -> Option<Instant> {
         None
     }
@@ -125,23 +129,25 @@ impl Write<'_> {
         rows.chain(keys).chain(usage).chain(self.journal_row.iter().map(|row| row.patches.len())).sum()
     }
 
-    /// The columns of the new writer's row, then the token and commit count that must be found.
+    /// The values for the guarded update of table `writer`: its six new columns, then the token and commit
+    /// count that it must have now.
     pub fn guard(&self) -> [i64; 8] {
         let WriterRow { token, commits, sequence, ts1_events, ts2_events, last_arm_id } = self.writer_row;
         [token, commits, sequence, ts1_events, ts2_events, last_arm_id, self.after.token, self.after.commits]
     }
 }
 
-/// Many rows in two strings: row by row, reading them would take most of a start.
+/// The ids and marks of many rows, joined into two strings. Reading them row by row would take most of a
+/// start.
 #[derive(Debug)]
 pub(crate) struct Scan {
     /// The row ids covered, of which there are at most [`RowSummary::SPAN`](crate::row_summary::RowSummary::SPAN).
     pub rows: Range<RowId>,
     /// The last of them that exists.
     pub last: RowId,
-    /// One to a line.
+    /// The events' ids, separated by newlines.
     pub ids: String,
-    /// Separated by commas.
+    /// Their `marks` in decimal, in the same order, separated by commas.
     pub marks: String,
 }
 

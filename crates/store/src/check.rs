@@ -5,30 +5,31 @@ use crate::{Location, StoreError};
 /// What a store may have wrong with it and still pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tolerance {
-    /// Nothing.
+    /// Any fault fails the check.
     Nothing,
-    /// Damaged events that cost their own decisions only, and damaged pages of usage, as a learner would serve it.
+    /// Damaged events that affect only their own decisions, and damaged pages of usage. A learner can serve
+    /// such a store.
     DamagedEvents,
 }
 
 /// What a store that has passed its check holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
-    /// The store's format.
+    /// The version of the store's format, which may be older or newer than this learner's.
     pub format: u64,
-    /// The number of the last event accepted.
+    /// The sequence of the last event accepted; 0 if there has been none.
     pub sequence: u64,
-    /// The ts2 events stored.
+    /// How many ts2 events are stored, not counting those already compacted.
     pub ts2_events: u64,
-    /// The ts1 events stored.
+    /// How many ts1 events are stored. These are never compacted.
     pub ts1_events: u64,
-    /// The keys.
+    /// How many keys it has, not counting families.
     pub keys: u64,
-    /// The arms over all keys.
+    /// How many arms those keys have in all.
     pub arms: u64,
-    /// The watermark.
+    /// The decision time, in Unix milliseconds, below which events have been compacted and are refused.
     pub watermark_ms: u64,
-    /// The damaged events that were tolerated.
+    /// How many faults were tolerated: damaged events and damaged pages of usage.
     pub damaged_events: u64,
 }
 

@@ -11,8 +11,9 @@ use crate::target::Target;
 use crate::writer_row::WriterRow;
 use crate::{Findings, Location, StoreError, Summary, Tolerance};
 
-/// Copies a whole store into an empty one, of either kind, and checks the result. No learner may be running on
-/// either. `progress` hears the rows done and the rows in all; each is checked, copied and checked again.
+/// Copies a whole store into an empty one, of either kind, and checks the result. No learner may be running
+/// on either. `progress` is called with the rows done and the total. Each row counts three times: it is
+/// checked, copied and checked again.
 ///
 /// # Errors
 /// If the source is in use or unsound, or the target is in use or holds data. A copy that was cut short is

@@ -10,7 +10,8 @@ use crate::row_id::RowId;
 use crate::row_summary::RowSummary;
 use crate::timeline::Timeline;
 
-/// Beyond this many damaged events, a store is not served and a repair no longer tells them apart.
+/// With more damaged events than this, a store is not served, and a repair treats the rest as lost without a
+/// trace.
 pub(crate) const MOST_TRACES: usize = 10_000;
 const MOST_LOGGED: usize = 100;
 
@@ -24,7 +25,7 @@ pub(crate) struct Trace {
     pub clues: Option<Clues>,
 }
 
-/// The parts of a row whose checksums the true id would match.
+/// The checksummed parts of a damaged row. A candidate id that matches either checksum is the row's true id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Clues {
     pub row_id: RowId,
@@ -45,7 +46,7 @@ pub(crate) struct Losses {
     pub traces: Vec<Trace>,
     /// Some ts2 events of this time or earlier are gone without a trace.
     pub ts2_until_ms: Option<u64>,
-    /// So are some ts1 events.
+    /// Whether some ts1 events are gone without a trace.
     pub ts1: bool,
 }
 
@@ -82,7 +83,7 @@ impl Damage {
         damage
     }
 
-    /// The stored events that have been found damaged.
+    /// How many stored events have been found damaged.
     pub fn events(&self) -> u64 {
         self.rows.len() as u64
     }

@@ -37,8 +37,9 @@ pub(crate) struct Entries {
     pub usage: Mark,
 }
 
-/// A bucket that still holds rows which the watermark has passed. Those rows count for nothing, but the watermark that
-/// is shown waits for the last of them, so that no event is ever stored below it.
+/// A time bucket whose compaction is partly done. Its remaining rows below the watermark are ignored.
+/// `shown_ms` is reported as the watermark until they are gone, so that operators never see an event stored
+/// below it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Unfinished {
     pub bucket: u64,
@@ -66,7 +67,7 @@ impl Entries {
         values.into_iter().map(|(name, value)| (name, value.to_string())).collect()
     }
 
-    /// What is damaged beyond recovery gets a value that is safe to go on with.
+    /// Reads the entries. One that is damaged beyond recovery is added to `findings`, and gets a safe value.
     pub fn read(meta: &Meta, format: u64, findings: &mut Findings) -> Self {
         let mut reader = Reader { meta, format, findings };
         let seed = reader.read(SEED).unwrap_or_else(rand::random);
@@ -111,7 +112,8 @@ impl Entries {
         changed.flat_map(|(new, _)| sealed_rows(new)).collect()
     }
 
-    /// Ties them to the commit that wrote them, since an earlier value would match its own earlier seal.
+    /// A checksum of all the entries, kept in table `writer`. It catches an entry that has reverted to an
+    /// earlier value together with its seal.
     pub fn checksum(&self) -> u32 {
         let checksums = self.values().into_iter().map(|(name, value)| seal::checksum(name, value.as_bytes()));
         checksums.fold(0, u32::wrapping_add)
@@ -139,7 +141,8 @@ impl Reader<'_> {
         let (trusted, is_sound) = match seal::open(name, sealed) {
             _ if self.format < SEALED_FORMAT => (plain, true),
             Some(value) => (Some(value), plain == Some(value)),
-            // With no seal left at all, the checksum in `writer` has the last word.
+            // If the seal is missing altogether, take the plain value. The checksum in table `writer` still
+            // verifies it.
             None => {
                 (plain.filter(|value| sealed.is_empty() || seal::vouches_for(name, sealed, value)), false)
             }

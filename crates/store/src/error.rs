@@ -22,11 +22,11 @@ pub enum StoreError {
     /// A file operation failed.
     #[error("cannot {action} {}", path.display())]
     File {
-        /// What was tried.
+        /// The operation, as it completes "cannot …", such as "open".
         action: &'static str,
-        /// On which file.
+        /// The file or folder that it was tried on.
         path: PathBuf,
-        /// What the system said.
+        /// The operating system's error.
         source: io::Error,
     },
     /// A learner has the store open.
@@ -35,13 +35,13 @@ pub enum StoreError {
     /// The file or its log was deleted or replaced while open.
     #[error("the store's file or its -wal was moved, deleted or replaced while in use")]
     Swapped,
-    /// It is something else.
+    /// The file or database is empty, or belongs to another program.
     #[error("this is not a learner's store: {0}")]
     Foreign(String),
-    /// It is a store, but not as it was written.
+    /// Damage was met that keeps the operation from going on.
     #[error("the store is damaged: {0}; if `learner check` agrees, run `learner repair` or restore a backup")]
     Damaged(String),
-    /// It was read through, and some of it is not as it was written.
+    /// A reading of the store was completed, and found these faults.
     #[error("the store is damaged: {0}; run `learner repair`, or restore a backup")]
     Unsound(Findings),
     /// A newer learner has changed it in a way that this one cannot follow.
@@ -49,9 +49,9 @@ pub enum StoreError {
         "the store needs a newer learner: its minimum reader is {needs}, and this one reads format {reads}"
     )]
     TooNew {
-        /// The store's minimum reader.
+        /// The oldest format that a learner must know to open the store: its `min_reader_version`.
         needs: u64,
-        /// This learner's format.
+        /// The newest format that this learner knows.
         reads: u64,
     },
     /// A newer learner has added to it, and a copy or a repair by this one would drop that.
@@ -72,7 +72,7 @@ pub enum StoreError {
     /// A copy, once written, did not read back as its source.
     #[error("the copy differs from its source; remove it and copy again")]
     CopyDiffers,
-    /// It is what an interrupted copy left.
+    /// The store was left by an interrupted copy, and is incomplete.
     #[error("the copy that made this store did not finish; remove it and copy again")]
     UnfinishedCopy,
     /// A restore to this store was interrupted, and left this file.

@@ -38,7 +38,7 @@ pub(crate) fn examine(row: &Row) -> Verdict {
     let at_ms = row_id::split(row.row_id).map(|(bucket, _)| bucket * BUCKET_MS + u64::from(marks.offset()));
     let recover = |id: Arc<str>| Record::decode(id, at_ms, &row.record).ok();
     let trace = |clues| Verdict::Traced(Trace { id: row.id.to_string(), at_ms, clues });
-    // A row of zeros matches its own checksum, and would then be counted in place of the row that was lost.
+    // An all-zero row would pass its checksum, and hide the loss of the event that it replaced.
     if row.marks == 0 || u64::from(marks.offset()) >= BUCKET_MS {
         return Verdict::Untraceable;
     }
@@ -60,7 +60,8 @@ pub(crate) fn is_in_place(row: &Row, record: &Record) -> bool {
         == record.event.decision_at_ms.map(|ms| ms / BUCKET_MS)
 }
 
-/// Where ids are numbered, one flipped bit makes one decision's id another's, and that one must not pay for it.
+/// Every id that differs from this one by one bit. With numbered ids, a flipped bit turns one decision's id
+/// into another's. Finding the true id keeps that other decision from being refused.
 fn with_one_bit_flipped(id: &str) -> impl Iterator<Item = String> {
     const LONGER_THAN_ANY_ID: usize = 1024;
     (0..8 * id.len().min(LONGER_THAN_ANY_ID)).filter_map(move |bit| {

@@ -1,6 +1,6 @@
 use std::fmt;
 
-/// More would tell an operator nothing new.
+/// Further faults are only counted, since a longer list would tell an operator nothing new.
 const MOST_LISTED: usize = 100;
 
 /// What is wrong with a store, in words that name each row or key.
@@ -10,7 +10,7 @@ pub struct Findings {
     pub listed: Vec<String>,
     /// How many there are in all.
     pub count: u64,
-    /// How many of them are damaged events or pages of usage, which cost nothing but themselves.
+    /// How many of them are damaged events or pages of usage, which affect nothing else.
     pub contained: u64,
 }
 

@@ -1,4 +1,4 @@
-//! All of a store but its events.
+//! Everything in a store except its events.
 
 use pointsman_registry::{Counters, Registry};
 
@@ -16,10 +16,10 @@ use crate::{Findings, StoreError};
 pub(crate) struct Head {
     pub format: u64,
     pub writer_row: WriterRow,
-    /// What the last commit said; `None` in format 1, or if the seal is broken.
+    /// The inventory that the last commit recorded; `None` in format 1, or if the seal is broken.
     pub sealed_inventory: Option<Inventory>,
     pub entries: Entries,
-    /// With the keys that are sound.
+    /// Holds only the keys that could be read.
     pub registry: Registry,
     pub journal: Journal,
     pub usage: Directory,
@@ -95,7 +95,7 @@ impl Head {
         Seals::new(self.writer_row.seal(inventory), &self.entries)
     }
 
-    /// Whether this row id is within what the counters have reached.
+    /// Whether this row id could have been issued, given the counters in table `writer`.
     pub fn could_have_given(&self, row: RowId) -> bool {
         match row_id::split(row) {
             Some((_, counter)) => counter as i64 <= self.writer_row.sequence,
@@ -103,8 +103,8 @@ impl Head {
         }
     }
 
-    /// Says what is wrong, unless these are the events that the writer's row counts. The retry of a missing one would
-    /// count twice.
+    /// Describes the mismatch if these counts differ from those in table `writer`. It matters because the
+    /// retry of a missing event would count twice.
     pub fn miscount(&self, ts1: i64, ts2: i64) -> Option<String> {
         let WriterRow { ts1_events, ts2_events, .. } = self.writer_row;
         ((ts1, ts2) != (ts1_events, ts2_events)).then(|| {
@@ -137,7 +137,7 @@ fn read_entries(meta: &Meta, format: u64, sealed: Option<Inventory>, findings: &
         }
         // The watermark may be an earlier one, and would then readmit what was compacted.
         entries.losses.ts2_until_ms = Some(u64::MAX);
-        // So may the mark, which would have events added up twice.
+        // The usage mark may be an earlier one too, and events would then be added up twice.
         entries.usage.saved_through = u64::MAX;
     }
     entries

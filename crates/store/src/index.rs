@@ -1,4 +1,4 @@
-//! From an id to the rows that may hold it, so that a new decision costs no read.
+//! An in-memory index from an event's id to the rows that may hold it, so that a new decision needs no read.
 //!
 //! ```text
 //! an id's hash   63                40 39     32 31                 0
@@ -27,7 +27,7 @@ const SWEEP_RATIO: u64 = 6;
 /// A hit is only a candidate: the fingerprint is short, and entries outlive their rows until swept.
 #[derive(Debug, Default)]
 pub(crate) struct Index {
-    /// Keyed at random, so that no sender can aim ids at one place.
+    /// Randomly keyed, so that a sender cannot choose ids that collide.
     hasher: RandomState,
     shards: Vec<HashTable<Entry>>,
     next_to_sweep: usize,
@@ -98,15 +98,15 @@ impl Index {
         let mut hasher = self.hasher.build_hasher();
         hasher.write(id.as_bytes());
         let hash = hasher.finish();
-        // Bent so that shards fill at rates from 1 to 2. They then double one by one, not all in the same
-        // moment, and memory follows the number of events instead of jumping.
+        // Skewed on purpose, so that the fullest shard fills twice as fast as the emptiest. The shards then
+        // double in size one by one, and memory grows smoothly with the number of events.
         let even = hash >> 40;
         let bent = even + ((even * ((1 << 24) - even) / 3) >> 24);
         (((bent * SHARDS as u64) >> 24) as usize, hash as u32)
     }
 }
 
-/// hashbrown reads both ends of a 64-bit hash.
+/// Repeats the tag in both halves, since hashbrown uses both the high and the low bits of a hash.
 fn spread(tag: u32) -> u64 {
     u64::from(tag) << 32 | u64::from(tag)
 }

@@ -61,7 +61,7 @@ struct Load<'a> {
 }
 
 impl Load<'_> {
-    /// Adds all the rows by their marks, or none if any marks are wrong.
+    /// The fast path: adds all the scanned rows from their ids and marks, or none if any marks are wrong.
     fn add_scan(&mut self, scan: &Scan) -> Option<()> {
         let (mut ids, mut rows) = (scan.ids.split('\n'), Vec::new());
         for marks in scan.marks.split(',') {
@@ -83,7 +83,7 @@ impl Load<'_> {
         Some(())
     }
 
-    /// Adds one row by all of its columns.
+    /// The slow path: adds one row from all of its columns, and notes any damage.
     fn add_row(&mut self, row: &Row) -> Result<()> {
         self.check_row_id(row.row_id)?;
         let (id, at_ms) = match examine(row) {
@@ -116,7 +116,8 @@ impl Load<'_> {
         Ok(())
     }
 
-    /// A damaged row id could ask the timeline for gigabytes, or lie in the way of the next ts1 event.
+    /// Rejects a row id that was never issued. It could make the timeline allocate gigabytes, or collide with
+    /// the next ts1 event.
     fn check_row_id(&self, row: RowId) -> Result<()> {
         if self.head.could_have_given(row) { Ok(()) } else { Err(unusable(row)) }
     }

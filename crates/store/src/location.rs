@@ -9,12 +9,12 @@ use crate::error::Result;
 use crate::postgres::{Address, Postgres};
 use crate::sqlite::Sqlite;
 
-/// Where a store is. It never shows a password.
+/// Where a store is. Neither `Display` nor `Debug` shows a password.
 #[derive(Clone)]
 pub enum Location {
-    /// A SQLite file.
+    /// The path of a SQLite file, which need not exist yet.
     File(PathBuf),
-    /// A PostgreSQL database.
+    /// A PostgreSQL database, from a `postgres://` or `postgresql://` URL.
     #[cfg(feature = "postgres")]
     Postgres(Address),
 }

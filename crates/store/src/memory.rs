@@ -37,9 +37,9 @@ pub struct Faults {
     pub writes_fail: bool,
     /// Writes commit, and then report a failure.
     pub commits_go_unreported: bool,
-    /// This many more fetches of events fail.
+    /// How many of the next fetches of events fail with an I/O error.
     pub failing_fetches: usize,
-    /// This many more fetches of events find a page that the database cannot read.
+    /// How many of the next fetches of events report a corrupt page.
     pub corrupt_fetches: usize,
     /// Every call finds the connection gone.
     pub disconnected: bool,
@@ -80,12 +80,12 @@ impl MemoryDatabase {
         Self { contents: Arc::new(Mutex::new(Contents { seal, meta, ..Contents::default() })), lease }
     }
 
-    /// Opens a store on it.
+    /// Opens a new store on it, as a starting learner would.
     pub fn open(&self) -> Store {
         Store::new(Box::new(Connection { database: self.clone(), heard_from: Instant::now() }))
     }
 
-    /// Replaces its faults.
+    /// Replaces its faults. They apply from the next call, to stores that are already open too.
     pub fn set_faults(&self, faults: Faults) {
         self.contents.lock().faults = faults;
     }
@@ -102,7 +102,7 @@ impl MemoryDatabase {
         row.id = text(id).into();
     }
 
-    /// The events that it holds.
+    /// How many rows of events it holds.
     pub fn events(&self) -> usize {
         self.contents.lock().rows.len()
     }

@@ -86,7 +86,7 @@ impl<R: Paged> Pages<R> {
         let mut limit = R::PAGE;
         while let Some(from) = self.from {
             if let Some(rows) = read::<R>(backend, from, limit).await? {
-                // A damaged row id can be out of order, so the last row need not have the highest.
+                // A damaged row id can be out of order, so go on from the higher of the last two.
                 let reached = rows.iter().rev().take(2).map(R::row_id).max();
                 self.from = reached.filter(|_| rows.len() as i64 == limit).and_then(|row| row.checked_add(1));
                 return Ok(Some(rows).filter(|rows| !rows.is_empty()));
@@ -101,7 +101,7 @@ impl<R: Paged> Pages<R> {
     }
 }
 
-/// `None` if the database's own structure is damaged there, which may also lead a search backwards.
+/// `None` if the database's own structure is damaged there. That shows as an error, or as rows before `from`.
 async fn read<R: Paged>(backend: &mut dyn Backend, from: RowId, limit: i64) -> Result<Option<Vec<R>>> {
     match R::read(backend, from, limit).await {
         Err(StoreError::Damaged(_)) => Ok(None),
@@ -110,7 +110,7 @@ async fn read<R: Paged>(backend: &mut dyn Backend, from: RowId, limit: i64) -> R
     }
 }
 
-/// Takes ever longer strides until a read works, and then halves its way back to where the damage ends.
+/// Finds where the damage ends: doubles the stride until a read works, and then bisects.
 async fn next_readable<R: Paged>(backend: &mut dyn Backend, mut unreadable: RowId) -> Result<Option<RowId>> {
     let mut stride: u64 = 1;
     let mut readable = loop {

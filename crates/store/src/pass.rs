@@ -10,9 +10,10 @@ use crate::timeline::{Bucket, DELETED, Timeline, edge_in};
 
 /// The work of a short pass, counted in rows.
 const SHORT_PASS_COST: u64 = 20_000;
-/// A run of rows far from any other has a page or two rewritten, which costs as much as deleting this many rows.
+/// The cost of a run of rows far from any other, counted in rows deleted. It makes the database rewrite a
+/// page or two.
 const RUN_COST: u64 = 28;
-/// One that is near shares a page with its neighbour, and costs this and the rows between them.
+/// A run near the one before shares its page, and costs this plus the number of rows between them.
 const NEAR_RUN_COST: u64 = 2;
 
 /// How much of what has expired one pass takes.
@@ -24,10 +25,11 @@ pub enum Extent {
     Everything,
 }
 
-/// As a rule, every row in some stretch of time, and no other.
+/// The rows that one pass deletes: as a rule, exactly those in some range of decision times.
 ///
-/// In a burst, the rows of a short stretch are too many, or lie scattered over many pages. The pass then takes all of
-/// the bucket's expired times at once, but only the first of their rows, and leaves the rest to the next passes.
+/// In a burst, even a short range has too many rows, or has them scattered over many pages. The pass then
+/// moves the watermark over all of the bucket's expired times at once, deletes only the first of their rows,
+/// and leaves the rest to the next passes.
 #[derive(Debug, Default)]
 pub(crate) struct Pass {
     pub runs: Vec<RangeInclusive<RowId>>,
@@ -103,7 +105,7 @@ impl Pass {
 
     fn in_row_order(number: u64, bucket: &Bucket, is_taken: impl Fn(u16) -> bool, budget: u64) -> Self {
         let (mut pass, mut kept_between) = (Self::default(), RUN_COST);
-        // A run goes on over rows that are already gone.
+        // A run continues across rows that were already deleted.
         for (counter, &offset) in bucket.offsets.iter().enumerate().filter(|(_, offset)| **offset != DELETED)
         {
             if !is_taken(offset) {

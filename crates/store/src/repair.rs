@@ -19,13 +19,14 @@ use crate::{Findings, Location, StoreError, Summary, Tolerance, check};
 /// What a repair did.
 #[derive(Debug)]
 pub struct Repaired {
-    /// What was wrong.
+    /// The faults that were found in the old store.
     pub findings: Findings,
     /// What the store holds now.
     pub summary: Summary,
-    /// Where the old store is kept.
+    /// Where the old store is kept: a file's path, or the names of its tables.
     pub aside: String,
-    /// The dropped events whose decisions are refused, those of earlier repairs included.
+    /// How many damaged events have been dropped, by this repair and earlier ones. Their decisions are
+    /// refused.
     pub dropped_events: u64,
     /// Events were lost without a trace, so new ts2 events with a decision time up to this are refused.
     pub ts2_refused_until_ms: Option<u64>,
@@ -113,7 +114,8 @@ async fn salvage(source: &mut dyn Backend, target: &mut dyn Backend, latest_ms: 
     let newest_ms = head.sealed_inventory.map_or(latest_ms, |sealed| sealed.newest_ms);
     let newest_ms = newest_ms.max(survey.newest_ms.unwrap_or(0));
     if head.entries.losses.ts2_until_ms == Some(u64::MAX) {
-        // An event from a false future must not shut out all the time before it.
+        // Cap it at now: one event dated in the future by a wrong clock must not get everything before it
+        // refused.
         head.entries.losses.ts2_until_ms = Some(newest_ms.min(latest_ms));
     }
     head.entries.unsealed_from = None;

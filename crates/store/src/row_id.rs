@@ -2,7 +2,8 @@
 
 use pointsman_registry::Record;
 
-/// ts2 rows so sort by decision time, to within a bucket. ts1 rows are negative, and count up from the least number.
+/// This layout makes ts2 rows sort by decision time, to within a bucket. ts1 rows are negative, and count up
+/// from `i64::MIN`.
 ///
 /// ```text
 ///   63  62                                30 29                          0
@@ -12,7 +13,8 @@ use pointsman_registry::Record;
 /// ```
 pub(crate) type RowId = i64;
 
-/// Wide, so that late events touch few pages; below 2^16, so that an offset within it takes two bytes.
+/// The span of decision times in a bucket. It is wide so that late events touch few pages, and below 2^16 so
+/// that an offset within it takes two bytes.
 pub(crate) const BUCKET_MS: u64 = 64_000;
 const COUNTER_BITS: u32 = 30;
 

@@ -20,7 +20,7 @@ const NOT_PENDING: i64 = 1;
 /// Repeats the pending bits across the checksum.
 const PENDING_SPREAD: i64 = 0x1555;
 
-/// The value of the column.
+/// One row's `marks`, laid out as the module's diagram shows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct RowSummary(pub i64);
 
@@ -38,7 +38,7 @@ impl RowSummary {
         Self::from_parts(row, row_id::offset(record), &record.event.id, i64::from(record.pending + 1))
     }
 
-    /// The same as format 1 wrote them, with the last two bits left out of the checksum.
+    /// The marks as format 1 wrote them, with the pending bits left out of the checksum.
     pub fn of_format_1(row: RowId, record: &Record) -> Self {
         let checked = Self::from_parts(row, row_id::offset(record), &record.event.id, NOT_PENDING);
         Self(checked.0 & !Self::PENDING_BITS | i64::from(record.pending + 1))
@@ -52,19 +52,19 @@ impl RowSummary {
             .then_some((row, self.offset()))
     }
 
-    /// Whether they were made, in either format, for this row and this id.
+    /// Whether these marks were computed, in either format, for this row and this id.
     pub fn vouch_for(self, row: RowId, id: &str) -> bool {
         [self.0 & Self::PENDING_BITS, NOT_PENDING]
             .into_iter()
             .any(|pending| self.0 >> 2 == Self::from_parts(row, self.offset(), id, pending).0 >> 2)
     }
 
-    /// Whether they start with this row id's low bits.
+    /// Whether these marks hold this row id's low bits.
     pub fn are_of_row(self, row: RowId) -> bool {
         self.0 >> 33 == row & (Self::SPAN - 1)
     }
 
-    /// The offset, unchecked.
+    /// The decision time's milliseconds into its bucket. The checksum is not verified.
     pub fn offset(self) -> u16 {
         (self.0 >> 17) as u16
     }

@@ -17,7 +17,7 @@ pub(crate) fn of(name: &str, value: &str) -> String {
     format!("crc32:{:08x}:{value}", checksum(name, value.as_bytes()))
 }
 
-/// The value in a seal that is whole.
+/// The value in a seal, if the seal's checksum matches.
 pub(crate) fn open<'a>(name: &str, seal: &'a str) -> Option<&'a str> {
     seal.get(CHECKSUM_END + 1..).filter(|value| of(name, value) == seal)
 }

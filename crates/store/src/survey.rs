@@ -19,18 +19,19 @@ pub(crate) struct Survey {
     /// Its losses grow by the events that turn out to be damaged or missing.
     pub head: Head,
     pub findings: Findings,
-    /// The highest of each among the events that can be kept.
+    /// This and the next two are the highest values among the events that can be kept.
     pub newest_ms: Option<u64>,
     pub last_sequence: u64,
     pub last_arm_id: u64,
-    /// The events that are whole or traced.
+    /// The counts of the events that are sound, or whose decision is known.
     ts1_events: i64,
     ts2_events: i64,
     /// A bit for each sequence seen.
     sequences: HashMap<u64, u64>,
     traced_rows: HashSet<i64>,
     keys_without_state: BTreeSet<Name>,
-    /// If not, a damaged row may be no event at all, and must not make up for a missing one.
+    /// Whether the database's own check passed. If not, a damaged row may be no event at all, and must not be
+    /// counted in place of a missing one.
     is_structure_sound: bool,
     pages: Pages<Row>,
 }
@@ -65,7 +66,7 @@ impl Survey {
         })
     }
 
-    /// All of it, showing each page of rows to `visit`.
+    /// Runs the whole survey, and passes each page of rows to `visit`.
     pub async fn run(backend: &mut dyn Backend, mut visit: impl FnMut(&[Row])) -> Result<Self> {
         let mut survey = Self::begin(backend).await?;
         while let Some(page) = survey.next(backend).await? {

@@ -34,7 +34,7 @@ impl Timeline {
         self.buckets.get(&bucket).map_or(0, |bucket| bucket.offsets.len())
     }
 
-    /// Passes over a ts1 row.
+    /// Records a ts2 row's time. A ts1 row is ignored.
     pub fn insert(&mut self, row: RowId, offset: u16) {
         let Some((bucket, counter)) = row_id::split(row) else { return };
         let empty = || Bucket { offsets: Vec::new(), len: 0, oldest: offset, newest: offset };
@@ -95,7 +95,7 @@ impl Timeline {
         self.buckets.range(first..).map(count).sum()
     }
 
-    /// Each run lies within one bucket, and they are in order.
+    /// Marks these runs of rows as deleted. Each must lie within one bucket, and they must be in order.
     pub fn delete(&mut self, runs: &[RangeInclusive<RowId>]) {
         let place = |row: &RowId| row_id::split(*row).expect("only ts2 rows are deleted");
         for runs in runs.chunk_by(|one, next| place(one.start()).0 == place(next.start()).0) {
@@ -129,7 +129,7 @@ impl Bucket {
     fn recount(&mut self) {
         self.len = self.live().count() as u64;
         self.oldest = self.offsets.iter().copied().fold(DELETED, u16::min);
-        // Adding one turns `DELETED` into the least of all, which spares the loop a branch.
+        // Adding one wraps `DELETED` to 0, so that the maximum needs no branch to skip it.
         self.newest = self.offsets.iter().map(|offset| offset.wrapping_add(1)).fold(1, u16::max) - 1;
     }
 }

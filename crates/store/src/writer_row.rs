@@ -16,7 +16,8 @@ pub(crate) struct WriterRow {
     pub last_arm_id: i64,
 }
 
-/// Expressions have no declared type. sqlx panics at one that damage has left as something other than UTF-8.
+/// The unary `+` makes each column an expression, which has no declared type. sqlx panics on a declared type
+/// that damage has left as invalid UTF-8.
 pub(crate) const SELECT_WRITER_ROW: &str =
     "SELECT +token, +commits, +sequence, +ts1_events, +ts2_events, +last_arm_id FROM writer";
 
@@ -28,7 +29,8 @@ impl From<WriterRowColumns> for WriterRow {
     }
 }
 
-/// What shows a row that is lost, extra or out of date, which its own checksum cannot.
+/// Totals over the other tables. They reveal a row that is lost, extra or out of date, which the row's own
+/// checksum cannot.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Inventory {
     pub states: Checksums,
@@ -39,7 +41,8 @@ pub(crate) struct Inventory {
 }
 
 impl WriterRow {
-    /// Column `seal`: the counters and the inventory. The token and the commit count only fence writers.
+    /// The value of column `seal`: the counters and the inventory. It leaves out the token and the commit
+    /// count, which serve only to exclude other writers.
     pub fn seal(self, inventory: Inventory) -> String {
         let Self { sequence, ts1_events, ts2_events, last_arm_id, .. } = self;
         let Inventory {

@@ -7,7 +7,8 @@ const BUCKETS_PER_DOUBLING: f64 = 16.0;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Latencies {
     pub moments: Moments,
-    /// Each bucket that is in use and its count, in order. Over many arms most have one value, which needs none.
+    /// Each bucket that is in use and its count, in order. It stays empty for a single value, which is the
+    /// usual case with many arms.
     pub buckets: Vec<(u16, u64)>,
 }
 

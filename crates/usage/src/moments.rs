@@ -2,7 +2,7 @@
 /// depend on their order, and leave a trace of a rating that was taken back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Moments {
-    /// Negative where these only take back values that lie in another page.
+    /// Negative if more values were withdrawn than added here; the originals are then in another page.
     pub count: i64,
     pub sum: i128,
     pub squares: i128,
@@ -25,7 +25,7 @@ impl Moments {
     pub fn add(&mut self, other: Self) {
         self.count += other.count;
         self.sum += other.sum;
-        // It takes 170 requests of a million dollars each to get there.
+        // Saturating takes 170 requests of a million dollars each.
         self.squares = self.squares.saturating_add(other.squares);
     }
 
@@ -38,7 +38,7 @@ impl Moments {
         (self.count > 0).then(|| self.sum as f64 / self.count as f64)
     }
 
-    /// The unbiased estimate, which takes two values.
+    /// The unbiased sample variance; `None` with fewer than two values.
     pub fn variance(self) -> Option<f64> {
         let mean = self.mean().filter(|_| self.count > 1)?;
         Some((self.squares as f64 - mean * self.sum as f64).max(0.0) / (self.count - 1) as f64)

@@ -15,7 +15,8 @@ use crate::latencies::Latencies;
 use crate::moments::Moments;
 use crate::sums::{Cell, Sums};
 
-/// A page is full at this size. With a usual key beyond it, it fits two pages of SQLite or one of PostgreSQL.
+/// A page is closed once it reaches this size. With a typical last key, it fits two pages of SQLite or one of
+/// PostgreSQL.
 const FULL_BYTES: usize = 7_600;
 /// A choice is stored as its place here.
 const CHOICES: [Choice; 4] = [Choice::Learned, Choice::Sole, Choice::Control, Choice::Guarded];
@@ -23,13 +24,13 @@ const CHOICES: [Choice; 4] = [Choice::Learned, Choice::Sole, Choice::Control, Ch
 /// Some keys' sums in one step. No key is split between the pages that were written together.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Page {
-    /// The least of its keys.
+    /// The first of its keys in sorted order, by which a reader finds the page.
     pub first_key: Name,
-    /// The stored form.
+    /// The encoded sums, laid out as this module describes.
     pub bytes: Vec<u8>,
 }
 
-/// Bytes that are no page.
+/// The error for bytes that cannot be decoded as a page.
 #[derive(Debug, thiserror::Error)]
 #[error("a page of usage cannot be read")]
 pub struct Unreadable;

@@ -18,12 +18,12 @@ pub enum ReadingError {
     /// It would have more than [`MAX_USAGE_ROWS`].
     #[error("the answer would have over {MAX_USAGE_ROWS} rows")]
     TooManyRows,
-    /// See [`Unreadable`].
+    /// One of the pages cannot be decoded.
     #[error(transparent)]
     Unreadable(#[from] Unreadable),
 }
 
-/// An answer in the making.
+/// Adds up pages, step by step, into the answer to one query of usage.
 #[derive(Debug)]
 pub struct Reading {
     family: Option<String>,
@@ -45,7 +45,7 @@ struct Arms {
 }
 
 impl Reading {
-    /// Of a family or of all keys, with rows `row_ms` long or else as long as the range.
+    /// Starts a query of one family, or of all keys. Each row covers `row_ms`, or by default the whole range.
     pub fn new(family: Option<String>, range_ms: Range<u64>, row_ms: Option<u64>) -> Self {
         Self {
             family,
@@ -86,7 +86,7 @@ impl Reading {
         }
     }
 
-    /// The answer, less what only the store knows.
+    /// The answer, with `kept_from_ms` and `hourly_until_ms` left for the store to fill in.
     pub fn finish(mut self) -> Usage {
         self.close_rows();
         let mut total = Sums::default();

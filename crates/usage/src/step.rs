@@ -8,7 +8,7 @@ pub const HOUR_MS: u64 = 3_600_000;
 /// Five minutes or an hour of decision time. An hour sorts before the short steps within it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Step {
-    /// Its start.
+    /// Its start in Unix milliseconds, which is a multiple of its length.
     pub at_ms: u64,
     /// Whether it is five minutes long.
     pub is_short: bool,
@@ -25,7 +25,7 @@ impl Step {
         Self { at_ms: time_ms - time_ms % HOUR_MS, is_short: false }
     }
 
-    /// Just past its last moment.
+    /// The first millisecond after it.
     pub fn end_ms(self) -> u64 {
         self.at_ms + if self.is_short { STEP_MS } else { HOUR_MS }
     }

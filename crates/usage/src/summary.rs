@@ -6,11 +6,12 @@ use pointsman_protocol::{Choice, ComparedFigure, Comparison, UsageRow, Verdict};
 struct Wording {
     /// Completes "Too few … to tell".
     values: &'static str,
-    /// What stands before and after the size of a difference: if learned routing's is lower, and if higher.
+    /// The words around the size of a difference: the verb before it, and after it the direction, lower and
+    /// then higher.
     verb: &'static str,
     directions: [&'static str; 2],
     no_difference: &'static str,
-    /// Whether a difference is in points of a hundred, and not a share of the control group's figure.
+    /// Whether a difference is in percentage points, and not relative to the control group's figure.
     is_in_points: bool,
 }
 
@@ -95,7 +96,7 @@ fn clause(figure: &ComparedFigure, wording: &Wording) -> String {
     };
     let Wording { verb, directions, no_difference, .. } = wording;
     let direction = directions[usize::from(figure.verdict == Verdict::Higher)];
-    // There is no share of a control group that was free.
+    // There is no relative difference if the control group's figure may be 0.
     let Some((size, [low, high])) = estimate else {
         let is_different = figure.verdict != Verdict::NoClearDifference;
         return if is_different { format!("{verb} {direction}") } else { (*no_difference).into() };
@@ -111,7 +112,7 @@ fn clause(figure: &ComparedFigure, wording: &Wording) -> String {
     format!("{verb} {}{unit} {direction} ({} to {})", number(size), number(near), number(far))
 }
 
-/// Enough to show an interval's width, unless that is nothing beside its size.
+/// How many decimals show an interval's width, unless the width is negligible beside its size.
 fn decimals_for(width: f64, size: f64) -> usize {
     [3.0, 0.3].into_iter().filter(|&least| width.max(size / 4.0) < least).count()
 }

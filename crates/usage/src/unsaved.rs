@@ -13,18 +13,18 @@ use crate::{Page, Step};
 /// Where an event is counted.
 #[derive(Clone, Copy, Debug)]
 pub struct Place<'a> {
-    /// The decision's time.
+    /// The decision's time in Unix milliseconds, which picks the step.
     pub at_ms: u64,
     /// The key as the caller named it, whatever the recipe.
     pub key: &'a str,
-    /// The arm.
+    /// The arm that served, failed or was rated.
     pub arm: &'a str,
     /// How the decision was made.
     pub choice: Choice,
 }
 
 impl<'a> Place<'a> {
-    /// That of `event`'s decision and this arm; `None` for ts1, which has no time.
+    /// Where `event`'s decision counts for this arm; `None` for ts1, which has no time.
     pub fn of(event: &'a Event, arm: &'a str, choice: Choice) -> Option<Self> {
         Some(Self {
             at_ms: event.decision_at_ms?,
@@ -44,7 +44,7 @@ pub struct Unsaved {
 }
 
 impl Unsaved {
-    /// Counts a completion or a failed attempt, and passes over any other event.
+    /// Counts a completion or a failed attempt, and ignores any other event.
     pub fn observe(&mut self, event: &Event) {
         match &event.signal {
             Signal::Completion { arm, measures, choice, .. } => {
@@ -59,7 +59,7 @@ impl Unsaved {
         }
     }
 
-    /// Takes back one rating, and counts another in its stead.
+    /// Replaces the rating `from` with `to`, where `None` is no rating.
     pub fn revise_rating(&mut self, place: Place, from: Option<f64>, to: Option<f64>) {
         self.sums(place).revise_rating(from, to);
     }

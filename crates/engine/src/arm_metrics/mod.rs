@@ -39,7 +39,7 @@ struct KeyTally {
     arms: Vec<ArmTally>,
     /// The period to which its arms' recent requests have been aged.
     period: u64,
-    /// The number of the key's arms and the id of the newest. One or the other changes when an arm is deleted.
+    /// The number of the key's arms and the id of the newest: a cheap way to notice that an arm was deleted.
     roster: (usize, u64),
     guarded_share: f64,
 }
@@ -65,7 +65,7 @@ impl ArmMetrics {
         for first in &changes.first_ratings {
             self.keys.entry_ref(&first.key).or_default().arm(&first.arm).count_rating(first.rating);
         }
-        // A family's fall has no key of its own.
+        // A change detected in a family may match no key here, and is then skipped.
         for change in changes.detected.iter().filter(|change| change.is_fall()) {
             let arms = self.keys.get_mut(change.key.as_str()).into_iter().flat_map(|key| &mut key.arms);
             arms.filter(|arm| arm.name == change.arm).for_each(|arm| arm.last_fall = Some(Instant::now()));

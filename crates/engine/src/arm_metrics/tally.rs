@@ -9,21 +9,22 @@ pub const LATENCY_BOUNDS_S: [f64; 10] = [0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 15.
 /// What has been accepted for one arm since this process started. No count ever falls.
 #[derive(Clone, Debug, Default)]
 pub struct ArmTally {
-    /// The arm.
+    /// The arm's name within its key.
     pub name: Name,
-    /// Its completions, failed attempts and ts1 rewards.
+    /// How many completions, failed attempts and ts1 rewards it has had.
     pub requests: u64,
-    /// Its failed attempts.
+    /// How many of those were failed attempts.
     pub failures: u64,
-    /// The sum of its costs.
+    /// The sum of the costs that its completions reported, in dollars.
     pub cost_usd: f64,
-    /// The latencies in each bucket of [`LATENCY_BOUNDS_S`] alone, and then those beyond the last.
+    /// How many latencies fell in each bucket of [`LATENCY_BOUNDS_S`], and last beyond them. The counts are
+    /// not cumulative.
     pub latencies: [u64; LATENCY_BOUNDS_S.len() + 1],
-    /// Their sum.
+    /// The sum of those latencies, in seconds.
     pub latency_sum_s: f64,
-    /// The ratings of answers that had none.
+    /// How many first ratings it has had. Revisions are not counted.
     pub ratings: u64,
-    /// Their sum.
+    /// The sum of those ratings, each from 0 to 1.
     pub rating_sum: f64,
     /// When a fall of its rewards or ratings was last detected.
     pub last_fall: Option<Instant>,

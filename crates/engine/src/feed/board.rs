@@ -1,4 +1,4 @@
-//! What the feed has rendered, and what of it is news to a given cursor.
+//! The feed's shared state: the rendered keys, the followers, and what has changed since each one's cursor.
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ pub(super) struct Board {
     pub followers: Followers,
     pub common: CommonKeys,
     pub controls: Arc<RenderedControls>,
-    /// The board's version when they changed.
+    /// The board's version when the controls last changed.
     pub controls_version: u64,
     /// The snapshot's version when the last round began; `None` before the first.
     pub seen: Option<u64>,
@@ -34,7 +34,8 @@ impl Board {
         self.seen >= Some(snapshot_version)
     }
 
-    /// Notes that the follower has all up to `cursor`. Returns whether the feed can go on from there.
+    /// Notes that the follower has received everything up to `cursor`. Returns false if the cursor is not
+    /// valid for it.
     pub fn acknowledge(&mut self, cursor: Cursor, now: Instant) -> bool {
         let follower = self.followers.by_id.get_mut(&cursor.follower);
         let is_given =
@@ -42,7 +43,8 @@ impl Board {
         let Some(follower) = follower.filter(is_given) else { return false };
         (follower.acknowledged, follower.heard_at) = (cursor.version, now);
         follower.untold.retain(|_, changed| *changed > cursor.version);
-        // Room for all its keys is needed only after it has followed them anew.
+        // The map is large only just after the follower has followed all its keys again, so give the memory
+        // back.
         follower.untold.shrink_to(1024);
         true
     }
@@ -66,7 +68,8 @@ impl Board {
         })
     }
 
-    /// `None` if the follower has been forgotten, or is so far behind that it now is.
+    /// The update that follows `cursor`; `None` if the follower is unknown, or so far behind that it is
+    /// dropped.
     pub fn update_since(&mut self, cursor: Cursor) -> Option<Update> {
         if !self.common.remembers(cursor.version) {
             self.followers.remove(cursor.follower);
@@ -117,7 +120,7 @@ impl Board {
         concerned.for_each(|follower| follower.wake.notify_waiters());
     }
 
-    /// The keys to tell of, once each. A followed key goes by its own slot, also if it is common.
+    /// The keys to send or remove, once each. A key that is both followed and common is handled as followed.
     fn news<'a>(&'a self, follower: &'a Follower, version: u64) -> impl Iterator<Item = &'a Arc<str>> {
         let is_told_apart = |name: &str| follower.keys.contains(name) || follower.untold.contains_key(name);
         follower

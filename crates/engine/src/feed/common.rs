@@ -1,4 +1,4 @@
-//! The keys that every follower gets without asking, so that a small learner is held whole.
+//! The *common* keys, which every follower gets without asking. If a learner is small, that is all its keys.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ const CHANGES_KEPT: usize = 2 * MAX_COMMON_ARMS;
 #[derive(Default)]
 pub(super) struct CommonKeys {
     pub slots: Slots,
-    /// The snapshot's layout for which they were chosen.
+    /// The snapshot's `layout_version` when they were chosen.
     layout_version: Option<u64>,
     /// The board's version at each key's last change or removal, oldest first.
     changes: LinkedHashMap<Arc<str>, u64>,

@@ -14,12 +14,13 @@ use super::slots::{Rendered, Slot, Slots};
 const MAX_FOLLOWERS: usize = 4096;
 /// A follower that makes no call for this long is forgotten, and its next call is answered in full.
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
-/// What all the lists of followed keys may take. The runbook's bound on memory rests on it.
+/// The most memory that all the lists of followed keys may take. The runbook's bound on memory depends on it.
 const MAX_BYTES: usize = 256 << 20;
-/// For each follower of a key, and for the key itself beside its name.
+/// The estimated memory for each follower of a key, and for the key's slot apart from its name.
 const FOLLOW_BYTES: usize = 64;
 const SLOT_BYTES: usize = 192;
-/// A follower is forgotten once it has left this many more keys than it has been told to remove.
+/// A follower is dropped once its unacknowledged keys outnumber its followed keys by this many. That bounds
+/// the memory of one that keeps unfollowing keys and never reads the feed.
 const MAX_UNTOLD_REMOVALS: usize = 20_000;
 
 #[derive(Default)]
@@ -42,7 +43,7 @@ pub(super) struct Follower {
 }
 
 impl Followers {
-    /// If there are too many, the one that has been silent longest makes room.
+    /// Adds a follower and returns its id. At the limit, the one that has been silent longest is dropped.
     pub fn add(&mut self, now: Instant) -> u64 {
         if self.by_id.len() >= MAX_FOLLOWERS
             && let Some((&silent, _)) = self.by_id.iter().min_by_key(|(_, follower)| follower.heard_at)

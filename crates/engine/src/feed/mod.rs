@@ -1,7 +1,7 @@
 //! The change feed: each follower is sent the keys that have changed since its cursor.
 //!
-//! The writer knows nothing of it. A task of its own makes *rounds*, each of which finds the keys that have changed,
-//! renders them once for all followers, and wakes the calls that wait for them.
+//! The writer does no work for it. A separate task makes *rounds*, each of which finds the keys that have
+//! changed, renders them once for all followers, and wakes the calls that wait for them.
 
 mod board;
 mod common;
@@ -33,7 +33,7 @@ pub(crate) struct Feed {
     /// Tells this process's cursors from those of any other.
     token: u64,
     board: Mutex<Board>,
-    /// Tells the rounds of a new follower, or of a key that was not followed before.
+    /// Wakes the task that makes rounds when there is a new follower, or a newly followed key.
     was_asked: Notify,
 }
 
@@ -88,7 +88,7 @@ impl Feed {
     async fn wait(&self, follower: u64, deadline: Instant, is_ready: impl Fn(&Board) -> bool) {
         let Some(wake) = self.board.lock().wake_of(follower) else { return };
         loop {
-            // Made before the look, so that no news falls between the two.
+            // Registered before the check, so that a wake-up between the two is not lost.
             let woken = wake.notified();
             let must_wait = {
                 let board = self.board.lock();

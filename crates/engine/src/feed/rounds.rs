@@ -1,4 +1,4 @@
-//! Keeps the board up with the snapshot, at a pace and a cost that do not depend on the rate of events.
+//! Updates the board from the snapshot, at a pace and a cost that do not depend on the rate of events.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +10,8 @@ use super::slots::{Rendered, due};
 use crate::published::Publisher;
 use crate::shared::Shared;
 
-/// The least time from one round to the next. A change waits no longer, which leaves 100 ms for its way to a gateway.
+/// The least time from one round to the next, and so the longest that a change waits. That leaves 100 ms to
+/// reach a gateway within a quarter of a second.
 const ROUND_INTERVAL: Duration = Duration::from_millis(150);
 /// What a round may spend on followed keys that have only gained evidence, in arms sent to one follower.
 const FOLLOWED_BUDGET: usize = 120_000;
@@ -32,7 +33,7 @@ pub(crate) async fn make_rounds(shared: Arc<Shared>) {
                 next_sweep = now + SWEEP_INTERVAL;
             }
             if board.followers.by_id.is_empty() {
-                // They would grow stale, and the next follower would get them so.
+                // With no follower there are no rounds, so drop the common keys before they go stale.
                 (board.common, board.seen) = Default::default();
             }
             let is_behind = board.has_backlog || !board.has_seen(version);

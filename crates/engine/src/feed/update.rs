@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::cursor::Cursor;
 use crate::published::{Member, RenderedControls, append, append_object, object_bytes};
 
-/// What one call is to be told. It shares its renderings with the board.
+/// The answer to one call of the feed. It shares its rendered keys with the board.
 pub(crate) struct Update {
     pub(super) cursor: Cursor,
     pub(super) is_full: bool,

@@ -32,7 +32,7 @@ pub(crate) struct Renderings([Mutex<Option<(u64, Member)>>; 4]);
 pub(crate) struct Entry {
     pub name: Name,
     pub version: KeyVersion,
-    /// With the families that it is in.
+    /// The key, if there is one, with the families that it is in.
     pub(super) key: Option<(Arc<KeyState>, Vec<Arc<FamilyState>>)>,
     /// The family and then the larger ones; empty if there is none.
     pub(super) family: Vec<Arc<FamilyState>>,
@@ -42,7 +42,8 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    /// The entry in `form`, rendered now unless this version has been. `None` if it has no place there.
+    /// The entry's JSON in `form`, rendered now unless this version is cached. `None` if it does not appear
+    /// in that form.
     pub fn member(&self, form: Form) -> Option<Member> {
         let form = if form == Form::Feed && self.family.is_empty() { Form::Parameters } else { form };
         let (mut kept, wanted) = (self.renderings.0[form as usize].lock(), self.version.latest);
@@ -102,7 +103,7 @@ pub(crate) fn append_object(json: &mut Vec<u8>, members: &[Member]) {
     json.push(b'}');
 }
 
-/// At least the length of that object.
+/// An upper bound on the length of that object.
 pub(crate) fn object_bytes(members: &[Member]) -> usize {
     2 + members.iter().map(|member| member.len() + 1).sum::<usize>()
 }

@@ -29,8 +29,9 @@ pub(crate) struct Publisher {
     /// The last rendering of every key, for each view, with its version. Held while rendering, so that many
     /// pollers share one rendering and one buffer.
     whole: [Mutex<Option<(u64, Bytes)>>; 2],
-    /// For each view, the turn to render a small body on another thread, and a large one. Taking turns bounds the
-    /// threads, and the bodies that no caller has counted yet.
+    /// For each view, a lock for rendering small bodies on another thread, and one for large bodies.
+    /// Rendering one at a time bounds the threads, and the memory of bodies that no caller has accounted for
+    /// yet.
     turns: [[Arc<Mutex<()>>; 2]; 2],
     /// The same for looking through every key.
     search_turn: Arc<Mutex<()>>,
@@ -163,7 +164,8 @@ impl Publisher {
     }
 }
 
-/// The turn goes along to the other thread, so that it lasts until the result is handed over even if the caller has gone.
+/// Runs `work` on another thread. The lock moves there too, so that it stays held even if the caller is
+/// cancelled.
 async fn in_turn<T: Send + 'static>(
     turn: OwnedMutexGuard<()>,
     work: impl FnOnce() -> T + Send + 'static,

@@ -23,7 +23,8 @@ pub(crate) struct Snapshot {
     weights: Weights,
     keys: HashMap<Name, Versioned<KeyState>>,
     families: HashMap<Name, Versioned<FamilyState>>,
-    /// The names of both in order, apart from them so that a commit costs one hash for each key.
+    /// The sorted names of keys and families. The maps stay unordered, so that a commit costs one hash lookup
+    /// for each key.
     names: BTreeSet<Name>,
 }
 
@@ -31,8 +32,8 @@ pub(crate) struct Snapshot {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct KeyVersion {
     pub latest: u64,
-    /// By more than added evidence: an arm came, went, was reset or was found to have changed, or a control
-    /// rescored it.
+    /// Its last change other than added evidence: an arm was added, deleted, reset or found to have changed,
+    /// or a control changed its score.
     pub notable: u64,
 }
 
@@ -119,8 +120,9 @@ impl Snapshot {
         families.for_each(|(name, state)| self.adopt_family(name, state));
     }
 
-    /// When the key or the family of this name last changed; `None` if there is neither. It must cover all that an
-    /// [`Entry`] holds. A family's change so reaches its keys without the writer visiting them.
+    /// When the key or the family of this name last changed; `None` if there is neither. It must cover all
+    /// that an [`Entry`] holds, including the families above. That is how a family's change reaches its keys
+    /// without the writer visiting them.
     pub fn version_of(&self, name: &str) -> Option<KeyVersion> {
         let families = self.families_of_key(name).chain(self.families_from(name));
         let own = self.keys.get(name).map(|key| key.version);
@@ -192,7 +194,7 @@ impl Snapshot {
                 if arms.len() != before.len() {
                     self.layout_version = now;
                 }
-                // Most commits share the labels, so the addresses settle it.
+                // Most commits leave the labels shared, so comparing addresses avoids comparing them in full.
                 if !std::ptr::eq(arms, before) && arms != before {
                     key.version.notable = now;
                 }

@@ -18,16 +18,17 @@ use crate::seal;
 
 /// The id of the journal row that last changed a state.
 type Version = i64;
-/// Of a state that no patch can build on: there is none, or it is in format 1. A patch on this has every arm.
+/// The version of a state that no patch can build on: it does not exist, or is in format 1. A patch on this
+/// version holds every arm.
 const NO_VERSION: Version = 0;
-/// Of a state that came by a copy or an upgrade. Row ids start above it.
+/// The version of a state that came from a copy or an upgrade. Journal row ids start above it.
 const FIRST_VERSION: Version = 1;
 
 /// Folding starts once the journal is this many times the size of `key_states`. The longer it may grow, the less
 /// often each state is rewritten, and the more a start after a kill has to read.
 const SIZE_RATIO: u64 = 4;
 const MOST_BYTES: u64 = 256 << 20;
-/// The least that is worth a fold's transaction.
+/// A fold waits until this many bytes are due, so that it is worth a transaction.
 pub(crate) const FOLD_BYTES: u64 = 1 << 20;
 
 /// A row of `key_journal`.
@@ -37,7 +38,8 @@ pub(crate) struct JournalRow {
     pub patches: Vec<u8>,
 }
 
-/// What shows a row of either table that is lost, extra or out of date, which its own checksum cannot.
+/// Totals over `key_states` and `key_journal`. They reveal a row that is lost, extra or out of date, which
+/// the row's own checksum cannot.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Checksums {
     /// The rows of `key_states`, and the sum of their checksums.
@@ -49,7 +51,8 @@ pub(crate) struct Checksums {
 #[derive(Debug, Default)]
 pub(crate) struct Journal {
     states: HashMap<Name, Place>,
-    /// The states that are ahead of `key_states`, each with the first row that it needs, in that order.
+    /// The states with changes that are not yet in `key_states`, each with the oldest journal row that it
+    /// needs, ordered by that row.
     waiting: VecDeque<(i64, Name)>,
     rows: VecDeque<(i64, Digest)>,
     /// No row id or version is above this.
@@ -57,8 +60,8 @@ pub(crate) struct Journal {
     sums: Checksums,
     key_bytes: u64,
     journal_bytes: u64,
-    /// Each byte that is appended to a full journal buys a byte of folding. That spreads the work evenly, and the
-    /// journal overshoots by no more than the size of `key_states`.
+    /// How many bytes of folding are due. Each byte appended to a full journal adds one. That spreads the
+    /// work evenly, and the journal exceeds its limit by no more than the size of `key_states`.
     owed_bytes: u64,
 }
 
@@ -104,7 +107,8 @@ impl Journal {
         self.waiting.front().is_some_and(|&(needed, _)| needed == NO_VERSION)
     }
 
-    /// Forgets the debt before it is paid, so that a fold which fails is not tried again at every commit.
+    /// Returns the bytes of folding that are due, and resets them first, so that a fold that fails is not
+    /// retried at every commit.
     pub fn take_owed_bytes(&mut self) -> u64 {
         std::mem::take(&mut self.owed_bytes)
     }

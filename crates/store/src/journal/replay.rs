@@ -19,7 +19,7 @@ use crate::pages::Pages;
 
 enum Stored {
     Parts(Parts),
-    /// In format 1, or damaged.
+    /// A row of `key_states` that is not a valid patch: it is in format 1, or damaged.
     Unparted(Vec<u8>),
 }
 
@@ -80,7 +80,7 @@ pub(crate) async fn replay(
         }
         _ => {}
     }
-    // Or a learner that is killed again and again would never fold.
+    // Start with folding already due. Otherwise a learner that is killed again and again would never fold.
     journal.owed_bytes = journal.excess_bytes().min(FOLD_BYTES);
     Ok((journal, is_state_lost))
 }
@@ -128,13 +128,14 @@ impl Replay {
         let name = Name::from(patch.name);
         let version = self.journal.states.get(&name).map_or(NO_VERSION, |place| place.version);
         if row_id <= version {
-            // It has been folded.
+            // `key_states` already includes this patch.
         } else if [version, NO_VERSION].contains(&patch.version) {
             self.behind.remove(&name);
             self.journal.note_change(&name, row_id);
             self.apply(name, patch);
         } else {
-            // No fault if the state was deleted later, and its row has gone already.
+            // Not a fault yet: a later patch may delete the state, in which case folding has already removed
+            // its row.
             self.behind.insert(name);
         }
     }

@@ -46,7 +46,7 @@ pub(super) struct Server {
     port: u16,
 }
 
-/// Which server will do. Each asks for more than the one before.
+/// What a server must be for the learner to use it. Each variant demands more than the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Wanted {
     Any,

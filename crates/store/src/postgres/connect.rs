@@ -47,8 +47,8 @@ async fn connect_to(login: &Login, server: &Server, wanted: Wanted) -> Result<Co
     Ok(connection)
 }
 
-/// A pooler that takes its server processes in turn shows another at the second asking. One that takes the last
-/// used gives ours to a second client.
+/// Detects a transaction pooler. One that rotates its server processes shows a different process id on a
+/// second query. One that reuses the latest process gives ours to a second connection.
 async fn is_shared(connection: &mut Connection, login: &Login, server: &Server) -> Result<bool> {
     let backend = connection.value(BACKEND).await?;
     if connection.value(BACKEND).await? != backend {
@@ -60,6 +60,7 @@ async fn is_shared(connection: &mut Connection, login: &Login, server: &Server) 
         second.close().await;
         backend
     });
-    // A limit on connections is no reason to refuse. The writer goes on checking its process as it runs.
+    // If the second connection fails, say at a limit on connections, accept the server. The writer keeps
+    // checking its process id as it runs.
     Ok(second.await.ok().flatten().as_ref() == Some(&backend) || connection.value(BACKEND).await? != backend)
 }

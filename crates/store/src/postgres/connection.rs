@@ -100,7 +100,7 @@ async fn run<T>(
                 ended => break ended.and_then(|ended| ended.err()),
             }
         };
-        // The server's last words, if it had any, went to the statement.
+        // If the server sent an error before closing, the statement has received it.
         let last_words = match statement.as_mut().poll(context) {
             Poll::Ready(Err(error)) => Some(error),
             _ => ended,
@@ -112,11 +112,12 @@ async fn run<T>(
     timeout(SILENCE, answered).await.unwrap_or_else(|_| Err(disconnected("a statement timed out")))
 }
 
-/// PostgreSQL follows this warning with success, though only the primary has the commit. It is known by the
-/// function that raises it, since it has no code of its own and its words are translated.
+/// Whether this is the warning that the wait for a synchronous replica was cancelled. PostgreSQL then reports
+/// success, though only the primary has the commit. The warning is recognised by the function that raises it,
+/// since it has no code of its own and its text is translated.
 ///
-/// Hanging up makes it a commit of unknown fate. The next takeover writes before it answers anything, and the
-/// replica cannot confirm that write without having this one.
+/// The caller disconnects, and so treats the commit's result as unknown. The next takeover writes before it
+/// answers anything, and the replica cannot confirm that write without having this one.
 fn gave_up_on_replica(notice: &DbError) -> bool {
     notice.routine() == Some("SyncRepWaitForLSN") && notice.parsed_severity() == Some(Severity::Warning)
 }

@@ -1,4 +1,5 @@
-//! Who writes. This only decides who gets to try: each commit is fenced by the `writer` row, whatever any clock says.
+//! Elects the writer by an advisory lock. This only decides who may try: each commit is also checked against
+//! the `writer` row, so safety depends on no clock.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +7,7 @@ use super::session::Session;
 use crate::StoreError;
 use crate::error::Result;
 
-/// A writer speaks several times a second. One that has not for this long is frozen or cut off.
+/// A writer runs a statement several times a second. One that has been idle this long is frozen or cut off.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// A healthy replica confirms a commit sooner than this.
 const REPLICA_PATIENCE: Duration = Duration::from_millis(500);
@@ -37,9 +38,9 @@ pub struct Election {
 /// The session that holds the writer's lock.
 struct Holder {
     pid: String,
-    /// `None` if it is hidden from this learner.
+    /// When the session last changed state; `None` if this learner may not see that.
     last_change: Option<String>,
-    /// Whether it is one that this learner has hung up on.
+    /// Whether it is an earlier session of this learner, which the server has not yet closed.
     is_own: bool,
     awaits_replica: bool,
 }
@@ -55,7 +56,7 @@ impl Election {
         let values = [&WRITER_LOCK as _, &LEARNER_LOCK as _, &self.learner_id as _];
         let watched = self.watched.take();
         let mut holder = None;
-        // A second try, in case the holder lets go between the two questions.
+        // Try twice, in case the holder releases the lock between the two queries.
         for _ in 0..2 {
             let (schema, won): (u32, bool) = session.one(TRY_LOCK, &values).await?;
             if won {
@@ -130,7 +131,7 @@ impl Election {
 }
 
 impl Holder {
-    /// Ends it, unless it has stirred since it was seen.
+    /// Terminates the session, unless it has been active since it was seen.
     async fn end(&self, session: &mut Session) -> Result<()> {
         let (pid, last_change) = (&self.pid, self.last_change.as_deref().unwrap_or("NULL"));
         let sql = format!(

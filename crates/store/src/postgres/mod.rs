@@ -44,8 +44,8 @@ const MIGRATIONS: [&str; FORMAT as usize] =
 const TABLES: [&str; 6] =
     ["schema_meta", "writer", "key_states", "reward_events", "key_journal", "usage_pages"];
 
-/// A writer serves reads for this long after it last heard from the database, and its successor lets as long
-/// pass before a first commit. So a replaced writer never publishes what is out of date.
+/// A writer serves reads for this long after it last heard from the database, and its successor waits as long
+/// before its first commit. So a replaced writer never publishes what is out of date.
 const LEASE: Duration = Duration::from_secs(2);
 
 /// The token of a store that no learner is serving.
@@ -56,7 +56,7 @@ pub(crate) struct Postgres {
     election: Election,
     /// When this session got the lock.
     elected: Option<Instant>,
-    /// With its seal.
+    /// The `writer` row of this learner's last commit, and its seal.
     last_written: Option<(WriterRow, String)>,
     is_checking: bool,
     bytes: Arc<AtomicU64>,
@@ -231,7 +231,7 @@ impl Backend for Postgres {
         Ok(())
     }
 
-    /// Doubles as the writer's sign of life.
+    /// Refreshes the size. The query also renews the lease, and shows standbys that the writer is alive.
     async fn housekeep(&mut self) -> Result<()> {
         let sql = "SELECT sum(pg_total_relation_size(to_regclass(name)))::bigint, pg_backend_pid()::text
             FROM unnest($1::text[]) AS name";
@@ -255,7 +255,8 @@ impl Backend for Postgres {
     }
 
     async fn close(mut self: Box<Self>) -> Result<()> {
-        // Spares the successor its wait, and frees the lock before the process ends. Nothing is lost if it fails.
+        // Hand the store over: clearing the token spares the next writer its wait for the lease. Nothing is
+        // lost if this fails.
         if let Some((after, seal)) = self.last_written.take() {
             let writer_row = WriterRow { token: NO_WRITER, commits: after.commits + 1, ..after };
             let _ =

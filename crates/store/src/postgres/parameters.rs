@@ -31,8 +31,8 @@ const TAKEN: [(&str, Option<&str>); 30] = [
     ("sslsni", Some("PGSSLSNI")),
     ("sslnegotiation", Some("PGSSLNEGOTIATION")),
     ("ssl_min_protocol_version", Some("PGSSLMINPROTOCOLVERSION")),
-    // These have no effect. The learner has a name, speaks UTF8, never compresses, notices a silent server by
-    // itself, and wants the one primary.
+    // These are accepted and ignored. The learner sets its own name, uses UTF8, never compresses, has its own
+    // timeouts, and wants the one primary.
     ("fallback_application_name", None),
     ("client_encoding", None),
     ("sslcompression", None),
@@ -44,7 +44,8 @@ const TAKEN: [(&str, Option<&str>); 30] = [
     ("load_balance_hosts", None),
 ];
 
-/// Passing over one of these would connect less safely than was asked, or to the wrong place.
+/// Parameters that are refused, each with its variable and advice. Ignoring one would connect less safely
+/// than was asked, or to the wrong place.
 const REFUSED: [(&str, Option<&str>, &str); 10] = [
     ("service", Some("PGSERVICE"), "put the service's parameters in the URL"),
     ("requiressl", Some("PGREQUIRESSL"), "use sslmode"),
@@ -110,7 +111,8 @@ impl Parameters {
         items.map(|item| (!item.is_empty()).then(|| parse(item)).transpose()).collect()
     }
 
-    /// What its word means, if it is set.
+    /// The meaning that `words` gives to the parameter's value; `None` if it is unset, and an error if it is
+    /// not listed.
     pub fn choice<Meaning: Copy>(&self, name: &str, words: &[(&str, Meaning)]) -> Result<Option<Meaning>> {
         let Some(value) = self.0.get(name) else { return Ok(None) };
         let found = words.iter().find(|(word, _)| *word == value.text).map(|&(_, meaning)| Some(meaning));

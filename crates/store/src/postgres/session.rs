@@ -70,8 +70,8 @@ impl Session {
         self.connection.is_some()
     }
 
-    /// No statement connects by itself: a new session does not hold the old one's lock. What would stop a start,
-    /// such as a certificate in mid-rotation, is here worth trying again.
+    /// Reconnects explicitly, since a new session does not hold the old one's lock. Every failure is reported
+    /// as transient, even one that would stop a start, such as a certificate in mid-rotation.
     pub async fn reconnect(&mut self) -> Result<()> {
         sleep_until((self.last_attempt + RECONNECT_INTERVAL).into()).await;
         self.last_attempt = Instant::now();
@@ -81,7 +81,8 @@ impl Session {
         })
     }
 
-    /// Ends a read-only session. One that began under `ALTER DATABASE` or `ALTER ROLE` would stay so for good.
+    /// Fails and ends the session if it is read-only. A session that began under a read-only `ALTER DATABASE`
+    /// or `ALTER ROLE` would stay so after the setting is lifted.
     pub async fn require_writable(&mut self) -> Result<()> {
         if self.one::<(bool,)>("SELECT current_setting('transaction_read_only')::bool", &[]).await?.0 {
             self.take()?.discard().await;
@@ -142,7 +143,7 @@ impl Session {
         self.connection.take().ok_or_else(|| disconnected("not connected"))
     }
 
-    /// Keeps the connection only if the statement's fate is known.
+    /// Keeps the connection for reuse, unless the statement lost it.
     fn settle<T>(&mut self, connection: Connection, sent: Instant, result: Result<T>) -> Result<T> {
         if !matches!(result, Err(StoreError::Disconnected(_))) {
             (self.connection, self.heard_from) = (Some(connection), sent);

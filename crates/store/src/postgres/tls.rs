@@ -1,4 +1,4 @@
-//! libpq's rules for TLS. Where these differ from them, they refuse more.
+//! libpq's rules for TLS. Wherever this differs from libpq, it is stricter.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -51,7 +51,8 @@ pub struct Tls {
     sends_name: bool,
 }
 
-/// A file that a parameter names, and which must then be there; or else the one in `~/.postgresql`, if it is.
+/// A PEM file. If its parameter names one, that must exist. Otherwise the default in `~/.postgresql` is used
+/// if it exists.
 struct File {
     parameter: &'static str,
     named: Option<PathBuf>,
@@ -120,7 +121,8 @@ impl Tls {
         Ok(MakeRustlsConnect::new(config))
     }
 
-    /// A file of roots is the only trust there is, and is checked against in every mode.
+    /// The verifier of the server's chain, if there is one. A file of roots replaces the system's, and is
+    /// enforced in every mode.
     fn authorities(&self, provider: &Arc<CryptoProvider>) -> Result<Option<Arc<WebPkiServerVerifier>>> {
         let mut roots = RootCertStore::empty();
         match (self.roots.as_ref().filter(|file| file.path().is_some()), self.mode) {
@@ -132,7 +134,8 @@ impl Tls {
             (None, Mode::VerifyFull) => {
                 roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
             }
-            // Anyone can get a certificate from a public authority, for some name.
+            // The system's roots would prove nothing without a check of the name: anyone can get a public
+            // certificate.
             (None, Mode::VerifyCa) => {
                 return Err(StoreError::BadLocation("sslmode=verify-ca needs sslrootcert=FILE".into()));
             }
@@ -168,7 +171,7 @@ impl File {
         self.named.as_deref().or(self.default.as_deref().filter(|path| path.exists()))
     }
 
-    /// At least one item.
+    /// Reads the file's PEM items of this kind, and fails if there are none.
     fn read<Item: PemObject>(&self) -> Result<Vec<Item>> {
         let path = self.path().ok_or_else(|| self.unusable("sslcert and sslkey go together"))?;
         let items = Item::pem_file_iter(path).and_then(Iterator::collect::<std::result::Result<Vec<_>, _>>);

@@ -13,12 +13,13 @@ use crate::error::Result;
 /// Up to 3.51.2, a checkpoint racing a commit could corrupt the database.
 const OLDEST_SAFE_SQLITE: [u32; 3] = [3, 51, 3];
 
-/// For work that nobody's event is waiting on.
+/// A long wait for the lock, for work that no event is waiting on.
 pub const PATIENT: &str = "PRAGMA busy_timeout = 5000";
-/// The engine does the waiting, so that it can keep each event's own deadline.
+/// A short wait for the lock. The engine retries by itself, so that it can keep each event's own deadline.
 pub const IMPATIENT: &str = "PRAGMA busy_timeout = 10";
 
-/// SQLite checkpoints within a commit, which the writer would wait for, so it is left only what upkeep has missed.
+/// An automatic checkpoint runs inside a commit and delays the writer. The threshold is high, so that it runs
+/// only if `start_upkeep` has fallen behind.
 pub const AUTO_CHECKPOINT: &str = "PRAGMA wal_autocheckpoint = 3000";
 
 /// A large log is cut back to this once it has been checkpointed.

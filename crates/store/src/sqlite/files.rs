@@ -19,12 +19,13 @@ pub fn sibling(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-/// By `stat`: opening and closing the database would drop SQLite's locks on it.
+/// The file's size, or 0 if it is missing. It uses `stat`, since opening and closing the database would drop
+/// SQLite's locks on it.
 pub fn size(path: &Path) -> u64 {
     fs::metadata(path).map_or(0, |file| file.len())
 }
 
-/// What the name points to now.
+/// The device and inode that the path points to now.
 pub fn identity(path: &Path) -> Option<(u64, u64)> {
     fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
 }
@@ -40,7 +41,7 @@ pub fn sync(path: &Path) -> Result<()> {
     File::open(path).and_then(|file| file.sync_all()).map_err(StoreError::file("sync", path))
 }
 
-/// SQLite would take the store for a new one, and delete the log.
+/// Refuses a log without its database. SQLite would take the store for a new one, and delete the log.
 pub fn check_log_has_database(path: &Path) -> Result<()> {
     if size(path) == 0 && size(&sibling(path, "-wal")) > 0 {
         return Err(StoreError::Damaged("the file is missing or empty, but its -wal is there".into()));
@@ -108,7 +109,8 @@ impl Lock {
     }
 
     fn hold(&mut self, database: File) -> Result<()> {
-        // This also catches a hard link or a second mount. Elsewhere, it would block SQLite's own locks.
+        // Locking the database too catches a hard link or a second mount. Outside Linux it would block
+        // SQLite's own locks.
         if cfg!(target_os = "linux") {
             try_lock(&database, &self.path)?;
         }

@@ -146,7 +146,8 @@ impl Sqlite {
             self.start_writing().await?;
         }
         self.check_not_swapped(false)?;
-        // A pass fills the log by itself. Checkpointing before the next one keeps that wait apart from its own.
+        // A compaction pass fills the log by itself. Turn automatic checkpoints off for it, so that the
+        // checkpoint runs before the next pass and does not lengthen this one's commit.
         if mem::replace(&mut self.last_was_pass, is_pass) != is_pass {
             self.execute(if is_pass { "PRAGMA wal_autocheckpoint = 0" } else { connect::AUTO_CHECKPOINT })
                 .await?;
@@ -154,9 +155,9 @@ impl Sqlite {
         Ok(())
     }
 
-    /// SQLite would go on writing to a file that no longer has the name, and a restart would lose it all.
-    /// The log is looked at only now and then: on Linux, a `stat` can make its next sync slower. If it has gone,
-    /// closing still folds it into the database.
+    /// Fails if the file was moved or replaced: SQLite would go on writing to the old one, and a restart
+    /// would lose it all. The log is checked only if `log_too`, since on Linux a `stat` can make its next
+    /// sync slower. If the log has gone, closing still checkpoints it into the database.
     fn check_not_swapped(&self, log_too: bool) -> Result<()> {
         let Some([database, log]) = self.writing else { return Ok(()) };
         if files::identity(&self.path) != database || (log_too && files::identity(&self.wal) != log) {
@@ -279,8 +280,8 @@ impl Backend for Sqlite {
         write::write(&mut self.connection, write, has_begun).await.map_err(classify)
     }
 
-    /// Polling once hands the statement to sqlx's thread, where later ones wait behind it. As with SQLite's own
-    /// checkpoints, a failure loses nothing and leaves the work to the next.
+    /// Starts a checkpoint without waiting for it. Polling once hands the statement to sqlx's thread, where
+    /// later ones queue behind it. A failure loses nothing, and leaves the work to the next checkpoint.
     fn start_upkeep(&mut self) {
         if self.bytes_since_checkpoint >= CHECKPOINT_BYTES {
             self.bytes_since_checkpoint = 0;

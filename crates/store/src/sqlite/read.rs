@@ -57,7 +57,7 @@ pub async fn usage_rows(
 }
 
 pub async fn scan(connection: &mut SqliteConnection, from: RowId) -> Result<Option<Scan>> {
-    // Longer strings would each get fresh pages from the system.
+    // Row ids per scan. More would make strings so long that the allocator maps fresh pages for each.
     const SPAN: i64 = 3500;
     let sql = "SELECT first, (SELECT max(row_id) FROM reward_events WHERE row_id < first + ?2),
             CAST(group_concat(id, x'0a') AS BLOB), CAST(group_concat(marks) AS BLOB)
@@ -67,7 +67,7 @@ pub async fn scan(connection: &mut SqliteConnection, from: RowId) -> Result<Opti
     Ok(found.map_err(classify)?.map(|columns| Scan::new(columns, SPAN)))
 }
 
-/// By SQLite's own name for the row id, which holds even if the table's definition is damaged.
+/// Reads rows by `rowid`, SQLite's built-in name, which works even if the table's definition is damaged.
 pub async fn rows(connection: &mut SqliteConnection, from: RowId, limit: i64) -> Result<Vec<Row>> {
     let sql = "SELECT +rowid, CAST(id AS BLOB), CAST(decision_at_ms AS INTEGER), CAST(marks AS INTEGER), CAST(record AS BLOB)
         FROM reward_events WHERE rowid >= ? ORDER BY rowid LIMIT ?";
@@ -78,7 +78,8 @@ pub async fn rows(connection: &mut SqliteConnection, from: RowId, limit: i64) ->
 /// The ids, the times, the records' lengths and the records.
 type Fetched = (Vec<u8>, Vec<u8>, String, Vec<u8>);
 
-/// As one row: handing over each row by itself costs more than finding it.
+/// Reads the records joined into one result row, since sqlx takes longer to hand over a row than SQLite takes
+/// to find it.
 pub async fn fetch(connection: &mut SqliteConnection, rows: &[RowId]) -> Result<Vec<Record>> {
     let sql = "SELECT CAST(group_concat(e.id, x'0a') AS BLOB), CAST(group_concat(ifnull(decision_at_ms, '')) AS BLOB),
             group_concat(octet_length(record)), CAST(group_concat(record, '') AS BLOB)

@@ -10,7 +10,8 @@ use super::files::{self, Lock, sibling, unless_missing};
 use crate::StoreError;
 use crate::error::Result;
 
-/// The file that will become the store. While it is there, no learner takes a missing store for a new one.
+/// The file that will become the store. While it exists, no learner creates an empty store in place of a
+/// missing one.
 pub(crate) struct Replacement {
     file: NamedTempFile,
     lock: Lock,
@@ -75,13 +76,13 @@ fn keep_aside(store: &Path, occasion: &str) -> Result<Option<PathBuf>> {
         })
         .find(|names| !names.iter().any(|name| name.exists()))
         .expect("some number is free");
-    // A second name, not a move: at no moment is the store missing.
+    // A hard link, not a rename, so that the store is never missing.
     let linked = unless_missing(fs::hard_link(store, &aside)).map_err(StoreError::file("create", &aside))?;
     unless_missing(fs::rename(&wal, &aside_wal)).map_err(StoreError::file("move", &wal))?;
     Ok(Some(if linked.is_some() { aside } else { aside_wal }))
 }
 
-/// Makes the old file whole by itself, since it and its log cannot be replaced in one step.
+/// Checkpoints the log into the old file, since the file and its log cannot be replaced in one step.
 async fn fold_log(path: &Path) -> Result<()> {
     let folded = async {
         let mut connection = connect::writer(path).await?;

@@ -22,7 +22,8 @@ const SET_WRITER_ROW: &str = "UPDATE OR FAIL writer SET token = ?, commits = ? *
     sequence = ?, ts1_events = ?, ts2_events = ?, last_arm_id = ?, seal = ?;";
 const CHECK_WRITER_ROW: &str = "UPDATE OR FAIL writer SET commits = NULL WHERE token <> ? OR commits <> ?;";
 
-/// Statements come in these few sizes, so that they stay cached. Their spare tuples are NULL, and left out.
+/// Inserts come in only these sizes, so that the prepared statements stay cached. Unused tuples are NULL, and
+/// are filtered out.
 const ROW_SIZES: [usize; 5] = [1, 16, 64, 256, 1024];
 const KEY_SIZES: [usize; 2] = [16, 256];
 const USAGE_SIZES: [usize; 1] = [64];

@@ -17,9 +17,9 @@ use crate::writer_row::WriterRow;
 /// What one pass did.
 #[derive(Clone, Copy, Debug)]
 pub struct Compacted {
-    /// The events deleted.
+    /// How many events it deleted.
     pub events: u64,
-    /// The decisions among them with a rating and no completion.
+    /// How many of the deleted decisions had a rating and no completion.
     pub pending_ratings: u64,
     /// How long its transaction took.
     pub lock: Duration,

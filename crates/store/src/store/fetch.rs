@@ -10,13 +10,13 @@ use crate::row_id::RowId;
 
 /// A fetch takes no further ids once it has this many rows.
 const FETCH_ROWS: usize = 4096;
-/// The ids looked up together, whose rows may all come on top of that.
+/// Ids are looked up this many at a time, so their rows can take a fetch past `FETCH_ROWS`.
 const FETCH_STEP: usize = 16;
 
 impl Store {
-    /// Every sound record with one of the first ids, once each, and perhaps a few others; and how many ids that
-    /// covers. It covers as many as a bounded number of records allows, and at least one. Afterwards
-    /// [`damage`](Self::damage) knows which of those ids have a record that is not among them.
+    /// Fetches the history of a prefix of `ids`: as many as a bounded number of records allows, and at least
+    /// one. Returns their sound records, once each and perhaps with a few others, and the length of the
+    /// prefix. Their unreadable records are noted in [`damage`](Self::damage).
     ///
     /// # Errors
     /// If the database cannot be read.
@@ -30,8 +30,8 @@ impl Store {
         let wanted = self.live_once_each(wanted);
         let (mut records, mut unreadable) = self.read_sound(&wanted).await?;
         if unreadable.iter().any(|&row| !self.damage.has_row(row)) {
-            // A refusal is for good, so the rows get a second reading. The commit before it fails if the whole
-            // disk is out, or if another writer has compacted them.
+            // Refusing an event as damaged is permanent, so read the rows once more. The empty commit first
+            // rules out a failed disk, and another writer having compacted them.
             self.probe().await?;
             let (more, still_unreadable) = self.read_sound(&unreadable).await?;
             records.extend(more);
@@ -56,7 +56,8 @@ impl Store {
         rows
     }
 
-    /// The records of these rows, and the rows that did not give theirs, in order. Halving finds those.
+    /// The sound records of these rows, and the rows that could not be read, in order. It finds those by
+    /// bisection.
     pub(super) async fn read_sound(&mut self, rows: &[RowId]) -> Result<(Vec<Record>, Vec<RowId>)> {
         let (mut records, mut unreadable, mut parts) = (Vec::new(), Vec::new(), vec![rows]);
         while let Some(part) = parts.pop().filter(|part| !part.is_empty()) {
@@ -76,7 +77,8 @@ impl Store {
         Ok((records, unreadable))
     }
 
-    /// A row that was overwritten with another decision's matches its checksum, but not the index.
+    /// Whether the records are those that the index expects. A row that was overwritten with another
+    /// decision's passes its checksum, but fails this.
     fn are_records_of(&self, rows: &[RowId], records: &[Record]) -> bool {
         let ids: HashSet<_> = records.iter().map(|record| &*record.event.id).collect();
         let indexed: HashSet<_> = self.index.candidates(&Vec::from_iter(ids)).into_iter().collect();

@@ -15,7 +15,7 @@ impl Store {
     /// If the fold did not commit, or that is not known. Nothing is lost.
     pub async fn tidy(&mut self, registry: &Registry) -> Result<()> {
         if self.journal.is_fold_due() {
-            // The commit's answers leave first.
+            // Let the commit's answers be sent before the fold begins.
             tokio::task::yield_now().await;
             let budget_bytes = self.journal.take_owed_bytes();
             self.fold(registry, budget_bytes).await?;

@@ -28,21 +28,23 @@ use crate::timeline::Timeline;
 use crate::writer_row::{Inventory, WriterRow};
 use crate::{Damage, Location, SizeProbe, StoreError, load};
 
-/// More than the free space that a full database is likely to have left in its pages. It is random, since
-/// PostgreSQL compresses.
+/// The size of the filler that `probe_for_room` writes: more than a full database is likely to have free in
+/// its pages. The filler is random, since PostgreSQL compresses.
 const BALLAST_BYTES: usize = 128 * 1024;
 
 /// Encoding this many keys takes longer than one more trip to the database.
 const WRITE_AHEAD_FROM_KEYS: usize = 100;
 
-/// The writer's hold on a store. Memory changes only after the database has committed.
+/// An open store, as its one writer uses it. Its state in memory changes only after the database has
+/// committed.
 pub struct Store {
     backend: Box<dyn Backend>,
     token: i64,
-    /// The store as this process last knew it. No unique index stands behind `index`, so every use checks this.
+    /// The `writer` row as this process last saw it. The database has no unique index to catch duplicates, so
+    /// every group checks that the row is unchanged, and so that `index` is current.
     writer_row: WriterRow,
-    /// A write failed, and may yet surface after a crash. A real write must bury it before anything is judged
-    /// by its absence.
+    /// Set after a failed write, which may still turn out to be committed after a crash. Until a later write
+    /// has succeeded and so ruled that out, no answer may rely on its absence.
     in_doubt: bool,
     inventory: Inventory,
     journal: Journal,
@@ -173,7 +175,7 @@ impl Store {
         Ok(())
     }
 
-    /// Commits nothing, durably.
+    /// Makes a durable commit that changes no data, to test that the store can commit.
     ///
     /// # Errors
     /// If the store cannot commit.
@@ -181,7 +183,8 @@ impl Store {
         self.write(Write { writer_row: self.writer_row, ..Write::default() }).await
     }
 
-    /// Commits some ballast and drops it again: a full disk still lets an empty commit through.
+    /// Tests for free space by committing some filler and removing it. An empty commit can succeed on a full
+    /// disk.
     ///
     /// # Errors
     /// If the store has no room, or cannot commit.
@@ -193,7 +196,8 @@ impl Store {
         Ok(())
     }
 
-    /// Housekeeping; call it a few times a second.
+    /// Renews the lease, trims SQLite's log, and checks that no other writer has committed. Call it a few
+    /// times a second.
     ///
     /// # Errors
     /// If the store cannot be reached, or has moved.
@@ -202,13 +206,13 @@ impl Store {
         self.confirm().await
     }
 
-    /// Until when no other learner can have taken over, so that what this one publishes is current; `None` if
-    /// none ever can. Commits do not rely on it.
+    /// The time until which no other learner can have taken over, so that what this one publishes is current;
+    /// `None` if none ever can. Commits do not rely on it.
     pub fn lease_ends(&self) -> Option<Instant> {
         self.backend.lease_ends()
     }
 
-    /// The committed watermark.
+    /// The decision times that have been compacted, and whose events must be refused.
     pub fn watermark(&self) -> &Watermark {
         &self.entries.watermark
     }
@@ -223,12 +227,12 @@ impl Store {
         &self.damage
     }
 
-    /// The ts2 events stored.
+    /// How many ts2 events are stored. It is answered from memory.
     pub fn ts2_events(&self) -> u64 {
         self.timeline.len()
     }
 
-    /// The ts2 events stored with a decision time after `time_ms`.
+    /// How many stored ts2 events have a decision time after `time_ms`. It may scan one bucket in memory.
     pub fn ts2_events_after(&self, time_ms: u64) -> u64 {
         self.timeline.count_after(time_ms)
     }
@@ -238,7 +242,7 @@ impl Store {
         self.backend.size_probe()
     }
 
-    /// Lets go of the store. A SQLite file is then whole without its log.
+    /// Closes the store and releases its lock. A SQLite file is then complete without its log.
     ///
     /// # Errors
     /// If the log could not be folded in; nothing is lost.
@@ -279,7 +283,8 @@ impl Store {
         self.write_with(write, self.inventory, Some(entries), self.journal.plan_nothing()).await
     }
 
-    /// `inventory` is as it will be afterwards, but for the `plan` and any new `entries`, which are accounted for here.
+    /// Commits `write`, and updates memory if that succeeds. The checksums of `plan` and of any new `entries`
+    /// are added to `inventory` here.
     async fn write_with(
         &mut self,
         mut write: Write<'_>,
@@ -311,7 +316,7 @@ impl Store {
         result
     }
 
-    /// Gives each record its row id. They are put in order of time, so that a pass finds neighbours to delete.
+    /// Gives each record its row id, in order of time, so that compaction deletes runs of adjacent rows.
     fn place<'a>(&self, records: &'a [Record]) -> Result<Vec<(RowId, &'a Record)>> {
         let mut by_time: Vec<_> =
             records.iter().map(|record| (record.event.decision_at_ms, record)).collect();

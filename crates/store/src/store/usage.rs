@@ -1,4 +1,4 @@
-//! Adds up what is committed, and saves and tends the sums. See [`crate::usage`].
+//! Adds committed events to the sums of usage, and saves, merges and expires those. See [`crate::usage`].
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -15,7 +15,8 @@ use crate::row_id::RowId;
 use crate::usage::{Chore, Directory, Mark, Plan, read_pages};
 use crate::{StoreError, UsageRetention};
 
-/// The sums are saved this long after the first event beyond the mark, and a chore that failed waits as long.
+/// The sums are saved this long after the first unsaved event. A save or chore that failed is retried after
+/// the same time.
 const SAVE_INTERVAL: Duration = Duration::from_secs(60);
 /// Or after this many events, which a start after a kill reads again.
 const MOST_UNSAVED_EVENTS: u64 = 250_000;
@@ -89,7 +90,8 @@ impl Store {
             || self.usage.unsaved_since.is_some_and(|since| since.elapsed() >= SAVE_INTERVAL);
         let result =
             if is_save_due { self.save_usage().await } else { self.do_chore(retention, now_ms).await };
-        // A disk may have room for events and none for this, and must not be called failing at every tick.
+        // Back off after a failure. A disk may have room for events but not for this, and the store should
+        // not be marked as failing at every tick.
         self.usage.failed_at = matches!(result, Err(StoreError::Database(_))).then(Instant::now);
         result
     }
@@ -110,7 +112,8 @@ impl Store {
         Ok(true)
     }
 
-    /// Adds up the events beyond the mark. Within a bucket, rows lie in the order of their commits, so those are the last.
+    /// Adds up the events that were committed after the last save. Within a bucket, rows are in commit order,
+    /// so it reads each bucket from its end.
     pub(super) async fn replay_usage(&mut self, mark: Mark, sequence: u64) -> Result<()> {
         let mut events_left = sequence.saturating_sub(mark.saved_through);
         for bucket in Vec::from_iter(self.timeline.buckets.keys().rev().copied()) {

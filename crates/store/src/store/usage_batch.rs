@@ -13,7 +13,7 @@ use crate::usage::read_pages;
 /// A batch takes no further step once it has this much.
 const BATCH_BYTES: usize = 4 << 20;
 
-/// Where a reading goes on.
+/// Where the next batch of a usage query starts.
 #[derive(Clone, Copy, Debug)]
 pub struct UsageCursor {
     next: Step,
@@ -26,11 +26,12 @@ pub struct UsageCursor {
 pub struct UsageBatch {
     /// The times asked for, widened to whole steps.
     pub range_ms: Range<u64>,
-    /// Whether it starts at the beginning of the range. It may, in spite of a cursor, and what came before is then void.
+    /// Whether it starts at the beginning of the range. That can happen even with a cursor, if steps were
+    /// rolled up meanwhile. The caller must then discard the earlier batches.
     pub is_first: bool,
     /// In order, each with the pages that may hold the family's keys.
     pub steps: BTreeMap<Step, Vec<Vec<u8>>>,
-    /// `None` at the end of the range.
+    /// The cursor for the next batch; `None` at the end of the range.
     pub next: Option<UsageCursor>,
     /// The start of the oldest step of any key.
     pub kept_from_ms: Option<u64>,

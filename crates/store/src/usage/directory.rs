@@ -12,11 +12,11 @@ use crate::pages::Pages;
 
 #[derive(Debug, Default)]
 pub(crate) struct Directory {
-    /// Each step's runs, the oldest first. None is empty.
+    /// Each step's runs, oldest first. Every step here has at least one.
     pub steps: BTreeMap<Step, Vec<Run>>,
     /// About what they take on disk.
     pub bytes: u64,
-    /// The sum of the listings' checksums, which shows one that is lost, extra or out of date.
+    /// The sum of the listings' checksums, which reveals a listing that is lost, extra or out of date.
     pub checksum: u32,
     last_page: i64,
 }

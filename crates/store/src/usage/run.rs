@@ -31,7 +31,7 @@ pub(crate) struct Run {
     pub first_page: i64,
     /// The first key, length and checksum of each.
     pages: Vec<(Name, u32, u32)>,
-    /// Of its listing.
+    /// The checksum of its listing.
     pub checksum: u32,
     pub bytes: u64,
 }
@@ -76,7 +76,8 @@ impl Run {
         let between = |from: &str, to: &str| count_up_to(from).saturating_sub(1)..count_up_to(to);
         let mut places = match family {
             None => Vec::from_iter(0..self.pages.len()),
-            // "0" follows "/", and `chat-old` lies between `chat` and `chat/code`.
+            // The key itself, and then the keys under it. "0" is the character after "/". The ranges are
+            // separate because `chat-old` sorts between `chat` and `chat/code`.
             Some(key) => between(key, key).chain(between(&format!("{key}/"), &format!("{key}0"))).collect(),
         };
         places.dedup();
@@ -123,7 +124,8 @@ pub(crate) async fn read_pages(
     let (mut found, mut parts) = (HashMap::new(), vec![ranges]);
     while let Some(part) = parts.pop().filter(|part| !part.is_empty()) {
         match backend.usage_rows(&part, i64::MAX).await {
-            // Row by row, damage to the database's own structure costs only the rows that it touches.
+            // Retry row by row, so that damage to the database's structure loses only the rows that it
+            // touches.
             Err(StoreError::Damaged(_)) => {
                 let rows = Vec::from_iter(part.into_iter().flatten());
                 parts.extend(rows.iter().filter(|_| rows.len() > 1).map(|&row_id| vec![row_id..=row_id]));

@@ -9,8 +9,8 @@ use super::{Directory, Run};
 
 const DAY_MS: u64 = 24 * HOUR_MS;
 const SHORT_STEPS_KEPT_MS: u64 = 2 * DAY_MS;
-/// Age is measured along the steps that hold sums, and a gap between two counts for this much at most. So a clock that
-/// jumps ahead ages them by no more, even if the gateways share it.
+/// Age is measured over the steps that hold sums, and a gap between two counts for at most this much. So a
+/// clock that jumps ahead ages them by no more, even if the gateways' clocks jump too.
 const LONGEST_GAP_MS: u64 = 6 * HOUR_MS;
 /// Sums are kept this much longer than was asked, which makes up for one such jump and for a step's own length.
 const MARGIN_MS: u64 = LONGEST_GAP_MS + HOUR_MS;
@@ -20,9 +20,10 @@ const SMALL_RUN_BYTES: u64 = 32 << 10;
 /// How much usage is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct UsageRetention {
-    /// For how long.
+    /// How long sums are kept. Less than two days counts as two days.
     pub span: Duration,
-    /// In how much of the store. At this size, short steps are rolled up early, and then the oldest hours go.
+    /// The most space that they take in the store. At this size, short steps are rolled up early, and then
+    /// the oldest hours are dropped.
     pub max_bytes: u64,
 }
 
@@ -35,16 +36,16 @@ impl Default for UsageRetention {
 /// One transaction of upkeep.
 #[derive(Debug)]
 pub(crate) enum Chore<'a> {
-    /// These runs become one, of this step.
+    /// Merge these runs into one run of this step.
     Merge(Vec<&'a Run>, Step),
     /// The step has expired.
     Expire(Step),
-    /// The step has to make room.
+    /// Drop the step early, to stay within `max_bytes`.
     Evict(Step),
 }
 
 impl Directory {
-    /// The steps in `damaged` cannot be merged, and stay as they are until they go.
+    /// The next transaction of upkeep, if any is due. The steps in `damaged` are never merged, only dropped.
     pub fn next_chore(
         &self,
         retention: UsageRetention,
@@ -71,7 +72,8 @@ impl Directory {
         roll_up.or(is_full.then_some(Chore::Evict(oldest)))
     }
 
-    /// Steps beyond `now_ms` came from a clock that was ahead, and age nothing.
+    /// The newest step that is older than `kept_ms`. Steps after `now_ms` came from a clock that was ahead,
+    /// and are ignored.
     fn newest_older_than(&self, kept_ms: u64, now_ms: u64) -> Option<Step> {
         let (mut age_ms, mut later_ms) = (0, None);
         self.steps.range(..=Step::short(now_ms)).rev().map(|(&step, _)| step).find(|step| {
@@ -82,8 +84,8 @@ impl Directory {
     }
 }
 
-/// The newest runs, as far back as each is no more than twice all that follows it. So a few late ratings never have a
-/// large run rewritten, and a step has few runs.
+/// The runs to merge: from the newest back, while each is at most twice the size of all the later ones
+/// together. This keeps a step's runs few, without rewriting a large run for a few late ratings.
 fn runs_to_merge(runs: &[Run]) -> Option<Vec<&Run>> {
     let mut later_bytes = 0;
     let merged = runs.iter().rev().take_while(|run| {

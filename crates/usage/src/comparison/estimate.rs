@@ -9,13 +9,13 @@ use super::sessions::{self, Stretch};
 use super::{CONTROL, LEARNED};
 use crate::moments::Moments;
 
-/// A verdict takes this many values in each group.
+/// A verdict needs at least this many values in each group.
 const LEAST_COUNT: f64 = 30.0;
 /// There is no interval while most of a group's sum comes from fewer values than this, and from under half of them.
 const LEAST_TELLING_COUNT: f64 = 10.0;
 /// While sessions cannot be measured, a verdict must hold even if they make the variance this many times as large.
 const UNMEASURED_INFLATION: f64 = 10.0;
-/// Rounding must not tell apart two groups of one constant.
+/// A floor on the standard error, so that rounding cannot make two groups of equal values differ.
 const LEAST_RELATIVE_ERROR: f64 = 1e-9;
 
 /// One key in one step, where both groups have values.
@@ -57,8 +57,9 @@ pub(super) struct Estimate {
     squared_weights: [f64; 2],
     /// The variance of each group's weighted sum, if requests are independent.
     variances: [f64; 2],
-    /// A single value shows no spread, so such a stratum's variance is taken to be its squared contrast, which the groups
-    /// share. The contrast needs the final means; until then, these are the weighted sums of the products in its square.
+    /// A group with a single value has no sample variance, so such a stratum uses its squared contrast
+    /// instead (see `contrast_factor`). That needs the final means, so these keep the weighted sums of
+    /// learned², learned × control and control² until then.
     products: [[f64; 3]; 2],
     /// Over every value, its weight times its stratum's mean; and for each group, the sum of the squares of that.
     size: f64,
@@ -153,8 +154,9 @@ impl Estimate {
     }
 }
 
-/// A *contrast* is the learned group's mean less this many times the control group's. A saving is a share of the cost, so
-/// with this factor a key or a time at which everything is dearer is no sign of scatter.
+/// A *contrast* is the learned group's mean minus this factor times the control group's. For amounts the
+/// factor is the overall ratio, so that a key or a time at which both groups cost more does not count as
+/// variance.
 fn contrast_factor(whole: &Stretch, scale: Scale) -> f64 {
     let [learned, control] = whole.sums;
     if scale == Scale::Amount && learned.min(control) > 0.0 { learned / control } else { 1.0 }

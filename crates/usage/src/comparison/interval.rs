@@ -1,11 +1,12 @@
-//! 95% intervals. Each group's mean gets limits that lean the way its values do, and the limits of the difference and
-//! the ratio are worked out from those (the method of variance estimates recovery), so the two always agree.
+//! 95% intervals. Each group's mean gets limits that are skewed as its values are. The limits of the
+//! difference and of the ratio both follow from those, by the method of variance estimates recovery (MOVER),
+//! so the two always agree.
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// With more degrees of freedom, Student's distribution no longer changes by a thousandth.
 const MOST_DEGREES: f64 = 2_000.0;
-/// The upper limit of an amount reaches further by as much as the mean is uncertain, up to this share.
+/// The upper limit of an amount is widened by the mean's relative uncertainty, up to this share.
 const MOST_TAIL_ALLOWANCE: f64 = 0.5;
 /// Keeps a limit finite.
 const MOST_LOG_WIDTH: f64 = 30.0;
@@ -22,7 +23,7 @@ pub(super) enum Scale {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Mean {
     pub value: f64,
-    /// Of the mean itself, if requests are independent.
+    /// The variance of the mean itself, if requests are independent.
     pub variance: f64,
     /// How many values of equal weight it is worth.
     pub effective_count: f64,
@@ -79,14 +80,14 @@ impl Limits {
     }
 }
 
-/// Of the first mean less the second.
+/// The interval of the first mean minus the second.
 pub(super) fn difference([one, other]: [Limits; 2]) -> [f64; 2] {
     let difference = one.mean - other.mean;
     [difference - one.below().hypot(other.above()), difference + one.above().hypot(other.below())]
 }
 
-/// Of the first mean over the second: the factors at which a limit of `one - factor × other` is zero. `None` if the
-/// second may be zero.
+/// The interval of the first mean divided by the second: the factors at which a limit of
+/// `one - factor × other` is zero. `None` if the second may be zero.
 pub(super) fn ratio([one, other]: [Limits; 2]) -> Option<[f64; 2]> {
     let product = one.mean * other.mean;
     let [(near_low, far_low), (near_high, far_high)] = [(one.low, other.high), (one.high, other.low)]

@@ -1,7 +1,8 @@
 //! Compares learned routing with the control group.
 //!
-//! A *stratum* is one key in one step. The groups are compared within each stratum that holds both, and the strata are
-//! then weighed alike in both groups, so no difference between keys or times can pass for one between the groups.
+//! A *stratum* is one key in one step. The groups are compared within each stratum that holds both, and each
+//! stratum has the same weight in both groups. So a difference between keys or times is not mistaken for one
+//! between the groups.
 //!
 //! Each hour of a key weighs as much as its requests, whatever its control share. Within that hour the strata have
 //! Mantel and Haenszel's weights. By requests alone, a step with one short control session would weigh as much as one

@@ -1,9 +1,9 @@
 //! Allows for sessions, which the learner is not told of.
 //!
-//! A session is in one group as a whole, and its requests are alike, so they tell less than as many independent ones.
-//! Sessions give themselves away by making the control group's share vary from step to step more than chance would.
-//! Where it does, the range is cut into a few blocks of time. Sessions end, so long blocks are nearly independent, and
-//! the scatter of their contrasts shows how uncertain the mean is.
+//! All requests of a session are in the same group and resemble each other, so they carry less information
+//! than independent ones. Sessions are detected by the control group's share varying from step to step more
+//! than chance would explain. The range is then cut into a few blocks of time. Long blocks are nearly
+//! independent, so the variance of their contrasts measures the uncertainty of the mean.
 
 use std::collections::BTreeMap;
 
@@ -15,22 +15,24 @@ use crate::HOUR_MS;
 
 /// With fewer steps of equal weight, sessions are not looked for.
 const LEAST_STEPS: f64 = 8.0;
-/// With fewer than this, they may not show, or outlast a block.
+/// With fewer steps than this, sessions may go undetected, or last longer than a block.
 const ENOUGH_STEPS: f64 = 24.0;
 /// Shorter blocks would measure the scatter better, but split more sessions.
 const BLOCK_MS: u64 = 2 * HOUR_MS;
 const FEWEST_BLOCKS: u64 = 3;
 const MOST_BLOCKS: u64 = 12;
-/// Bounds the inflation by the size that the sessions seem to have. One step holds only a part of a long one.
+/// The inflation is capped at about this many times the apparent session size. The margin is wide because one
+/// step holds only part of a long session.
 const SESSION_SIZE_MARGIN: f64 = 100.0;
-/// One change of the share counts for no more than this, as somebody may have set it anew.
+/// The cap on the squared z-score of one change in the share, since an operator may have changed
+/// `control_share`.
 const MOST_SURPRISE: f64 = 9.0;
 
 /// The strata of some stretch of time, added up.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Stretch {
     pub weight: f64,
-    /// Of each stratum's mean times its weight.
+    /// For each group, the sum of each stratum's mean times its weight.
     pub sums: [f64; 2],
     pub counts: [f64; 2],
 }
@@ -67,7 +69,8 @@ pub(super) fn inflation(
     if effective_count(&steps, whole) < LEAST_STEPS {
         return 1.0;
     }
-    // Without sessions, blocks differ for real, as in an outage that only the control group suffers. That is no noise.
+    // Without sessions, differences between blocks are real, such as an outage that hits only the control
+    // group. They must not widen the interval.
     let Some(session_size) = session_size(&steps) else { return 1.0 };
     let span_ms = steps_by_time
         .keys()
@@ -105,8 +108,8 @@ fn blocks(steps: &[Stretch], count: usize, whole: &Stretch) -> Vec<Stretch> {
     blocks
 }
 
-/// How many times more the control group's share varies from step to step than if each request were drawn for by
-/// itself; `None` if chance explains it.
+/// The apparent size of a session: the variance of the control group's share between steps, divided by what
+/// independent requests would give. `None` if chance explains it.
 fn session_size(steps: &[Stretch]) -> Option<f64> {
     let surprise = |pair: &[Stretch]| {
         let (one, next) = (&pair[0], &pair[1]);
