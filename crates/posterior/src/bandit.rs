@@ -151,9 +151,7 @@ impl Bandit {
         let shift = rating.and_then(|rating| {
             track.watch([draw.wins(rating).into(), rating], Disorder::default(), Expectation::lent(lent))
         });
-        let share = track.share();
-        track.evidence.begin(share.generation);
-        track.evidence.replace(share, None, rating).expect("the newest generation is held");
+        let share = track.evidence.add(track.ageing.doublings, rating);
         Rated {
             share,
             shift: self.announce(arm, |arm| &mut arm.ratings, shift.map(Shift::within_unit_range)),

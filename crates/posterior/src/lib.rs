@@ -75,7 +75,7 @@ pub mod state {
     pub use crate::family::{FamilyArm, Gifts, Holding, Level, Likeness, Pool, Tie, Ties};
     pub use crate::lateness::{Lateness, Stragglers};
     pub use crate::measurements::Measurements;
-    pub use crate::ratings::Ratings;
+    pub use crate::ratings::{EarliestRatings, Ratings};
     pub use crate::sums::Sums;
     pub use crate::track::{Arrivals, Evidence, Track};
 }

@@ -8,6 +8,12 @@ const FIRST_UNIT: f64 = (1u64 << 24) as f64;
 /// A generation ends when the weight has doubled this often, and the next starts from
 /// [`FIRST_UNIT`] again. Two are kept: anything older weighs under a millionth of an observation.
 pub(crate) const GENERATION_DOUBLINGS: u32 = 20;
+/// How many of a track's ratings are its [earliest](EarliestRatings).
+const EARLIEST_RATINGS: u8 = 8;
+/// The share of their weight that those lose in the end.
+const MOST_DISCOUNT: f64 = 0.8;
+/// They have lost half of that once this many later ratings are held.
+const HALF_DISCOUNTED_AT: f64 = 5.0;
 
 /// What one observation or rating weighs in its track. Keep it to [revise](crate::Bandit::revise) a rating.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +22,8 @@ pub struct Share {
     pub generation: u64,
     /// Its weight in that generation, from 2^24 to 2^44; or 0, for a call that began before a detected change.
     pub mass: u64,
+    /// Whether it is one of the first few ratings of its track, which give way to later ones.
+    pub is_early: bool,
 }
 
 impl Share {
@@ -23,13 +31,14 @@ impl Share {
     pub(crate) fn after(doublings: f64) -> Self {
         let span = f64::from(GENERATION_DOUBLINGS);
         let generation = (doublings / span) as u64;
-        Self { generation, mass: (FIRST_UNIT * (doublings - generation as f64 * span).exp2()) as u64 }
+        let mass = (FIRST_UNIT * (doublings - generation as f64 * span).exp2()) as u64;
+        Self { generation, mass, is_early: false }
     }
 
     /// What a rating adds to each of the [totals](Ratings::totals).
-    fn parts(self, rating: f64) -> [u128; 3] {
+    fn parts(self, rating: f64) -> [u64; 3] {
         let won = (self.mass as f64 * rating) as u64;
-        [self.mass, won, (won as f64 * (1.0 - rating)) as u64].map(u128::from)
+        [self.mass, won, (won as f64 * (1.0 - rating)) as u64]
     }
 }
 
@@ -47,6 +56,23 @@ pub struct Ratings {
     pub totals: [[u128; 3]; 2],
     /// The answers that could have been rated, faded as the ratings are.
     pub served: f64,
+    /// The part of the newer generation's totals that came first.
+    pub earliest: EarliestRatings,
+}
+
+/// A track's first few ratings. A user who rates every answer uses up their allowance at once, so these may be
+/// mostly that one user's, and they give way to later ones in the score.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct EarliestRatings {
+    /// How many there have been.
+    pub count: u8,
+    /// Their part of the totals.
+    pub totals: [u64; 3],
+}
+
+impl EarliestRatings {
+    /// For a track whose first ratings cannot be told from the rest.
+    pub const UNKNOWN: Self = Self { count: EARLIEST_RATINGS, totals: [0; 3] };
 }
 
 impl Ratings {
@@ -58,6 +84,19 @@ impl Ratings {
             _ => self.totals = Default::default(),
         }
         self.generation = generation;
+        if self.earliest.count > 0 {
+            self.earliest = EarliestRatings::UNKNOWN;
+        }
+    }
+
+    /// Adds a decision's first rating, and returns its share. `None` only takes a place for later revisions.
+    pub(crate) fn add(&mut self, doublings: f64, rating: Option<f64>) -> Share {
+        let share = Share::after(doublings);
+        self.begin(share.generation);
+        let share = Share { is_early: self.earliest.count < EARLIEST_RATINGS, ..share };
+        self.earliest.count += u8::from(share.is_early);
+        self.replace(share, None, rating).expect("the newest generation is held");
+        share
     }
 
     /// Replaces one rating of this `share` with another, where `None` is no rating.
@@ -65,11 +104,28 @@ impl Ratings {
         let back = self.generation.checked_sub(share.generation).and_then(|back| usize::try_from(back).ok());
         let totals = back.and_then(|back| self.totals.get_mut(back)).ok_or(Stale)?;
         let [out, into] = [from, to].map(|rating| rating.map_or([0; 3], |rating| share.parts(rating)));
-        if totals.iter().zip(out).any(|(total, part)| *total < part) {
+        if totals.iter().zip(out).any(|(total, part)| *total < part.into()) {
             return Err(Stale);
         }
-        *totals = std::array::from_fn(|place| totals[place] - out[place] + into[place]);
+        *totals = std::array::from_fn(|place| totals[place] - u128::from(out[place]) + u128::from(into[place]));
+        if share.is_early && share.generation == self.generation {
+            let totals = &mut self.earliest.totals;
+            *totals = std::array::from_fn(|place| totals[place].saturating_sub(out[place]) + into[place]);
+        }
         Ok(())
+    }
+
+    /// As many ratings as [`sums`](Evidence::sums) has, but with the earliest giving way to the later ones.
+    pub(crate) fn sums_for_scoring(self, doublings: f64) -> Sums {
+        let all = self.sums(doublings);
+        let earliest = Self { totals: [self.earliest.totals.map(u128::from), [0; 3]], ..self }.sums(doublings);
+        if earliest.mean().is_none() {
+            return all;
+        }
+        let later_squared = (all.count - earliest.count).powi(2);
+        let discount = MOST_DISCOUNT * later_squared / (later_squared + HALF_DISCOUNTED_AT.powi(2));
+        let kept = all + earliest * -discount;
+        kept * (all.count / kept.count)
     }
 }
 

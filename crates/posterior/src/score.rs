@@ -19,7 +19,7 @@ pub(crate) const PATIENCE: f64 = 20.0;
 /// With this many ratings on a key, they have half of their configured weight.
 const HALF_TRUSTED_RATINGS: f64 = 2.0;
 /// How strongly an arm's first few ratings are discounted, for each rating that the other arms have.
-const DOUBT_OF_FIRST_RATINGS: f64 = 300.0;
+const DOUBT_OF_FIRST_RATINGS: f64 = 1_500.0;
 /// That discount fades out once the other arms have about this many ratings, which bounds its cost.
 const RATINGS_OF_A_YOUNG_KEY: f64 = 70.0;
 /// Feedback is taken as one-sided when its rarer side has less than this share.
@@ -160,8 +160,8 @@ fn weigh_ratings(
     weight: f64,
     sharpness: f64,
 ) {
-    let mut evidence: Vec<Sums> =
-        arms.iter().map(|one| one.arm.ratings.sums() + one.loan(Kind::Rating)).collect();
+    let own = |arm: &Arm| arm.ratings.evidence.sums_for_scoring(arm.ratings.ageing.doublings);
+    let mut evidence: Vec<Sums> = arms.iter().map(|one| own(&one.arm) + one.loan(Kind::Rating)).collect();
     count_silence(&mut evidence, arms, stated);
     let error = proven_error(stated, &evidence);
     doubt_first_ratings(&mut evidence);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pointsman_posterior::state::{self, AgeingClock, Arrivals, Ratings, Rewards, Sums};
+use pointsman_posterior::state::{self, AgeingClock, Arrivals, EarliestRatings, Ratings, Rewards, Sums};
 use pointsman_posterior::{Bandit, Draw, Share};
 use pointsman_protocol::{self as protocol, DEFAULT_COMPOSITION, Event, Name, Outcome, Semantics, Signal};
 use serde::Deserialize;
@@ -98,7 +98,7 @@ pub(super) fn record(id: Arc<str>, decision_at_ms: Option<u64>, bytes: &[u8]) ->
     let composition = stored.composition.unwrap_or(Name::const_new(DEFAULT_COMPOSITION));
     let event = Event { id, decision_at_ms, key: stored.key, composition, signal };
     let outcomes = [Outcome::Applied, Outcome::Pending, Outcome::Superseded, Outcome::Stale];
-    let share = |(generation, mass)| Share { generation, mass };
+    let share = |(generation, mass)| Share { generation, mass, is_early: false };
     Some(Record {
         payload: Some(payload_hash(&event)).filter(|hash| hash.0 == stored.payload)?,
         event,
@@ -164,7 +164,7 @@ impl StoredArm {
         let totals = self.ratings.sums.map(|[lost, won]| [lost + won, won, 0]);
         arm.ratings = self
             .ratings
-            .holding(Ratings { generation: self.ratings.generation, totals, served: wins }, clock);
+            .holding(Ratings { generation: self.ratings.generation, totals, served: wins, earliest: EarliestRatings::UNKNOWN }, clock);
     }
 }
 

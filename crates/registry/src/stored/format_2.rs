@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pointsman_posterior::state::{
-    Ageing, AgeingClock, Arm, Arrivals, BestLatency, Detector, FamilyArm, Gifts, Holding, Lateness, Level,
+    Ageing, AgeingClock, Arm, Arrivals, BestLatency, Detector, EarliestRatings, FamilyArm, Gifts, Holding, Lateness, Level,
     Likeness, Measurements, Pool, Ratings, Rewards, Stragglers, Sums, Test, Tie, Track,
 };
 use pointsman_posterior::{Bandit, Draw, Family, Share, Shift};
@@ -47,7 +47,7 @@ structs! {
     Pull { arm_id: u64, draw: Draw, share: Share }
     RatingPlace { share: Share, is_win_or_loss: bool }
     Draw { 0: u32 }
-    Share { generation: u64, mass: u64 }
+    Share { generation: u64, mass: u64, is_early: bool }
 }
 
 enums! {
@@ -112,7 +112,7 @@ structs! {
     Sums { count: f64, sum: f64, squares: f64 }
     Rewards { sums: Sums, attempts: f64, failed: f64, graded: f64, first_failures: f64, has_recovered: bool, newest_loss: u64 }
     Measurements { sums: Sums, share_of_values: f64 }
-    Ratings { generation: u64, totals: [[u128; 3]; 2], served: f64 }
+    Ratings { generation: u64, totals: [[u128; 3]; 2], served: f64, earliest: EarliestRatings }
     Test { ratio: f64, others: u32, run_length: u32, run_mean: f32, mean_before: f32 }
     Stragglers { before: u64, expected: u32 }
     BestLatency { log_ms: f64, at_ms: u64 }
@@ -153,6 +153,7 @@ structs! {
 }
 
 sparse_structs! {
+    EarliestRatings { count: u8, totals: [u64; 3] }
     Likeness { losses: [f64; 8], values: u8, best_cap: f64 }
     Gifts { total: Holding, givers: u64 }
     Tie { stamp: u64, is_apart: bool, gift: Option<(Holding, f64)>, term: Level }
