@@ -1,15 +1,20 @@
 //! Drives the registry through retries, reorderings, ratings, resets, compactions, failed commits and jumps of
 //! the clock, beside a naive model that never forgets.
 
+#[path = "registry/stored_parts.rs"]
+mod stored_parts;
+
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use pointsman_fence::{Floor, Gate, Now, Timestamp, Watermark, Window};
 use pointsman_posterior::{Bandit, Draw, Observation, Weights};
-use pointsman_protocol::{Ack, Delete, Event, Name, Outcome, Reason, Reset, Signal};
+use pointsman_protocol::{Ack, Delete, Event, Outcome, Reason, Reset, Signal};
 use pointsman_registry::{Counters, Limits, Record, Registry, payload_hash};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+
+use self::stored_parts::StoredParts;
 
 const WINDOW_MS: u64 = 1_000;
 const SKEW_MS: u64 = 100;
@@ -192,8 +197,7 @@ impl Model {
 struct World {
     registry: Registry,
     stored: Vec<Record>,
-    /// Each key's head and arms, rewritten only where a commit says that they changed.
-    parts: HashMap<Name, (Vec<u8>, Vec<Vec<u8>>)>,
+    parts: StoredParts,
     watermark: Watermark,
     newest_deleted_ms: Option<u64>,
     now_ms: u64,
@@ -218,10 +222,7 @@ impl World {
             Step::Jump { by_ms } => self.now_ms = self.now_ms.saturating_add_signed(by_ms),
             Step::Compact { most } => self.compact(most),
             Step::Restart => {
-                let mut reloaded = Registry::new([7; 32], self.registry.counters(), []);
-                for (name, (head, arms)) in self.parts.iter().filter(|(_, (_, arms))| !arms.is_empty()) {
-                    reloaded.restore(name.clone(), head, arms).unwrap();
-                }
+                let reloaded = self.parts.reload(self.registry.counters());
                 assert_eq!(reloaded, self.registry);
                 self.registry = reloaded;
             }
@@ -314,18 +315,7 @@ impl World {
         }
         let changes = draft.finish();
         if commits {
-            self.registry.visit_changed_states(&changes, |changed| {
-                let (head, arms) = self.parts.entry(changed.name.clone()).or_default();
-                head.clear();
-                changed.state.write_head(head);
-                arms.resize(changed.state.arm_count(), Vec::new());
-                for (place, arm) in
-                    arms.iter_mut().enumerate().filter(|(arm, _)| (changed.is_arm_changed)(*arm))
-                {
-                    arm.clear();
-                    changed.state.write_arm(place, arm);
-                }
-            });
+            self.parts.write(&self.registry, &changes);
             self.registry.adopt(&changes);
             self.detected_a_change |= !changes.detected.is_empty();
             let reread = |record: &Record| {
@@ -347,30 +337,30 @@ fn the_registry_agrees_with_a_model_that_never_forgets() {
     };
     let seen = std::cell::RefCell::new(HashMap::new());
     proptest!(config, |(steps in prop::collection::vec(step(), 1..150))| {
-           let now_ms = 1_800_000_000_000;
-           let mut world = World {
-               registry: Registry::new([7; 32], Counters::default(), []),
-               stored: Vec::new(),
-    parts: HashMap::new(),
-               watermark: Watermark::default(),
-               newest_deleted_ms: None,
-               now_ms,
-               decisions_ms: vec![now_ms],
-               model: Model::default(),
-               detected_a_change: false,
-               seen: seen.take(),
-           };
-           steps.into_iter().for_each(|step| world.run(step));
-           let key = world.registry.keys().find(|(name, _)| *name == "ts2");
-           let arms = key.map(|(_, key)| key.parameters(Weights::default()).arms).unwrap_or_default();
-           prop_assert!(arms.values().all(|arm| arm.alpha.is_finite() && arm.beta.is_finite() && arm.alpha.min(arm.beta) > 0.0));
-           // The detector sees first ratings, where the model has only the last.
-           prop_assume!(!world.detected_a_change);
-           let published: BTreeMap<_, _> = arms.into_iter().map(|(name, arm)| (name, (arm.alpha, arm.beta, arm.pulls))).collect();
-           prop_assert_eq!(published, world.model.published());
-           prop_assert_eq!(world.registry.counters().sequence, world.model.accepted.len() as u64);
-           seen.replace(world.seen);
-       });
+        let now_ms = 1_800_000_000_000;
+        let mut world = World {
+            registry: Registry::new([7; 32], Counters::default(), []),
+            stored: Vec::new(),
+            parts: StoredParts::default(),
+            watermark: Watermark::default(),
+            newest_deleted_ms: None,
+            now_ms,
+            decisions_ms: vec![now_ms],
+            model: Model::default(),
+            detected_a_change: false,
+            seen: seen.take(),
+        };
+        steps.into_iter().for_each(|step| world.run(step));
+        let key = world.registry.keys().find(|(name, _)| *name == "ts2");
+        let arms = key.map(|(_, key)| key.parameters(Weights::default()).arms).unwrap_or_default();
+        prop_assert!(arms.values().all(|arm| arm.alpha.is_finite() && arm.beta.is_finite() && arm.alpha.min(arm.beta) > 0.0));
+        // The detector sees first ratings, where the model has only the last.
+        prop_assume!(!world.detected_a_change);
+        let published: BTreeMap<_, _> = arms.into_iter().map(|(name, arm)| (name, (arm.alpha, arm.beta, arm.pulls))).collect();
+        prop_assert_eq!(published, world.model.published());
+        prop_assert_eq!(world.registry.counters().sequence, world.model.accepted.len() as u64);
+        seen.replace(world.seen);
+    });
     // Four outcomes, each new and repeated, and five refusals: the run must have met them all.
     assert_eq!(seen.borrow().len(), 13, "{seen:?}");
 }

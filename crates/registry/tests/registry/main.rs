@@ -4,3 +4,4 @@ mod check;
 mod families;
 mod history;
 mod rig;
+mod stored_parts;

@@ -4,9 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use pointsman_fence::{Floor, Gate, Now, Timestamp, Watermark, Window};
-use pointsman_protocol::{Change, Event, KeyParameters, Name, Reason};
+use pointsman_protocol::{Change, Event, KeyParameters, Reason};
 use pointsman_registry::{Counters, Draft, Limits, Record, Registry, Weights, payload_hash};
 use serde_json::{Value, json};
+
+use crate::stored_parts::StoredParts;
 
 pub const NOW_MS: u64 = 1_800_000_000_000;
 pub const WINDOW_MS: u64 = 7_200_000;
@@ -24,7 +26,7 @@ pub struct Rig {
     pub limits: Limits,
     pub weights: Weights,
     watermark: Watermark,
-    pub parts: HashMap<Name, (Vec<u8>, Vec<Vec<u8>>)>,
+    pub parts: StoredParts,
 }
 
 impl Rig {
@@ -40,7 +42,7 @@ impl Rig {
             limits: Limits { ts1_events: u64::MAX, arms: u64::MAX },
             weights: Weights::default(),
             watermark: Watermark::default(),
-            parts: HashMap::new(),
+            parts: StoredParts::default(),
         }
     }
 
@@ -70,27 +72,13 @@ impl Rig {
             self.registry.draft(self.limits, gate, gate.room(self.budget, stored), self.history.clone(), 0);
         let answer = work(&mut draft);
         let changes = draft.finish();
-        self.registry.visit_changed_states(&changes, |changed| {
-            let (head, arms) = self.parts.entry(changed.name.clone()).or_default();
-            head.clear();
-            changed.state.write_head(head);
-            arms.resize(changed.state.arm_count(), Vec::new());
-            for (place, arm) in
-                arms.iter_mut().enumerate().filter(|(place, _)| (changed.is_arm_changed)(*place))
-            {
-                arm.clear();
-                changed.state.write_arm(place, arm);
-            }
-        });
+        self.parts.write(&self.registry, &changes);
         self.registry.adopt(&changes);
         self.history
             .extend(changes.records.into_iter().filter(|record| !record.event.id.starts_with("unnamed")));
         self.detected.extend(changes.detected);
 
-        let mut reloaded = Registry::new([7; 32], self.registry.counters(), []);
-        for (name, (head, arms)) in self.parts.iter().filter(|(_, (_, arms))| !arms.is_empty()) {
-            reloaded.restore(name.clone(), head, arms).unwrap();
-        }
+        let reloaded = self.parts.reload(self.registry.counters());
         assert!(
             reloaded.with_controls(self.registry.controls().clone()) == self.registry,
             "a restart differs"

@@ -72,9 +72,8 @@ fn a_key_that_does_not_borrow_keeps_its_evidence_and_rejoins_when_that_lapses() 
 #[test]
 fn a_key_whose_family_was_lost_joins_a_new_one() {
     let mut rig = rig();
-    rig.parts.retain(|name, _| !name.ends_with(char::is_control));
-    rig.registry = Registry::new([7; 32], rig.registry.counters(), []);
-    rig.parts.iter().for_each(|(name, (head, arms))| rig.registry.restore(name.clone(), head, arms).unwrap());
+    rig.parts.0.retain(|name, _| !name.ends_with(char::is_control));
+    rig.registry = rig.parts.reload(rig.registry.counters());
     assert_eq!(borrowed(&rig, "chat/quiet"), 0.0);
     rig.rewards("chat/group/loud", "b", 1.0, 1);
     rig.rewards("chat/quiet", "a", 1.0, 1);

@@ -7,7 +7,6 @@ mod protection;
 use std::collections::HashMap;
 
 use pointsman_protocol::KeyParameters;
-use pointsman_registry::Registry;
 use serde_json::{Value, json};
 
 use crate::rig::{NOW_MS, Rig};
