@@ -110,7 +110,6 @@ pub const PASSIVE: &str = "PRAGMA wal_checkpoint(PASSIVE)";
 pub const TRUNCATE: &str = "PRAGMA wal_checkpoint(TRUNCATE)";
 
 pub fn classify(error: sqlx::Error) -> StoreError {
-    const ERROR: i32 = 1;
     const BUSY: i32 = 5;
     const CORRUPT: i32 = 11;
     const NOT_A_DATABASE: i32 = 26;
@@ -129,8 +128,6 @@ pub fn classify(error: sqlx::Error) -> StoreError {
         BUSY => StoreError::Locked,
         // SQLite reports a read that failed with EIO in the same way.
         CORRUPT => StoreError::Damaged(format!("{}, or the disk failed to read it", cause.message())),
-        // SQLite has no code of its own for a missing table or column.
-        ERROR if cause.message().starts_with("no such") => StoreError::Damaged(cause.message().into()),
         NOT_A_DATABASE => StoreError::Foreign(cause.message().into()),
         _ if code == NOT_NULL_CONSTRAINT => StoreError::Moved,
         _ => StoreError::Database(error.into()),

@@ -30,7 +30,7 @@ use crate::journal::JournalRow;
 use crate::meta::FORMAT;
 use crate::row::Row;
 use crate::row_id::RowId;
-use crate::usage::UsageRow;
+use crate::usage::UsageTableRow;
 use crate::writer_row::{SELECT_WRITER_ROW, WriterRow, WriterRowColumns};
 use crate::{SizeProbe, StoreError, Tolerance};
 
@@ -64,8 +64,7 @@ impl Sqlite {
             Self::connect(path.canonicalize().map_err(StoreError::file("open", path))?, None).await?;
         let checked = match schema::format(&mut store.connection).await {
             Ok(0) => Err(StoreError::Foreign("it is empty".into())),
-            Ok(format) => schema::check_columns(&mut store.connection, format).await,
-            Err(error) => Err(error),
+            found => found.map(drop),
         };
         match checked {
             Ok(()) => Ok(store),
@@ -239,7 +238,7 @@ impl Backend for Sqlite {
         read::journal(&mut self.connection, from, limit).await
     }
 
-    async fn usage_rows(&mut self, ranges: &[RangeInclusive<i64>], limit: i64) -> Result<Vec<UsageRow>> {
+    async fn usage_rows(&mut self, ranges: &[RangeInclusive<i64>], limit: i64) -> Result<Vec<UsageTableRow>> {
         read::usage_rows(&mut self.connection, ranges, limit).await
     }
 

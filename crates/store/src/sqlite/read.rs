@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::journal::JournalRow;
 use crate::row::{self, Row, RowColumns};
 use crate::row_id::RowId;
-use crate::usage::UsageRow;
+use crate::usage::UsageTableRow;
 
 pub async fn keys(connection: &mut SqliteConnection) -> Result<Vec<(String, Vec<u8>)>> {
     let sql = "SELECT CAST(key AS BLOB), CAST(state AS BLOB) FROM key_states";
@@ -48,12 +48,12 @@ pub async fn usage_rows(
     connection: &mut SqliteConnection,
     ranges: &[RangeInclusive<i64>],
     limit: i64,
-) -> Result<Vec<UsageRow>> {
+) -> Result<Vec<UsageTableRow>> {
     let sql = "SELECT +page.rowid, CAST(bytes AS BLOB) FROM json_each(?)
         CROSS JOIN usage_pages page ON page.rowid BETWEEN value ->> 'start' AND value ->> 'end' LIMIT ?";
     let query = sqlx::query_as(sql).bind(serde_json::json!(ranges).to_string()).bind(limit);
     let rows = query.fetch_all(connection).await.map_err(classify)?;
-    Ok(rows.into_iter().map(|(row_id, bytes)| UsageRow { row_id, bytes }).collect())
+    Ok(rows.into_iter().map(|(row_id, bytes)| UsageTableRow { row_id, bytes }).collect())
 }
 
 pub async fn scan(connection: &mut SqliteConnection, from: RowId) -> Result<Option<Scan>> {

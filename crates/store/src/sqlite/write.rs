@@ -13,7 +13,7 @@ use super::schema::SET_META;
 use crate::backend::Write;
 use crate::row::Row;
 use crate::row_id::RowId;
-use crate::usage::UsageRow;
+use crate::usage::UsageTableRow;
 use crate::writer_row::WriterRow;
 
 const BEGIN: &str = "BEGIN IMMEDIATE;";
@@ -170,7 +170,7 @@ impl<'c> Script<'c> {
     }
 
     /// The same for usage.
-    fn insert_usage(&mut self, rows: &mut IntoIter<UsageRow>) -> sqlx::Result<()> {
+    fn insert_usage(&mut self, rows: &mut IntoIter<UsageTableRow>) -> sqlx::Result<()> {
         let size = self.insert("usage_pages (row_id, bytes)", "(?,?)", rows.len(), &USAGE_SIZES, ";");
         for row in rows.take(size) {
             self.bind(row.row_id)?;
