@@ -7,16 +7,16 @@ use pointsman_store::{StoreError, chain};
 
 use crate::damage;
 use crate::loaded_store::LoadedStore;
-use crate::maintenance::Maintenance;
+use crate::maintenance::Compactor;
 use crate::queue::{Done, Job, Work, unavailable};
 
 /// Answers every job, or puts them all back if the store is locked.
 pub(crate) async fn commit(
     loaded: &mut LoadedStore,
-    maintenance: &mut Maintenance,
+    compactor: &mut Compactor,
     group: Vec<Job>,
 ) -> Result<(), StoreError> {
-    match try_commit(loaded, maintenance, &group).await {
+    match try_commit(loaded, compactor, &group).await {
         Ok(answers) => {
             group.into_iter().zip(answers).for_each(|(job, done)| _ = job.reply.send(Ok(done)));
             Ok(())
@@ -66,7 +66,7 @@ async fn judge_read_only(loaded: &mut LoadedStore, job: &Job) -> Result<Option<D
 
 async fn try_commit(
     loaded: &mut LoadedStore,
-    maintenance: &mut Maintenance,
+    compactor: &mut Compactor,
     group: &[Job],
 ) -> Result<Vec<Done>, StoreError> {
     let now = loaded.shared.clock.now();
@@ -74,7 +74,7 @@ async fn try_commit(
     if must_compact(loaded, &answers, now) {
         drop((answers, changes));
         for times_ms in loaded.reclaimable_ms(now) {
-            maintenance.compact_inline(loaded, times_ms).await?;
+            compactor.compact_inline(loaded, times_ms).await?;
         }
         (answers, changes) = judge(loaded, group, now).await?;
     }

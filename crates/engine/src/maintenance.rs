@@ -12,15 +12,15 @@ use crate::loaded_store::LoadedStore;
 const INLINE_LOG_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
-pub(crate) struct Maintenance {
+pub(crate) struct Compactor {
     pub next_run: Instant,
-    run: Option<Run>,
+    run: Option<CompactionRun>,
     inline_logged: Option<Instant>,
     inline_unlogged: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Run {
+struct CompactionRun {
     started: Instant,
     /// Fixed at the start, or steady load would never let the run end.
     expiry_ms: u64,
@@ -29,7 +29,7 @@ struct Run {
     events: u64,
 }
 
-impl Maintenance {
+impl Compactor {
     pub fn new() -> Self {
         Self { next_run: Instant::now(), run: None, inline_logged: None, inline_unlogged: 0 }
     }
@@ -73,7 +73,7 @@ impl Maintenance {
     async fn advance_run(&mut self, loaded: &mut LoadedStore) -> Result<(), StoreError> {
         let (expiry_ms, now) =
             (loaded.gate(loaded.shared.clock.now()).expired().end.unix_ms(), Instant::now());
-        let fresh = Run { started: now, expiry_ms, last_progress: now, passes: 0, events: 0 };
+        let fresh = CompactionRun { started: now, expiry_ms, last_progress: now, passes: 0, events: 0 };
         let mut run = self.run.take().unwrap_or(fresh);
         match loaded.compact(0..run.expiry_ms.min(expiry_ms), Extent::Short).await {
             Ok(Some(pass)) => {
@@ -82,7 +82,7 @@ impl Maintenance {
                 maintenance.compacted_events += pass.events;
                 maintenance.max_lock_ms =
                     maintenance.max_lock_ms.max(pass.lock.as_micros().div_ceil(1000) as u64);
-                run = Run {
+                run = CompactionRun {
                     last_progress: Instant::now(),
                     passes: run.passes + 1,
                     events: run.events + pass.events,
@@ -100,7 +100,7 @@ impl Maintenance {
         Ok(())
     }
 
-    fn end_run(&mut self, loaded: &LoadedStore, run: Run, error: Option<&StoreError>) {
+    fn end_run(&mut self, loaded: &LoadedStore, run: CompactionRun, error: Option<&StoreError>) {
         self.log_inline(loaded);
         if run.events > 0 {
             let (watermark_ms, retained) = (loaded.store.shown_watermark_ms(), loaded.store.ts2_events());

@@ -56,12 +56,12 @@ pub(crate) struct Job {
     pub reply: oneshot::Sender<Result<Done, Refusal>>,
 }
 
-pub(crate) type Reply<Answer> = oneshot::Sender<Result<Answer, Refusal>>;
+pub(crate) type ReplySender<Answer> = oneshot::Sender<Result<Answer, Refusal>>;
 
 /// A read of the store.
 #[derive(Debug)]
 pub(crate) enum Lookup {
-    Decision(String, Reply<Option<DecisionHistory>>),
+    Decision(String, ReplySender<Option<DecisionHistory>>),
     Usage(UsageLookup),
 }
 

@@ -10,7 +10,7 @@ use crate::arm_metrics::ArmMetrics;
 use crate::clock::WatchedClock;
 use crate::feed::Feed;
 use crate::published::Publisher;
-use crate::queue::{Lookup, Queue, Reply, unavailable};
+use crate::queue::{Lookup, Queue, ReplySender, unavailable};
 use crate::state::{Transition, WriterState};
 use crate::usage::MOST_READINGS;
 use crate::{Clock, Settings};
@@ -90,7 +90,7 @@ impl Shared {
     /// Queues a read of the store for the writer, and waits up to `store_timeout` for the answer.
     pub async fn look_up<Answer>(
         &self,
-        lookup: impl FnOnce(Reply<Answer>) -> Lookup,
+        lookup: impl FnOnce(ReplySender<Answer>) -> Lookup,
     ) -> Result<Answer, Refusal> {
         self.check_is_writer()?;
         let (reply, answer) = oneshot::channel();

@@ -10,7 +10,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use crate::published::append;
-use crate::queue::{Lookup, Reply, unavailable};
+use crate::queue::{Lookup, ReplySender, unavailable};
 use crate::shared::Shared;
 
 /// The most queries of usage at once. Each holds a batch in memory, and takes time from the writer and from
@@ -25,7 +25,7 @@ pub(crate) struct UsageLookup {
     family: Option<String>,
     range_ms: Range<u64>,
     cursor: Option<UsageCursor>,
-    pub reply: Reply<UsageBatch>,
+    pub reply: ReplySender<UsageBatch>,
 }
 
 impl UsageLookup {

@@ -9,9 +9,9 @@ use pointsman_store::{Store, StoreError, chain};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::loaded_store::LoadedStore;
-use crate::maintenance::Maintenance;
+use crate::maintenance::Compactor;
 use crate::pace::Pace;
-use crate::queue::{Lookup, Reply, unavailable};
+use crate::queue::{Lookup, ReplySender, unavailable};
 use crate::shared::Shared;
 use crate::state::{Transition, WriterState};
 use crate::{damage, feed, group};
@@ -24,7 +24,7 @@ const EXPIRY_TICK: Duration = Duration::from_millis(40);
 pub(crate) struct Writer {
     shared: Arc<Shared>,
     loaded: LoadedStore,
-    maintenance: Maintenance,
+    compactor: Compactor,
     pace: Pace,
 }
 
@@ -39,7 +39,7 @@ impl Writer {
             }
             sleep(TICK).await;
         }
-        Ok(Self { shared, loaded, maintenance: Maintenance::new(), pace: Pace::default() })
+        Ok(Self { shared, loaded, compactor: Compactor::new(), pace: Pace::default() })
     }
 
     pub async fn run(mut self) -> Result<(), StoreError> {
@@ -73,9 +73,9 @@ impl Writer {
                 self.handle_failure(result)?;
             } else {
                 self.step().await?;
-                if self.is_active() && self.shared.queue.depth() == 0 && !self.maintenance.is_due() {
-                    let _ = timeout_at(next_tick.min(self.maintenance.next_run), self.shared.queue.arrival())
-                        .await;
+                if self.is_active() && self.shared.queue.depth() == 0 && !self.compactor.is_due() {
+                    let _ =
+                        timeout_at(next_tick.min(self.compactor.next_run), self.shared.queue.arrival()).await;
                 }
             }
         }
@@ -94,7 +94,7 @@ impl Writer {
         let committed = self.commit_group().await;
         self.handle_failure(committed)?;
         if self.is_active() {
-            let compacted = self.maintenance.run_if_due(&mut self.loaded, started.elapsed()).await;
+            let compacted = self.compactor.run_if_due(&mut self.loaded, started.elapsed()).await;
             self.handle_failure(compacted)?;
         }
         Ok(())
@@ -111,13 +111,13 @@ impl Writer {
         }
         let group = self.pace.next_group(&self.shared.queue).await;
         let (events, started) = (group.iter().map(|job| job.weight).sum(), Instant::now());
-        let committed = group::commit(&mut self.loaded, &mut self.maintenance, group).await;
+        let committed = group::commit(&mut self.loaded, &mut self.compactor, group).await;
         self.pace.note_commit(events, started, &self.shared.queue);
         committed?;
         self.loaded.store.tidy(&self.loaded.registry).await
     }
 
-    async fn look_up(&mut self, decision_id: String, reply: Reply<Option<DecisionHistory>>) {
+    async fn look_up(&mut self, decision_id: String, reply: ReplySender<Option<DecisionHistory>>) {
         let stored = self.loaded.store.fetch(&[&decision_id]).await;
         let gate = self.loaded.gate(self.shared.clock.now());
         self.loaded.publish_damage();

@@ -3,7 +3,7 @@
 use std::f64::consts::LN_2;
 
 use crate::ageing::AgeingClock;
-use crate::detector::{Detector, Expectation};
+use crate::detector::{Detector, FamilyAdjustment};
 use crate::draw::Draw;
 use crate::family::Ties;
 use crate::measurements::Measurements;
@@ -147,8 +147,12 @@ impl Track<Rewards> {
         // forgiven. If every key forgave them, the family would never learn of them.
         let recovery =
             if is_recovery && lent.count < FORGIVE_BELOW_LOAN { self.forgive(reward) } else { None };
-        let shift =
-            self.watch_arrival(arrivals, [draw.wins(reward).into(), reward], order, Expectation::lent(lent))?;
+        let shift = self.watch_arrival(
+            arrivals,
+            [draw.wins(reward).into(), reward],
+            order,
+            FamilyAdjustment::lent(lent),
+        )?;
         self.evidence.add(observation, order, self.stragglers.before);
         Ok(shift.or(recovery).map(Shift::within_unit_range))
     }

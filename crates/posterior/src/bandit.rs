@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::ageing::AgeingClock;
 use crate::arm::Arm;
-use crate::detector::{Disorder, Expectation};
+use crate::detector::{Disorder, FamilyAdjustment};
 use crate::draw::Draw;
 use crate::family::{Level, Ties};
 use crate::observation::{Observation, Observed, Rated};
@@ -149,7 +149,7 @@ impl Bandit {
         let track = &mut Arc::make_mut(&mut self.arms[arm]).ratings;
         track.advance(self.clock);
         let shift = rating.and_then(|rating| {
-            track.watch([draw.wins(rating).into(), rating], Disorder::default(), Expectation::lent(lent))
+            track.watch([draw.wins(rating).into(), rating], Disorder::default(), FamilyAdjustment::lent(lent))
         });
         let share = track.evidence.add(track.ageing.doublings, rating);
         Rated {

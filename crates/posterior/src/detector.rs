@@ -28,7 +28,7 @@ pub(crate) struct Disorder {
 
 /// How a family adjusts a detector. The default, for a key with no family, adjusts nothing.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Expectation {
+pub(crate) struct FamilyAdjustment {
     /// Borrowed values, which count toward the usual rate.
     pub lent: Sums,
     /// The most by which each test's ratio may be multiplied.
@@ -37,13 +37,13 @@ pub(crate) struct Expectation {
     pub bars: i32,
 }
 
-impl Default for Expectation {
+impl Default for FamilyAdjustment {
     fn default() -> Self {
         Self { lent: Sums::default(), most: [f64::INFINITY; _], bars: 1 }
     }
 }
 
-impl Expectation {
+impl FamilyAdjustment {
     pub fn lent(lent: Sums) -> Self {
         Self { lent, ..Self::default() }
     }
@@ -51,7 +51,7 @@ impl Expectation {
 
 /// What one value did to a detector.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Step {
+pub(crate) struct DetectorStep {
     pub signal: f64,
     /// The factor on each test's ratio.
     pub factors: [f64; ODDS_FACTORS.len()],
@@ -97,7 +97,7 @@ impl Detector {
         [signal, value]: [f64; 2],
         usual: f64,
         Disorder { in_flight, others, failures_come_first }: Disorder,
-        Expectation { lent, most, bars }: Expectation,
+        FamilyAdjustment { lent, most, bars }: FamilyAdjustment,
     ) -> Option<Test> {
         let (wins, outcomes, alarm) = (self.wins + lent.sum, self.outcomes + lent.count, ALARM.powi(bars));
         let rate_with = |unseen: f64| (wins + 1.0 + unseen) / (outcomes + 2.0 + unseen);
@@ -137,9 +137,9 @@ impl Detector {
     }
 
     /// What one value has done since `before`. `None` if it was set aside, or a ratio is past [`ALARM`].
-    pub(crate) fn step_since(&self, before: &Self) -> Option<Step> {
+    pub(crate) fn step_since(&self, before: &Self) -> Option<DetectorStep> {
         let is_quiet = self.tests.iter().all(|test| test.ratio <= ALARM);
-        (is_quiet && self.outcomes == before.outcomes + 1.0).then(|| Step {
+        (is_quiet && self.outcomes == before.outcomes + 1.0).then(|| DetectorStep {
             signal: (self.wins - before.wins).clamp(0.0, 1.0),
             factors: std::array::from_fn(|test| self.tests[test].ratio / before.tests[test].ratio),
         })

@@ -1,7 +1,7 @@
 //! Credible intervals and chances of being best, for reports.
 
 use crate::shape::Shape;
-use crate::table::Table;
+use crate::table::CdfTable;
 
 /// One arm's score, from [`Bandit::estimates`](crate::Bandit::estimates).
 ///
@@ -20,7 +20,7 @@ pub struct Estimate {
 }
 
 pub(crate) fn estimates(believed: &[Shape], published: &[Shape]) -> Vec<Estimate> {
-    let tabulate = |shapes: &[Shape]| shapes.iter().copied().map(Table::new).collect::<Vec<_>>();
+    let tabulate = |shapes: &[Shape]| shapes.iter().copied().map(CdfTable::new).collect::<Vec<_>>();
     let tables = tabulate(believed);
     let (best, traffic) = (chances_of_highest(&tables), chances_of_highest(&tabulate(published)));
     (0..believed.len())
@@ -38,11 +38,11 @@ pub(crate) fn estimates(believed: &[Shape], published: &[Shape]) -> Vec<Estimate
 /// The highest draw's CDF is the product of the arms' CDFs. This integrates it in steps no wider than the
 /// finest cell of any table that has not ended, and divides each step's rise among the arms by how much each
 /// one's log CDF grew.
-fn chances_of_highest(tables: &[Table]) -> Vec<f64> {
+fn chances_of_highest(tables: &[CdfTable]) -> Vec<f64> {
     let mut chances = vec![0.0; tables.len()];
     let mut z = tables.iter().map(|table| table.start).fold(f64::NEG_INFINITY, f64::max);
-    let mut in_play: Vec<Contender> = (tables.iter().enumerate())
-        .map(|(arm, table)| Contender { arm, table, log_cdf: table.cdf(z).ln(), growth: 0.0 })
+    let mut in_play: Vec<ArmInPlay> = (tables.iter().enumerate())
+        .map(|(arm, table)| ArmInPlay { arm, table, log_cdf: table.cdf(z).ln(), growth: 0.0 })
         .collect();
     let mut below = 0.0;
     loop {
@@ -68,9 +68,9 @@ fn chances_of_highest(tables: &[Table]) -> Vec<f64> {
     chances.iter().map(|chance| chance / total).collect()
 }
 
-struct Contender<'a> {
+struct ArmInPlay<'a> {
     arm: usize,
-    table: &'a Table,
+    table: &'a CdfTable,
     log_cdf: f64,
     growth: f64,
 }

@@ -1,7 +1,7 @@
 //! The evidence of a latency or a cost, in logarithms.
 
 use crate::ageing::AgeingClock;
-use crate::detector::Expectation;
+use crate::detector::FamilyAdjustment;
 use crate::sums::Sums;
 use crate::track::{Arrivals, Evidence, Shift, Track};
 
@@ -70,7 +70,7 @@ impl Track<Measurements> {
             .allowing_for_lateness(arrivals)
             .mean()
             .map_or(0.5, |mean| 1.0 / (1.0 + (mean - value).exp()));
-        let watched = self.watch_arrival(arrivals, [signal, value], order, Expectation::default());
+        let watched = self.watch_arrival(arrivals, [signal, value], order, FamilyAdjustment::default());
         self.evidence.share_of_values = share + (1.0 - share) / RECENT_VALUES;
         let shift = watched.ok()?;
         self.evidence.sums = self.evidence.sums + Sums::one(value);

@@ -9,7 +9,7 @@ const CELLS: usize = 128;
 /// The table ends where the density has fallen to e^−TAIL of its peak.
 const TAIL: f64 = 18.0;
 
-pub(crate) struct Table {
+pub(crate) struct CdfTable {
     /// The log-odds at which the table starts.
     pub start: f64,
     pub cell_width: f64,
@@ -17,7 +17,7 @@ pub(crate) struct Table {
     knots: [(f64, f64); CELLS + 1],
 }
 
-impl Table {
+impl CdfTable {
     pub fn new(Shape { alpha, beta }: Shape) -> Self {
         let log_density =
             |z: f64| alpha * z.min(0.0) - beta * z.max(0.0) - (alpha + beta) * (-z.abs()).exp().ln_1p();

@@ -1,7 +1,7 @@
 //! One fact about one arm: aged evidence, watched by a change detector.
 
 use crate::ageing::{Ageing, AgeingClock};
-use crate::detector::{Detector, Disorder, Expectation};
+use crate::detector::{Detector, Disorder, FamilyAdjustment};
 use crate::lateness::{Lateness, Stragglers};
 use crate::ratings::{GENERATION_DOUBLINGS, Share};
 use crate::sums::Sums;
@@ -113,7 +113,7 @@ impl<E: Evidence> Track<E> {
         arrivals: &mut Arrivals,
         [signal, value]: [f64; 2],
         order: u64,
-        expectation: Expectation,
+        adjustment: FamilyAdjustment,
     ) -> Result<Option<Shift>, Straggler> {
         let others = u32::try_from(self.note_heard(arrivals)).unwrap_or(u32::MAX);
         let in_flight = arrivals.lateness.note(order, signal > 0.5);
@@ -121,7 +121,7 @@ impl<E: Evidence> Track<E> {
             return Err(Straggler);
         }
         let disorder = Disorder { in_flight, others, failures_come_first: E::HAS_FAILURES };
-        let shift = self.watch([signal, value], disorder, expectation);
+        let shift = self.watch([signal, value], disorder, adjustment);
         if shift.is_some() {
             self.stragglers = Stragglers::of_change(order, in_flight);
         }
@@ -146,10 +146,10 @@ impl<E: Evidence> Track<E> {
         &mut self,
         [signal, value]: [f64; 2],
         disorder: Disorder,
-        expectation: Expectation,
+        adjustment: FamilyAdjustment,
     ) -> Option<Shift> {
-        let usual = (self.sums() + expectation.lent).mean().unwrap_or(value);
-        let test = self.detector.feed([signal, value], usual, disorder, expectation)?;
+        let usual = (self.sums() + adjustment.lent).mean().unwrap_or(value);
+        let test = self.detector.feed([signal, value], usual, disorder, adjustment)?;
         self.restart(self.ageing.since, true);
         Some(Shift { from: test.mean_before.into(), to: test.run_mean.into() })
     }

@@ -21,7 +21,7 @@ pub struct Batch<'a> {
 /// If the body is not `{"events":[…]}`, or holds too many.
 pub fn parse_batch(body: &[u8]) -> Result<Vec<Result<Event, Rejected>>, Refusal> {
     let json = fields::text(body)?;
-    Cursor(json).batch().or_else(|refusal| {
+    BatchReader(json).batch().or_else(|refusal| {
         if refusal.reason == Reason::Invalid {
             serde_json::from_str::<IgnoredAny>(json).map_err(Refusal::not_json)?;
         }
@@ -31,9 +31,9 @@ pub fn parse_batch(body: &[u8]) -> Result<Vec<Result<Event, Rejected>>, Refusal>
 
 /// Parses the batch's own punctuation, and leaves each event to serde_json. That gives each event's size, and
 /// lets one event fail without the rest being parsed twice.
-struct Cursor<'a>(&'a str);
+struct BatchReader<'a>(&'a str);
 
-impl<'a> Cursor<'a> {
+impl<'a> BatchReader<'a> {
     fn batch(&mut self) -> Result<Vec<Result<Event, Rejected>>, Refusal> {
         let shape = || Refusal::invalid("events", "must be an array, and the one field of an object");
         if !self.skip('{') {

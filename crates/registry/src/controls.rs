@@ -105,8 +105,9 @@ fn check_shares(
     let keys: BTreeSet<_> = named.filter(|key| is_in_family(key, family)).map(Some).chain([family]).collect();
     for key in keys {
         // No key has the empty name, so only what is set for every key reaches it.
-        let [old, new] = [before, after].map(|controls| Shares::of(controls, key.unwrap_or(""), arm, now_ms));
-        let (Shares { least, most, minimums }, place) = (new, describe_key(key));
+        let [old, new] =
+            [before, after].map(|controls| ShareLimits::of(controls, key.unwrap_or(""), arm, now_ms));
+        let (ShareLimits { least, most, minimums }, place) = (new, describe_key(key));
         if least - most > (old.least - old.most).max(0.0) {
             let complaint =
                 format!("of {arm:?} would be {least} in {place}, above its `max_share` of {most}");
@@ -139,7 +140,7 @@ fn minimums_of<'a>(
 }
 
 #[derive(Clone, Copy)]
-struct Shares {
+struct ShareLimits {
     least: f64,
     most: f64,
     /// The sum of `min_share` over the key's arms. Arms that are off count too, so that switching one on is
@@ -147,7 +148,7 @@ struct Shares {
     minimums: f64,
 }
 
-impl Shares {
+impl ShareLimits {
     fn of(controls: &Controls, key: &str, arm: &str, now_ms: u64) -> Self {
         let own = controls.of_arm(key, arm, now_ms);
         Self {

@@ -11,7 +11,7 @@ use crate::head::Seals;
 use crate::journal::JournalRow;
 use crate::row::Row;
 use crate::row_id::RowId;
-use crate::usage::UsageRow;
+use crate::usage::UsageTableRow;
 use crate::writer_row::WriterRow;
 
 /// Returns the store's size at once, from any task, without a call to the database.
@@ -46,7 +46,7 @@ pub(crate) trait Backend: Send {
     async fn journal(&mut self, from: i64, limit: i64) -> Result<Vec<JournalRow>>;
 
     /// The first `limit` rows of `usage_pages` within these ranges; in order, if the ranges are. Format 1 has none.
-    async fn usage_rows(&mut self, ranges: &[RangeInclusive<i64>], limit: i64) -> Result<Vec<UsageRow>>;
+    async fn usage_rows(&mut self, ranges: &[RangeInclusive<i64>], limit: i64) -> Result<Vec<UsageTableRow>>;
 
     /// The ids and marks of the first row at or after `from`, and of those near it.
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>>;
@@ -103,7 +103,7 @@ pub(crate) struct Write<'a> {
     pub freed_journal_rows: Option<RangeInclusive<i64>>,
     pub keys: Vec<(Name, Vec<u8>)>,
     pub deleted_keys: Vec<Name>,
-    pub usage_rows: Vec<UsageRow>,
+    pub usage_rows: Vec<UsageTableRow>,
     pub deleted_usage_rows: Vec<RangeInclusive<i64>>,
     pub meta: Vec<(String, String)>,
 }

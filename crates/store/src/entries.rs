@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::damage::Losses;
 use crate::meta::{Meta, SEALED_FORMAT};
 use crate::row_id::RowId;
-use crate::usage::Mark;
+use crate::usage::UsageMark;
 use crate::{Findings, seal};
 
 const SEED: &str = "draw_seed";
@@ -34,7 +34,7 @@ pub(crate) struct Entries {
     /// After an upgrade, the first row that may still be in format 1.
     pub unsealed_from: Option<RowId>,
     pub controls: Controls,
-    pub usage: Mark,
+    pub usage: UsageMark,
 }
 
 /// A time bucket whose compaction is partly done. Its remaining rows below the watermark are ignored.
@@ -78,8 +78,9 @@ impl Entries {
         let unsealed_from = reader.read_since(SEALED_FORMAT, UNSEALED_FROM, Some(RowId::MIN));
         let controls = reader.read_since(SEALED_FORMAT, CONTROLS, Controls::default());
         // `Head` lowers these to the last sequence.
-        let all_saved = Mark { saved_through: u64::MAX, ..Mark::default() };
-        let usage = reader.read_since(SEALED_FORMAT, USAGE, Mark { counted_after: u64::MAX, ..all_saved });
+        let all_saved = UsageMark { saved_through: u64::MAX, ..UsageMark::default() };
+        let usage =
+            reader.read_since(SEALED_FORMAT, USAGE, UsageMark { counted_after: u64::MAX, ..all_saved });
         let watermark = ms.and_then(|ms| Watermark::from_parts(Timestamp::from_unix_ms(ms), gaps).ok());
         if ms.is_some() && watermark.is_none() {
             findings.add(format_args!("`{GAPS}` in schema_meta does not fit the watermark"));

@@ -12,7 +12,7 @@ use crate::row::{self, Row};
 use crate::row_id::{self, BUCKET_MS};
 use crate::row_summary::RowSummary;
 
-pub(crate) enum Verdict {
+pub(crate) enum RowVerdict {
     Sound(Record),
     /// The event is whole, and its marks or its row id are not.
     Mismarked(Record),
@@ -24,33 +24,33 @@ pub(crate) enum Verdict {
     Untraceable,
 }
 
-pub(crate) fn examine(row: &Row) -> Verdict {
+pub(crate) fn examine(row: &Row) -> RowVerdict {
     let marks = RowSummary(row.marks);
     if let Some(record) = row::decode(row.id.clone(), row.decision_at_ms, &row.record) {
         let is_marked = marks == RowSummary::of(row.row_id, &record)
             || (marks == RowSummary::of_format_1(row.row_id, &record) && record.encode() != row.record);
         return if is_marked && is_in_place(row, &record) {
-            Verdict::Sound(record)
+            RowVerdict::Sound(record)
         } else {
-            Verdict::Mismarked(record)
+            RowVerdict::Mismarked(record)
         };
     }
     let at_ms = row_id::split(row.row_id).map(|(bucket, _)| bucket * BUCKET_MS + u64::from(marks.offset()));
     let recover = |id: Arc<str>| Record::decode(id, at_ms, &row.record).ok();
-    let trace = |clues| Verdict::Traced(Trace { id: row.id.to_string(), at_ms, clues });
+    let trace = |clues| RowVerdict::Traced(Trace { id: row.id.to_string(), at_ms, clues });
     // An all-zero row would pass its checksum, and hide the loss of the event that it replaced.
     if row.marks == 0 || u64::from(marks.offset()) >= BUCKET_MS {
-        return Verdict::Untraceable;
+        return RowVerdict::Untraceable;
     }
     let mut ids = with_one_bit_flipped(&row.id).filter(|id| marks.vouch_for(row.row_id, id));
     if let Some(record) = recover(row.id.clone()).or_else(|| ids.find_map(|id| recover(id.into()))) {
-        Verdict::Recovered(record)
+        RowVerdict::Recovered(record)
     } else if marks.vouch_for(row.row_id, &row.id) {
         trace(None)
     } else if row.decision_at_ms == at_ms.map(|ms| ms as i64) && marks.are_of_row(row.row_id) {
         trace(Some(Clues { row_id: row.row_id, marks: row.marks, record: row.record.clone() }))
     } else {
-        Verdict::Untraceable
+        RowVerdict::Untraceable
     }
 }
 

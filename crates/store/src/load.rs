@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::backend::{Backend, Scan};
 use crate::damage::MOST_TRACES;
 use crate::error::Result;
-use crate::examine::{Verdict, examine, is_in_place};
+use crate::examine::{RowVerdict, examine, is_in_place};
 use crate::head::Head;
 use crate::index::Index;
 use crate::row::Row;
@@ -16,7 +16,7 @@ use crate::{Damage, StoreError};
 
 pub(crate) async fn events(backend: &mut dyn Backend, head: &Head) -> Result<(Index, Timeline, Damage)> {
     let expected = (head.writer_row.ts1_events + head.writer_row.ts2_events).clamp(0, 1 << 27) as usize;
-    let mut load = Load {
+    let mut load = EventLoader {
         index: Index::with_capacity(expected),
         timeline: Timeline::default(),
         damage: Damage::new(&head.entries.losses),
@@ -51,7 +51,7 @@ pub(crate) async fn events(backend: &mut dyn Backend, head: &Head) -> Result<(In
     Ok((load.index, load.timeline, load.damage))
 }
 
-struct Load<'a> {
+struct EventLoader<'a> {
     head: &'a Head,
     index: Index,
     timeline: Timeline,
@@ -60,7 +60,7 @@ struct Load<'a> {
     mismarked: Vec<(RowId, Arc<str>, u64)>,
 }
 
-impl Load<'_> {
+impl EventLoader<'_> {
     /// The fast path: adds all the scanned rows from their ids and marks, or none if any marks are wrong.
     fn add_scan(&mut self, scan: &Scan) -> Option<()> {
         let (mut ids, mut rows) = (scan.ids.split('\n'), Vec::new());
@@ -87,23 +87,23 @@ impl Load<'_> {
     fn add_row(&mut self, row: &Row) -> Result<()> {
         self.check_row_id(row.row_id)?;
         let (id, at_ms) = match examine(row) {
-            Verdict::Sound(record) => (Some(record.event.id), record.event.decision_at_ms),
-            Verdict::Mismarked(record) if is_in_place(row, &record) => {
+            RowVerdict::Sound(record) => (Some(record.event.id), record.event.decision_at_ms),
+            RowVerdict::Mismarked(record) if is_in_place(row, &record) => {
                 self.damage.note_row(row.row_id, &row.id);
                 self.mismarked.push((row.row_id, row.id.clone(), record.sequence));
                 (Some(record.event.id), record.event.decision_at_ms)
             }
-            Verdict::Recovered(record) => {
+            RowVerdict::Recovered(record) => {
                 self.damage.note_unreadable(row.row_id, &record.event.id, record.event.decision_at_ms);
                 (None, record.event.decision_at_ms)
             }
-            Verdict::Traced(trace) => {
+            RowVerdict::Traced(trace) => {
                 let at_ms = trace.at_ms;
                 self.damage.note_row(row.row_id, &row.id);
                 self.damage.add_trace(trace);
                 (None, at_ms)
             }
-            Verdict::Mismarked(_) | Verdict::Untraceable => return Err(unusable(row.row_id)),
+            RowVerdict::Mismarked(_) | RowVerdict::Untraceable => return Err(unusable(row.row_id)),
         };
         if self.damage.events() > MOST_TRACES as u64 {
             return Err(StoreError::Damaged(format!(

@@ -19,7 +19,7 @@ use crate::journal::JournalRow;
 use crate::row::{self, Row};
 use crate::row_id::RowId;
 use crate::row_summary::RowSummary;
-use crate::usage::UsageRow;
+use crate::usage::UsageTableRow;
 use crate::writer_row::WriterRow;
 use crate::{SizeProbe, Store, StoreError, meta};
 
@@ -67,7 +67,7 @@ struct Contents {
     keys: BTreeMap<String, Vec<u8>>,
     journal: BTreeMap<i64, JournalRow>,
     rows: BTreeMap<RowId, Row>,
-    usage: BTreeMap<i64, UsageRow>,
+    usage: BTreeMap<i64, UsageTableRow>,
     state_bytes_written: usize,
     largest_fetch: usize,
 }
@@ -82,7 +82,7 @@ impl MemoryDatabase {
 
     /// Opens a new store on it, as a starting learner would.
     pub fn open(&self) -> Store {
-        Store::new(Box::new(Connection { database: self.clone(), heard_from: Instant::now() }))
+        Store::new(Box::new(MemoryConnection { database: self.clone(), heard_from: Instant::now() }))
     }
 
     /// Replaces its faults. They apply from the next call, to stores that are already open too.
@@ -129,12 +129,12 @@ impl MemoryDatabase {
     }
 }
 
-struct Connection {
+struct MemoryConnection {
     database: MemoryDatabase,
     heard_from: Instant,
 }
 
-impl Connection {
+impl MemoryConnection {
     async fn call<T>(&mut self, work: impl FnOnce(&mut Contents) -> Result<T>) -> Result<T> {
         let faults = self.database.contents.lock().faults;
         if !faults.delay.is_zero() {
@@ -211,7 +211,7 @@ impl Contents {
 }
 
 #[async_trait]
-impl Backend for Connection {
+impl Backend for MemoryConnection {
     async fn acquire(&mut self) -> Result<bool> {
         self.call(|contents| Ok(!contents.faults.has_other_writer)).await
     }
@@ -248,7 +248,7 @@ impl Backend for Connection {
         self.call(|contents| Ok(page(&contents.journal, from, limit))).await
     }
 
-    async fn usage_rows(&mut self, ranges: &[RangeInclusive<i64>], limit: i64) -> Result<Vec<UsageRow>> {
+    async fn usage_rows(&mut self, ranges: &[RangeInclusive<i64>], limit: i64) -> Result<Vec<UsageTableRow>> {
         self.call(|contents| {
             let ranges = ranges.iter().filter(|range| !range.is_empty());
             let rows = ranges.flat_map(|range| contents.usage.range(range.clone()));

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::journal::JournalRow;
 use crate::row::Row;
 use crate::row_id::RowId;
-use crate::usage::UsageRow;
+use crate::usage::UsageTableRow;
 use crate::{Findings, StoreError};
 
 /// A row of a table that is read in pages.
@@ -53,7 +53,7 @@ impl Paged for JournalRow {
 }
 
 /// The listings alone.
-impl Paged for UsageRow {
+impl Paged for UsageTableRow {
     const KIND: &str = "usage";
     const PAGE: i64 = 2_000;
 

@@ -8,7 +8,7 @@ use pointsman_registry::Record;
 use crate::backend::Backend;
 use crate::damage::{MOST_TRACES, Trace, is_covered};
 use crate::error::Result;
-use crate::examine::{Verdict, examine, is_in_place};
+use crate::examine::{RowVerdict, examine, is_in_place};
 use crate::head::Head;
 use crate::pages::Pages;
 use crate::row::Row;
@@ -37,7 +37,7 @@ pub(crate) struct Survey {
 }
 
 /// Some rows as they are stored, and the events in them that can be kept.
-pub(crate) struct Page {
+pub(crate) struct SurveyedRows {
     pub rows: Vec<Row>,
     pub records: Vec<Record>,
 }
@@ -75,10 +75,10 @@ impl Survey {
         survey.finish(backend).await
     }
 
-    pub async fn next(&mut self, backend: &mut dyn Backend) -> Result<Option<Page>> {
+    pub async fn next(&mut self, backend: &mut dyn Backend) -> Result<Option<SurveyedRows>> {
         let Some(rows) = self.pages.next(backend, &mut self.findings).await? else { return Ok(None) };
         let records = rows.iter().filter_map(|row| self.salvage(row)).collect();
-        Ok(Some(Page { rows, records }))
+        Ok(Some(SurveyedRows { rows, records }))
     }
 
     pub async fn finish(mut self, backend: &mut dyn Backend) -> Result<Self> {
@@ -108,16 +108,16 @@ impl Survey {
     fn salvage(&mut self, row: &Row) -> Option<Record> {
         let named = |id: &str, fault: &str| format!("event row {} (id {id:?}) {fault}", row.row_id);
         let (record, fault) = match examine(row) {
-            Verdict::Sound(record) => (record, None),
-            Verdict::Mismarked(record) => (record, Some("has marks that do not match their checksum")),
-            Verdict::Recovered(record) => {
+            RowVerdict::Sound(record) => (record, None),
+            RowVerdict::Mismarked(record) => (record, Some("has marks that do not match their checksum")),
+            RowVerdict::Recovered(record) => {
                 (record, Some("has an id or a time that does not match its checksum"))
             }
-            Verdict::Traced(trace) => {
+            RowVerdict::Traced(trace) => {
                 self.trace(row, trace, named(&row.id, "does not match its checksum"));
                 return None;
             }
-            Verdict::Untraceable => {
+            RowVerdict::Untraceable => {
                 self.findings.add(named(&row.id, "matches no checksum, so its decision is unknown"));
                 return None;
             }

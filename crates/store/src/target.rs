@@ -10,7 +10,7 @@ use crate::head::Head;
 use crate::journal::Checksums;
 use crate::meta::COPY_UNFINISHED;
 use crate::row::Row;
-use crate::usage::{Directory, Mark, Run, read_pages};
+use crate::usage::{Directory, UsageMark, UsageRun, read_pages};
 use crate::writer_row::{Inventory, WriterRow};
 
 /// Keys written at a time.
@@ -50,7 +50,7 @@ impl<'a> Target<'a> {
         for run in usage.runs() {
             let pages = Vec::from_iter(read_pages(source, &run.pages_of(None)).await?.into_iter().flatten());
             if !pages.is_empty() {
-                let run = Run::new(run.step, run.first_page, pages, &mut write.usage_rows);
+                let run = UsageRun::new(run.step, run.first_page, pages, &mut write.usage_rows);
                 self.usage_checksum = self.usage_checksum.wrapping_add(run.checksum);
             }
             if write.bytes() >= USAGE_BYTES {
@@ -76,7 +76,7 @@ impl<'a> Target<'a> {
             let keys = rows.split_off(rows.len().saturating_sub(KEY_PAGE));
             self.write(Write { keys, ..Write::default() }).await?;
         }
-        let usage = Mark { runs_checksum: self.usage_checksum, ..entries.usage };
+        let usage = UsageMark { runs_checksum: self.usage_checksum, ..entries.usage };
         let entries = Entries { usage, ..entries.clone() };
         let inventory = Inventory { states, entries_checksum: entries.checksum(), newest_ms };
         let mut meta = entries.rows();

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::latencies::Latencies;
 use crate::moments::Moments;
-use crate::sums::{Cell, Sums};
+use crate::sums::{Cell, UsageSums};
 
 /// A page is closed once it reaches this size. With a typical last key, it fits two pages of SQLite or one of
 /// PostgreSQL.
@@ -176,7 +176,7 @@ fn take_cell<'a>(bytes: &mut &[u8], arms: &[&'a str]) -> Result<Cell<&'a str>, U
     let [costs, ratings, moments] = moments.map(Moments::from);
     let latencies = Latencies { moments, buckets: take(bytes)? };
     let (&arm, &choice) = arms.get(arm).zip(CHOICES.get(choice)).ok_or(Unreadable)?;
-    Ok(Cell { arm, choice, sums: Sums { completions, failures, costs, latencies, ratings } })
+    Ok(Cell { arm, choice, sums: UsageSums { completions, failures, costs, latencies, ratings } })
 }
 
 fn put(bytes: &mut Vec<u8>, value: &impl Serialize) {

@@ -9,7 +9,7 @@ use pointsman_protocol::{ArmUsage, Choice, MAX_USAGE_ARMS, MAX_USAGE_ROWS, Name,
 use crate::comparison::Strata;
 use crate::page::visit_keys;
 use crate::summary::summary;
-use crate::sums::Sums;
+use crate::sums::UsageSums;
 use crate::{Step, Unreadable};
 
 /// Why there is no answer.
@@ -29,19 +29,19 @@ pub struct Reading {
     family: Option<String>,
     range_ms: Range<u64>,
     row_ms: u64,
-    arms: Arms,
+    arms: ArmTotals,
     /// The start of the rows that are being added up, and their sums by arm's number and choice.
     open_at_ms: u64,
-    open: HashMap<(usize, Choice), Sums>,
+    open: HashMap<(usize, Choice), UsageSums>,
     rows: Vec<UsageRow>,
     strata: Strata,
 }
 
 /// The arms met so far, by number. The last may stand for many, and has no name.
 #[derive(Debug, Default)]
-struct Arms {
+struct ArmTotals {
     numbers: HashMap<Name, usize>,
-    totals: Vec<(Option<String>, Sums)>,
+    totals: Vec<(Option<String>, UsageSums)>,
 }
 
 impl Reading {
@@ -52,7 +52,7 @@ impl Reading {
             open_at_ms: range_ms.start,
             range_ms,
             row_ms: row_ms.unwrap_or(u64::MAX),
-            arms: Arms::default(),
+            arms: ArmTotals::default(),
             open: HashMap::new(),
             rows: Vec::new(),
             strata: Strata::default(),
@@ -89,7 +89,7 @@ impl Reading {
     /// The answer, with `kept_from_ms` and `hourly_until_ms` left for the store to fill in.
     pub fn finish(mut self) -> Usage {
         self.close_rows();
-        let mut total = Sums::default();
+        let mut total = UsageSums::default();
         self.arms.totals.iter().for_each(|(_, sums)| total.add(sums));
         let arms = self.arms.totals.into_iter().map(|(arm, sums)| ArmUsage { arm, figures: sums.figures() });
         let mut arms = Vec::from_iter(arms);
@@ -125,7 +125,7 @@ impl Reading {
     }
 }
 
-impl Arms {
+impl ArmTotals {
     fn number(&mut self, arm: &str) -> usize {
         if let Some(&number) = self.numbers.get(arm) {
             return number;
@@ -133,9 +133,9 @@ impl Arms {
         let number = self.numbers.len();
         if number < MAX_USAGE_ARMS {
             self.numbers.insert(arm.into(), number);
-            self.totals.push((Some(arm.into()), Sums::default()));
+            self.totals.push((Some(arm.into()), UsageSums::default()));
         } else if self.totals.len() == number {
-            self.totals.push((None, Sums::default()));
+            self.totals.push((None, UsageSums::default()));
         }
         number
     }

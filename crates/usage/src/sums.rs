@@ -9,7 +9,7 @@ pub(crate) const UNITS_PER_RATING: f64 = 1e12;
 
 /// Some events, added up.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Sums {
+pub(crate) struct UsageSums {
     pub completions: u64,
     pub failures: u64,
     pub costs: Moments,
@@ -22,10 +22,10 @@ pub(crate) struct Sums {
 pub(crate) struct Cell<Arm> {
     pub arm: Arm,
     pub choice: Choice,
-    pub sums: Sums,
+    pub sums: UsageSums,
 }
 
-impl Sums {
+impl UsageSums {
     pub fn add_completion(&mut self, Measures { latency_ms, cost_usd }: Measures) {
         self.completions += 1;
         if let Some(usd) = cost_usd {

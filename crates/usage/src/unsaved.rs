@@ -7,7 +7,7 @@ use hashbrown::hash_map::EntryRef;
 use pointsman_protocol::{Choice, Event, Name, Signal, callers_key, is_in_family};
 
 use crate::page::PageWriter;
-use crate::sums::{Cell, Sums};
+use crate::sums::{Cell, UsageSums};
 use crate::{Page, Step};
 
 /// Where an event is counted.
@@ -89,7 +89,7 @@ impl Unsaved {
         writer.finish()
     }
 
-    fn sums(&mut self, Place { at_ms, key, arm, choice }: Place) -> &mut Sums {
+    fn sums(&mut self, Place { at_ms, key, arm, choice }: Place) -> &mut UsageSums {
         self.oldest_ms = Some(self.oldest_ms.map_or(at_ms, |oldest_ms| oldest_ms.min(at_ms)));
         let cells = match self.steps.entry(Step::short(at_ms)).or_default().entry_ref(key) {
             EntryRef::Occupied(entry) => entry.into_mut(),
@@ -98,7 +98,7 @@ impl Unsaved {
         };
         let found = cells.binary_search_by(|cell| cell.order().cmp(&(arm, choice as u8)));
         let place = found.unwrap_or_else(|place| {
-            cells.insert(place, Cell { arm: arm.into(), choice, sums: Sums::default() });
+            cells.insert(place, Cell { arm: arm.into(), choice, sums: UsageSums::default() });
             self.cells += 1;
             place
         });

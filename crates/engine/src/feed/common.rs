@@ -7,7 +7,7 @@ use hashlink::LinkedHashMap;
 use pointsman_protocol::MAX_COMMON_ARMS;
 
 use super::slots::{Rendered, Slot, Slots};
-use crate::published::{Member, Publisher};
+use crate::published::{JsonMember, Publisher};
 
 /// Room for every common key, and as many again that are common no longer.
 const CHANGES_KEPT: usize = 2 * MAX_COMMON_ARMS;
@@ -54,7 +54,7 @@ impl CommonKeys {
     }
 
     /// `None` unless the key is common.
-    pub fn member(&self, name: &str) -> Option<&Member> {
+    pub fn member(&self, name: &str) -> Option<&JsonMember> {
         self.slots.get(name)?.rendered.as_ref()?.member.as_ref()
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use crate::published::{Form, KeyVersion, Member, Publisher};
+use crate::published::{Form, JsonMember, KeyVersion, Publisher};
 
 /// Work is counted in arms sent to one follower. Rendering an arm costs about this many of those.
 const RENDERING_WORK: usize = 8;
@@ -25,7 +25,7 @@ pub(super) struct Slot {
 #[derive(Debug, Default)]
 pub(super) struct Rendered {
     version: Option<KeyVersion>,
-    pub member: Option<Member>,
+    pub member: Option<JsonMember>,
 }
 
 impl Rendered {

@@ -3,13 +3,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::cursor::Cursor;
-use crate::published::{Member, RenderedControls, append, append_object, object_bytes};
+use crate::published::{JsonMember, RenderedControls, append, append_object, object_bytes};
 
 /// The answer to one call of the feed. It shares its rendered keys with the board.
 pub(crate) struct Update {
     pub(super) cursor: Cursor,
     pub(super) is_full: bool,
-    pub(super) members: Vec<Member>,
+    pub(super) members: Vec<JsonMember>,
     pub(super) removed: Vec<Arc<str>>,
     pub(super) controls: Option<Arc<RenderedControls>>,
 }

@@ -12,7 +12,7 @@ use super::append;
 use super::snapshot::KeyVersion;
 
 /// `"name":{…}`, a member of a JSON object.
-pub(crate) type Member = Arc<[u8]>;
+pub(crate) type JsonMember = Arc<[u8]>;
 
 /// The objects that an entry can be a member of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,11 +25,11 @@ pub(crate) enum Form {
 
 /// An entry's newest rendering in each form, with its version.
 #[derive(Debug, Default)]
-pub(crate) struct Renderings([Mutex<Option<(u64, Member)>>; 4]);
+pub(crate) struct Renderings([Mutex<Option<(u64, JsonMember)>>; 4]);
 
 /// The key and the family of one name at one version, with all that their published form depends on.
 #[derive(Debug)]
-pub(crate) struct Entry {
+pub(crate) struct PublishedEntry {
     pub name: Name,
     pub version: KeyVersion,
     /// The key, if there is one, with the families that it is in.
@@ -41,10 +41,10 @@ pub(crate) struct Entry {
     pub(super) renderings: Arc<Renderings>,
 }
 
-impl Entry {
+impl PublishedEntry {
     /// The entry's JSON in `form`, rendered now unless this version is cached. `None` if it does not appear
     /// in that form.
-    pub fn member(&self, form: Form) -> Option<Member> {
+    pub fn member(&self, form: Form) -> Option<JsonMember> {
         let form = if form == Form::Feed && self.family.is_empty() { Form::Parameters } else { form };
         let (mut kept, wanted) = (self.renderings.0[form as usize].lock(), self.version.latest);
         match &*kept {
@@ -63,7 +63,7 @@ impl Entry {
         of_key.chain(self.family.first().into_iter().flat_map(|family| family.changes(&self.name)))
     }
 
-    fn render(&self, form: Form) -> Option<Member> {
+    fn render(&self, form: Form) -> Option<JsonMember> {
         let Self { name, weights, controls, .. } = self;
         let scored = || {
             self.key.as_ref().map(|(key, families)| (key, key.scoring(name, *weights, controls, families)))
@@ -84,7 +84,7 @@ impl Entry {
         })
     }
 
-    fn named(&self, value: &impl Serialize) -> Member {
+    fn named(&self, value: &impl Serialize) -> JsonMember {
         let mut json = Vec::with_capacity(2048);
         append(&mut json, &self.name);
         json.push(b':');
@@ -94,7 +94,7 @@ impl Entry {
 }
 
 /// Appends a JSON object of these members.
-pub(crate) fn append_object(json: &mut Vec<u8>, members: &[Member]) {
+pub(crate) fn append_object(json: &mut Vec<u8>, members: &[JsonMember]) {
     json.push(b'{');
     for (place, member) in members.iter().enumerate() {
         json.extend((place > 0).then_some(b','));
@@ -104,6 +104,6 @@ pub(crate) fn append_object(json: &mut Vec<u8>, members: &[Member]) {
 }
 
 /// An upper bound on the length of that object.
-pub(crate) fn object_bytes(members: &[Member]) -> usize {
+pub(crate) fn object_bytes(members: &[JsonMember]) -> usize {
     2 + members.iter().map(|member| member.len() + 1).sum::<usize>()
 }

@@ -13,8 +13,8 @@ use pointsman_registry::{FamilyState, KeyState, Weights};
 use serde::Serialize;
 use tokio::sync::{Mutex, Notify, OwnedMutexGuard};
 
-use self::entry::Entry;
-pub(crate) use self::entry::{Form, Member, append_object, object_bytes};
+use self::entry::PublishedEntry;
+pub(crate) use self::entry::{Form, JsonMember, append_object, object_bytes};
 use self::snapshot::Snapshot;
 pub(crate) use self::snapshot::{KeyVersion, Listing, RenderedControls};
 
@@ -158,7 +158,7 @@ impl Publisher {
             .into_iter()
             .filter(|family| names.binary_search_by(|name| name.as_str().cmp(family)).is_err());
         let families: Vec<_> =
-            unnamed.filter_map(|name| snapshot.entry(name)).map(Entry::without_key).collect();
+            unnamed.filter_map(|name| snapshot.entry(name)).map(PublishedEntry::without_key).collect();
         let controls = snapshot.controls.clone();
         move || (version, body(view, sequence, &keys, &families, &controls))
     }
@@ -180,7 +180,13 @@ fn select<'a>(snapshot: &'a Snapshot, names: &'a [String]) -> impl Iterator<Item
 }
 
 /// Of the entries `above` the keys, only the families are shown.
-fn body(view: View, sequence: u64, keys: &[Entry], above: &[Entry], controls: &RenderedControls) -> Bytes {
+fn body(
+    view: View,
+    sequence: u64,
+    keys: &[PublishedEntry],
+    above: &[PublishedEntry],
+    controls: &RenderedControls,
+) -> Bytes {
     let form = if view == View::Parameters { Form::Parameters } else { Form::Report };
     let members: Vec<_> = keys.iter().filter_map(|key| key.member(form)).collect();
     let mut body = Vec::with_capacity(80 + controls.array().len() + object_bytes(&members));
@@ -196,7 +202,7 @@ fn body(view: View, sequence: u64, keys: &[Entry], above: &[Entry], controls: &R
             body.extend(br#","history":"#);
         }
         View::Report => {
-            let mut changes: Vec<_> = above.iter().chain(keys).flat_map(Entry::changes).collect();
+            let mut changes: Vec<_> = above.iter().chain(keys).flat_map(PublishedEntry::changes).collect();
             changes.sort_unstable_by_key(|change| std::cmp::Reverse(change.sequence));
             changes.truncate(CHANGES_REPORTED);
             body.extend(br#","changes":"#);

@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use pointsman_protocol::{Control, ControlList, Controls, Name, lineage};
 use pointsman_registry::{FamilyState, KeyState, MAX_INHERITED, Weights};
 
-use super::entry::{Entry, Renderings};
+use super::entry::{PublishedEntry, Renderings};
 use super::json;
 
 #[derive(Debug, Default)]
@@ -121,7 +121,7 @@ impl Snapshot {
     }
 
     /// When the key or the family of this name last changed; `None` if there is neither. It must cover all
-    /// that an [`Entry`] holds, including the families above. That is how a family's change reaches its keys
+    /// that an [`PublishedEntry`] holds, including the families above. That is how a family's change reaches its keys
     /// without the writer visiting them.
     pub fn version_of(&self, name: &str) -> Option<KeyVersion> {
         let families = self.families_of_key(name).chain(self.families_from(name));
@@ -130,9 +130,9 @@ impl Snapshot {
     }
 
     /// The key and the family of this name as they stand, to be rendered once the snapshot's lock is free.
-    pub fn entry(&self, name: &str) -> Option<Entry> {
+    pub fn entry(&self, name: &str) -> Option<PublishedEntry> {
         let (key, family) = (self.keys.get(name), self.families.get(name));
-        Some(Entry {
+        Some(PublishedEntry {
             name: name.into(),
             version: self.version_of(name)?,
             key: key.map(|key| {

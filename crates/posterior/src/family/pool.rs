@@ -2,7 +2,7 @@
 
 use super::{Holding, Kind, Tie};
 use crate::ageing::AgeingClock;
-use crate::detector::{Expectation, Step};
+use crate::detector::{DetectorStep, FamilyAdjustment};
 use crate::lateness::Stragglers;
 use crate::measurements::staleness;
 use crate::sums::Sums;
@@ -92,7 +92,7 @@ impl Pool {
         &mut self,
         (now, arrivals): (AgeingClock, &mut Arrivals),
         kind: Kind,
-        (step, value): (Step, f64),
+        (step, value): (DetectorStep, f64),
         is_shared: bool,
         order: u64,
     ) -> Option<Shift> {
@@ -109,9 +109,9 @@ impl Pool {
             (Shift { from: 0.0, to: value }, 1.0)
         } else {
             let most = if is_shared { step.factors } else { [1.0; _] };
-            let expectation = Expectation { most, bars: BARS, ..Expectation::default() };
+            let adjustment = FamilyAdjustment { most, bars: BARS, ..FamilyAdjustment::default() };
             (
-                self.track.watch_arrival(arrivals, [step.signal, value], order, expectation).ok()??,
+                self.track.watch_arrival(arrivals, [step.signal, value], order, adjustment).ok()??,
                 REVEALING_RUN,
             )
         };
@@ -123,7 +123,7 @@ impl Pool {
 
     /// Whether this success ends an outage. As in a key, one is enough; otherwise each member would have to
     /// outweigh its own failures.
-    fn ends_outage(&self, step: Step, order: u64) -> bool {
+    fn ends_outage(&self, step: DetectorStep, order: u64) -> bool {
         let Track { ageing, detector, stragglers, .. } = self.track;
         let failures = if ageing.changed { FAILURES_AFTER_A_FALL } else { FAILURES_FROM_THE_START };
         step.signal > 0.5

@@ -50,7 +50,7 @@ pub(crate) struct Checksums {
 
 #[derive(Debug, Default)]
 pub(crate) struct Journal {
-    states: HashMap<Name, Place>,
+    states: HashMap<Name, StateStatus>,
     /// The states with changes that are not yet in `key_states`, each with the oldest journal row that it
     /// needs, ordered by that row.
     waiting: VecDeque<(i64, Name)>,
@@ -66,7 +66,7 @@ pub(crate) struct Journal {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Place {
+struct StateStatus {
     version: Version,
     /// Its row in `key_states`.
     folded: Option<Digest>,
@@ -81,7 +81,7 @@ struct Digest {
 
 /// What a write does to the journal.
 #[derive(Debug, Default)]
-pub(crate) struct Plan {
+pub(crate) struct JournalPlan {
     pub sums: Checksums,
     appended: Option<(Digest, Vec<Name>)>,
     /// The new rows of the first waiting states; `None` for one that is deleted.
@@ -114,18 +114,18 @@ impl Journal {
     }
 
     /// The plan of a write that touches no state.
-    pub fn plan_nothing(&self) -> Plan {
-        Plan { sums: self.sums, ..Plan::default() }
+    pub fn plan_nothing(&self) -> JournalPlan {
+        JournalPlan { sums: self.sums, ..JournalPlan::default() }
     }
 
     /// Adds to `write` what `changes` do to the states of `registry`.
-    pub fn plan_append(&self, registry: &Registry, changes: &Changes, write: &mut Write) -> Plan {
+    pub fn plan_append(&self, registry: &Registry, changes: &Changes, write: &mut Write) -> JournalPlan {
         let expected_bytes = self.rows.back().map_or(0, |(_, last)| last.bytes as usize * 9 / 8);
         let (mut patches, mut names) = (Vec::with_capacity(expected_bytes), Vec::new());
         registry.visit_changed_states(changes, |ChangedState { name, state, is_arm_changed }| {
             // A deletion builds on nothing, so it still applies once folding has removed the state's row.
-            let place = self.states.get(name).filter(|_| state.arm_count() > 0);
-            let base = place.map_or(NO_VERSION, |place| place.version);
+            let status = self.states.get(name).filter(|_| state.arm_count() > 0);
+            let base = status.map_or(NO_VERSION, |status| status.version);
             patch::write(&mut patches, (name, base), state, |arm| base == NO_VERSION || is_arm_changed(arm));
             names.push(name.clone());
         });
@@ -141,7 +141,7 @@ impl Journal {
 
     /// Adds to `write` a fold of about `budget_bytes` from `registry`, which must be as committed. It ends sooner
     /// once it has freed twice as much.
-    pub fn plan_fold(&self, registry: &Registry, budget_bytes: u64, write: &mut Write) -> Plan {
+    pub fn plan_fold(&self, registry: &Registry, budget_bytes: u64, write: &mut Write) -> JournalPlan {
         let (mut plan, mut written_bytes, mut freed_bytes) = (self.plan_nothing(), 0, 0);
         while freed_bytes < 2 * budget_bytes {
             let (oldest, next) = (self.rows.get(plan.freed_rows), self.waiting.get(plan.folded.len()));
@@ -153,7 +153,7 @@ impl Journal {
                 freed_bytes += u64::from(digest.bytes);
                 write.freed_journal_rows = Some(self.rows[0].0..=row_id);
             } else if let Some((_, name)) = next.filter(|_| written_bytes < budget_bytes) {
-                let Place { version, folded: old, .. } = self.states[name];
+                let StateStatus { version, folded: old, .. } = self.states[name];
                 let row = registry.stored_state(name).map(|state| key_row(name, version, state, old));
                 let new = row.as_ref().map(|row| Digest::of_key(name, row));
                 written_bytes += new.or(old).map_or(0, |digest| u64::from(digest.bytes));
@@ -170,7 +170,7 @@ impl Journal {
         plan
     }
 
-    pub fn adopt(&mut self, Plan { sums, appended, folded, freed_rows }: Plan) {
+    pub fn adopt(&mut self, JournalPlan { sums, appended, folded, freed_rows }: JournalPlan) {
         self.sums = sums;
         if let Some((digest, names)) = appended {
             self.last_row_id += 1;
@@ -184,7 +184,7 @@ impl Journal {
             if let Some(digest) = new {
                 self.key_bytes += u64::from(digest.bytes);
                 let version = old.version.max(FIRST_VERSION);
-                self.states.insert(name, Place { version, folded: *new, is_waiting: false });
+                self.states.insert(name, StateStatus { version, folded: *new, is_waiting: false });
             }
         }
         self.journal_bytes -= self.rows.drain(..freed_rows).map(|(_, row)| u64::from(row.bytes)).sum::<u64>();
@@ -200,9 +200,9 @@ impl Journal {
     }
 
     fn note_change(&mut self, name: &Name, row_id: i64) {
-        let place = self.states.entry_ref(name).or_default();
-        place.version = row_id;
-        if !std::mem::replace(&mut place.is_waiting, true) {
+        let status = self.states.entry_ref(name).or_default();
+        status.version = row_id;
+        if !std::mem::replace(&mut status.is_waiting, true) {
             self.waiting.push_back((row_id, name.clone()));
         }
     }

@@ -10,23 +10,23 @@ use pointsman_protocol::Name;
 use pointsman_registry::Registry;
 
 use super::patch::{Parts, Patch};
-use super::{Checksums, Digest, FIRST_VERSION, FOLD_BYTES, Journal, JournalRow, NO_VERSION, Place};
+use super::{Checksums, Digest, FIRST_VERSION, FOLD_BYTES, Journal, JournalRow, NO_VERSION, StateStatus};
 use crate::Findings;
 use crate::backend::Backend;
 use crate::error::Result;
 use crate::meta::SEALED_FORMAT;
 use crate::pages::Pages;
 
-enum Stored {
+enum ReplayedState {
     Parts(Parts),
     /// A row of `key_states` that is not a valid patch: it is in format 1, or damaged.
     Unparted(Vec<u8>),
 }
 
 #[derive(Default)]
-struct Replay {
+struct JournalReplay {
     journal: Journal,
-    states: HashMap<Name, Stored>,
+    states: HashMap<Name, ReplayedState>,
     /// The states with a patch that could not be applied.
     behind: BTreeSet<Name>,
 }
@@ -39,7 +39,7 @@ pub(crate) async fn replay(
     registry: &mut Registry,
     findings: &mut Findings,
 ) -> Result<(Journal, bool)> {
-    let (mut replay, earlier_findings) = (Replay::default(), findings.count);
+    let (mut replay, earlier_findings) = (JournalReplay::default(), findings.count);
     replay.journal.last_row_id = FIRST_VERSION;
     backend.keys().await?.into_iter().for_each(|(name, row)| replay.add_key(name.into(), row));
     let mut pages = Pages::<JournalRow>::default();
@@ -49,13 +49,13 @@ pub(crate) async fn replay(
         rows.iter().for_each(|row| replay.add_row(row, findings));
     }
 
-    let Replay { mut journal, states, behind } = replay;
+    let JournalReplay { mut journal, states, behind } = replay;
     let mut is_state_lost = false;
     for (name, stored) in states {
         let restored = match stored {
-            Stored::Parts(Parts { arms, .. }) if arms.is_empty() => Ok(()),
-            Stored::Parts(Parts { head, arms }) => registry.restore(name.clone(), &head, &arms),
-            Stored::Unparted(bytes) => registry.restore_format_1(name.clone(), &bytes),
+            ReplayedState::Parts(Parts { arms, .. }) if arms.is_empty() => Ok(()),
+            ReplayedState::Parts(Parts { head, arms }) => registry.restore(name.clone(), &head, &arms),
+            ReplayedState::Unparted(bytes) => registry.restore_format_1(name.clone(), &bytes),
         };
         if let Err(cause) = restored {
             findings.add(format_args!("key {name:?}: {cause}"));
@@ -85,12 +85,12 @@ pub(crate) async fn replay(
     Ok((journal, is_state_lost))
 }
 
-impl Replay {
+impl JournalReplay {
     fn add_key(&mut self, name: Name, row: Vec<u8>) {
         let (journal, digest) = (&mut self.journal, Digest::of_key(&name, &row));
         journal.sums.replace_key(None, Some(digest));
         journal.key_bytes += u64::from(digest.bytes);
-        journal.states.insert(name.clone(), Place { folded: Some(digest), ..Place::default() });
+        journal.states.insert(name.clone(), StateStatus { folded: Some(digest), ..StateStatus::default() });
         match Patch::read(&row) {
             Some((patch, [])) if patch.name == name => {
                 journal.states.entry_ref(&name).or_default().version = patch.version;
@@ -99,7 +99,7 @@ impl Replay {
             }
             _ => {
                 journal.note_change(&name, NO_VERSION);
-                self.states.insert(name, Stored::Unparted(row));
+                self.states.insert(name, ReplayedState::Unparted(row));
             }
         }
     }
@@ -126,7 +126,7 @@ impl Replay {
 
     fn add_patch(&mut self, patch: Patch, row_id: i64) {
         let name = Name::from(patch.name);
-        let version = self.journal.states.get(&name).map_or(NO_VERSION, |place| place.version);
+        let version = self.journal.states.get(&name).map_or(NO_VERSION, |status| status.version);
         if row_id <= version {
             // `key_states` already includes this patch.
         } else if [version, NO_VERSION].contains(&patch.version) {
@@ -141,12 +141,12 @@ impl Replay {
     }
 
     fn apply(&mut self, name: Name, patch: Patch) {
-        if let Some(Stored::Parts(parts)) = self.states.get_mut(&name) {
+        if let Some(ReplayedState::Parts(parts)) = self.states.get_mut(&name) {
             patch.apply_to(parts);
         } else {
             let mut parts = Parts::default();
             patch.apply_to(&mut parts);
-            self.states.insert(name, Stored::Parts(parts));
+            self.states.insert(name, ReplayedState::Parts(parts));
         }
     }
 }

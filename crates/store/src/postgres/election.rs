@@ -36,7 +36,7 @@ pub struct Election {
 }
 
 /// The session that holds the writer's lock.
-struct Holder {
+struct LockHolder {
     pid: String,
     /// When the session last changed state; `None` if this learner may not see that.
     last_change: Option<String>,
@@ -94,7 +94,7 @@ impl Election {
         }
     }
 
-    async fn holder(&self, session: &mut Session, schema: u32) -> Result<Option<Holder>> {
+    async fn holder(&self, session: &mut Session, schema: u32) -> Result<Option<LockHolder>> {
         let sql = format!(
             "WITH held AS (
                 SELECT pid, classid, objid FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 2
@@ -107,7 +107,7 @@ impl Election {
         );
         let mut holder = None;
         for role in ["", AS_LOGIN_ROLE] {
-            holder = session.script(&format!("{role}{sql}")).await?.map(|row| Holder {
+            holder = session.script(&format!("{role}{sql}")).await?.map(|row| LockHolder {
                 pid: row.get(0).unwrap_or("NULL").into(),
                 last_change: row.get(1).map(String::from),
                 awaits_replica: row.get(2) == Some("t"),
@@ -130,7 +130,7 @@ impl Election {
     }
 }
 
-impl Holder {
+impl LockHolder {
     /// Terminates the session, unless it has been active since it was seen.
     async fn end(&self, session: &mut Session) -> Result<()> {
         let (pid, last_change) = (&self.pid, self.last_change.as_deref().unwrap_or("NULL"));

@@ -33,7 +33,7 @@ use crate::meta::{FORMAT, Meta};
 use crate::row::{self, Row, RowColumns};
 use crate::row_id::RowId;
 use crate::row_summary::RowSummary;
-use crate::usage::UsageRow;
+use crate::usage::UsageTableRow;
 use crate::writer_row::{SELECT_WRITER_ROW, WriterRow, WriterRowColumns};
 use crate::{SizeProbe, StoreError};
 
@@ -176,7 +176,7 @@ impl Backend for Postgres {
         Ok(rows.map(|(row_id, patches)| JournalRow { row_id, patches }).collect())
     }
 
-    async fn usage_rows(&mut self, ranges: &[RangeInclusive<i64>], limit: i64) -> Result<Vec<UsageRow>> {
+    async fn usage_rows(&mut self, ranges: &[RangeInclusive<i64>], limit: i64) -> Result<Vec<UsageTableRow>> {
         // `OFFSET 0` keeps the planner to one search of the index for each range.
         let sql =
             "SELECT row_id, bytes FROM unnest($1::bigint[], $2::bigint[]) AS run (first, last), LATERAL (
@@ -185,7 +185,7 @@ impl Backend for Postgres {
         let (firsts, lasts) = (column(ranges, |run| *run.start()), column(ranges, |run| *run.end()));
         let rows = self.session.all(sql, &[&firsts, &lasts, &limit]).await;
         let rows = self.step_over_damage(rows).await?.into_iter();
-        Ok(rows.map(|(row_id, bytes)| UsageRow { row_id, bytes }).collect())
+        Ok(rows.map(|(row_id, bytes)| UsageTableRow { row_id, bytes }).collect())
     }
 
     async fn scan(&mut self, from: RowId) -> Result<Option<Scan>> {

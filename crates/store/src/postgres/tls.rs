@@ -43,17 +43,17 @@ const MODES: [(&str, Mode); 6] = [
 pub struct Tls {
     mode: Mode,
     /// `None` for the system's.
-    roots: Option<File>,
-    revocations: File,
-    certificate: File,
-    key: File,
+    roots: Option<PemFile>,
+    revocations: PemFile,
+    certificate: PemFile,
+    key: PemFile,
     versions: &'static [&'static SupportedProtocolVersion],
     sends_name: bool,
 }
 
 /// A PEM file. If its parameter names one, that must exist. Otherwise the default in `~/.postgresql` is used
 /// if it exists.
-struct File {
+struct PemFile {
     parameter: &'static str,
     named: Option<PathBuf>,
     default: Option<PathBuf>,
@@ -61,7 +61,7 @@ struct File {
 
 impl Tls {
     pub fn new(parameters: &Parameters, home: Option<&Path>) -> Result<Self> {
-        let file = |parameter, name| File {
+        let file = |parameter, name| PemFile {
             parameter,
             named: parameters.text(parameter).map(PathBuf::from),
             default: home.map(|home| home.join(".postgresql").join(name)),
@@ -166,7 +166,7 @@ impl Tls {
     }
 }
 
-impl File {
+impl PemFile {
     fn path(&self) -> Option<&Path> {
         self.named.as_deref().or(self.default.as_deref().filter(|path| path.exists()))
     }
@@ -196,7 +196,7 @@ struct Verifier {
     provider: Arc<CryptoProvider>,
 }
 
-type Verdict<T> = std::result::Result<T, rustls::Error>;
+type TlsResult<T> = std::result::Result<T, rustls::Error>;
 
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
@@ -206,7 +206,7 @@ impl ServerCertVerifier for Verifier {
         name: &ServerName,
         ocsp_response: &[u8],
         now: UnixTime,
-    ) -> Verdict<ServerCertVerified> {
+    ) -> TlsResult<ServerCertVerified> {
         let Some(authorities) = &self.authorities else { return Ok(ServerCertVerified::assertion()) };
         match authorities.verify_server_cert(certificate, intermediates, name, ocsp_response, now) {
             // The name is checked last, so the chain has passed.
@@ -222,7 +222,7 @@ impl ServerCertVerifier for Verifier {
         message: &[u8],
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
+    ) -> TlsResult<HandshakeSignatureValid> {
         verify_tls12_signature(
             message,
             certificate,
@@ -236,7 +236,7 @@ impl ServerCertVerifier for Verifier {
         message: &[u8],
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
+    ) -> TlsResult<HandshakeSignatureValid> {
         verify_tls13_signature(
             message,
             certificate,

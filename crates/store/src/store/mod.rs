@@ -13,14 +13,14 @@ use rand::distr::{Alphabetic, SampleString};
 
 pub use self::compact::Compacted;
 use self::reseal::Resealing;
-use self::usage::Usage;
+use self::usage::UsageState;
 pub use self::usage_batch::{UsageBatch, UsageCursor};
 use crate::backend::{Backend, Write};
 use crate::entries::Entries;
 use crate::error::Result;
 use crate::head::Head;
 use crate::index::Index;
-use crate::journal::{Journal, Plan};
+use crate::journal::{Journal, JournalPlan};
 use crate::meta::FORMAT;
 use crate::row::Row;
 use crate::row_id::{self, BUCKET_MS, RowId};
@@ -52,7 +52,7 @@ pub struct Store {
     index: Index,
     timeline: Timeline,
     damage: Damage,
-    usage: Usage,
+    usage: UsageState,
     resealing: Option<Resealing>,
     /// The sum of [`Record::pending`] over what has been deleted of an unfinished bucket.
     deleted_pending: i64,
@@ -90,7 +90,7 @@ impl Store {
             journal: Journal::default(),
             entries: Entries::default(),
             damage: Damage::default(),
-            usage: Usage::default(),
+            usage: UsageState::default(),
             resealing: None,
             deleted_pending: 0,
             index: Index::default(),
@@ -260,7 +260,7 @@ impl Store {
         self.writer_row = WriterRow::default();
         (self.index, self.timeline) = Default::default();
         (self.index, self.timeline, self.damage) = load::events(self.backend.as_mut(), &head).await?;
-        self.usage = Usage::new(std::mem::take(&mut head.usage));
+        self.usage = UsageState::new(std::mem::take(&mut head.usage));
         self.replay_usage(head.entries.usage, head.writer_row.sequence as u64).await?;
         let inventory = head.inventory(self.timeline.newest());
         // Only now, so that a store which cannot be loaded is left as it was.
@@ -290,7 +290,7 @@ impl Store {
         mut write: Write<'_>,
         mut inventory: Inventory,
         entries: Option<Entries>,
-        plan: Plan,
+        plan: JournalPlan,
     ) -> Result<()> {
         if let Some(entries) = &entries {
             inventory.entries_checksum = entries.checksum();

@@ -7,7 +7,7 @@ use super::Store;
 use crate::backend::Write;
 use crate::entries::Entries;
 use crate::error::Result;
-use crate::examine::{Verdict, examine};
+use crate::examine::{RowVerdict, examine};
 use crate::head::Head;
 use crate::journal::FOLD_BYTES;
 use crate::meta::FORMAT;
@@ -55,7 +55,7 @@ impl Store {
             next.filter(|&next| row_id::split(next).is_none_or(|(bucket, _)| bucket <= last_bucket));
         // A damaged row stays as it is, so that it is still seen to be damaged.
         let resealed = |old: &Row| match examine(old) {
-            Verdict::Sound(record) => {
+            RowVerdict::Sound(record) => {
                 Some(Row::new(old.row_id, &record)).filter(|new| new.record != old.record)
             }
             _ => None,

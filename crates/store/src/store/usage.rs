@@ -12,7 +12,7 @@ use crate::backend::Write;
 use crate::entries::Entries;
 use crate::error::Result;
 use crate::row_id::RowId;
-use crate::usage::{Chore, Directory, Mark, Plan, read_pages};
+use crate::usage::{Chore, Directory, DirectoryPlan, UsageMark, read_pages};
 use crate::{StoreError, UsageRetention};
 
 /// The sums are saved this long after the first unsaved event. A save or chore that failed is retried after
@@ -27,7 +27,7 @@ const REPLAY_ROWS: [usize; 2] = [16, 2048];
 const EVICTION_LOG_INTERVAL: Duration = Duration::from_secs(3600);
 
 #[derive(Debug, Default)]
-pub(super) struct Usage {
+pub(super) struct UsageState {
     pub directory: Directory,
     pub unsaved: Unsaved,
     unsaved_since: Option<Instant>,
@@ -37,7 +37,7 @@ pub(super) struct Usage {
     damaged: BTreeSet<Step>,
 }
 
-impl Usage {
+impl UsageState {
     pub fn new(directory: Directory) -> Self {
         Self { directory, ..Self::default() }
     }
@@ -46,7 +46,7 @@ impl Usage {
         &mut self,
         records: impl IntoIterator<Item = &'a Record>,
         ratings: &[RatingChange],
-        mark: Mark,
+        mark: UsageMark,
     ) {
         for record in records {
             self.unsaved.observe(&record.event);
@@ -61,7 +61,7 @@ impl Usage {
     }
 
     /// Adds the unsaved sums to `write`, and moves the mark in `entries` to match.
-    pub fn plan_save(&self, write: &mut Write, entries: &mut Entries) -> Plan {
+    pub fn plan_save(&self, write: &mut Write, entries: &mut Entries) -> DirectoryPlan {
         let mut plan = self.directory.plan();
         self.unsaved.steps().for_each(|step| plan.add(step, self.unsaved.pages(step, None), write));
         entries.usage.saved_through = write.writer_row.sequence as u64;
@@ -69,7 +69,7 @@ impl Usage {
         plan
     }
 
-    pub fn adopt_save(&mut self, plan: Plan) {
+    pub fn adopt_save(&mut self, plan: DirectoryPlan) {
         self.directory.adopt(plan);
         (self.unsaved, self.unsaved_since) = Default::default();
     }
@@ -114,7 +114,7 @@ impl Store {
 
     /// Adds up the events that were committed after the last save. Within a bucket, rows are in commit order,
     /// so it reads each bucket from its end.
-    pub(super) async fn replay_usage(&mut self, mark: Mark, sequence: u64) -> Result<()> {
+    pub(super) async fn replay_usage(&mut self, mark: UsageMark, sequence: u64) -> Result<()> {
         let mut events_left = sequence.saturating_sub(mark.saved_through);
         for bucket in Vec::from_iter(self.timeline.buckets.keys().rev().copied()) {
             let (mut end, mut size) = (usize::MAX, REPLAY_ROWS[0]);
@@ -146,7 +146,7 @@ impl Store {
     }
 
     async fn do_chore(&mut self, retention: UsageRetention, now_ms: u64) -> Result<bool> {
-        let Usage { directory, damaged, eviction_logged_at, .. } = &mut self.usage;
+        let UsageState { directory, damaged, eviction_logged_at, .. } = &mut self.usage;
         let Some(chore) = directory.next_chore(retention, now_ms, damaged) else { return Ok(false) };
         let (mut write, mut plan) =
             (Write { writer_row: self.writer_row, ..Write::default() }, directory.plan());
@@ -185,7 +185,7 @@ impl Store {
                 runs.iter().for_each(|run| plan.remove(run, &mut write));
             }
         }
-        let usage = Mark { runs_checksum: plan.checksum, ..self.entries.usage };
+        let usage = UsageMark { runs_checksum: plan.checksum, ..self.entries.usage };
         self.write_entries(write, Entries { usage, ..self.entries.clone() }).await?;
         self.usage.directory.adopt(plan);
         Ok(true)

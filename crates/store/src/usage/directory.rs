@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pointsman_usage::{Page, Step};
 
-use super::{Run, UsageRow, read_pages};
+use super::{UsageRun, UsageTableRow, read_pages};
 use crate::Findings;
 use crate::backend::{Backend, Write};
 use crate::error::Result;
@@ -13,7 +13,7 @@ use crate::pages::Pages;
 #[derive(Debug, Default)]
 pub(crate) struct Directory {
     /// Each step's runs, oldest first. Every step here has at least one.
-    pub steps: BTreeMap<Step, Vec<Run>>,
+    pub steps: BTreeMap<Step, Vec<UsageRun>>,
     /// About what they take on disk.
     pub bytes: u64,
     /// The sum of the listings' checksums, which reveals a listing that is lost, extra or out of date.
@@ -23,10 +23,10 @@ pub(crate) struct Directory {
 
 /// What a write does to the directory.
 #[derive(Debug)]
-pub(crate) struct Plan {
+pub(crate) struct DirectoryPlan {
     pub checksum: u32,
     last_page: i64,
-    added: Vec<Run>,
+    added: Vec<UsageRun>,
     removed: Vec<(Step, i64)>,
 }
 
@@ -38,10 +38,10 @@ impl Directory {
         findings: &mut Findings,
     ) -> Result<Self> {
         let (mut directory, mut listings, before) =
-            (Self::default(), Pages::<UsageRow>::default(), findings.count);
+            (Self::default(), Pages::<UsageTableRow>::default(), findings.count);
         while let Some(rows) = listings.next(backend, findings).await? {
             for row in rows {
-                match Run::from_listing(&row) {
+                match UsageRun::from_listing(&row) {
                     Some(run) => directory.insert(run),
                     None => {
                         findings.add(format_args!("usage row {} does not match its checksum", row.row_id))
@@ -66,19 +66,24 @@ impl Directory {
         Ok(())
     }
 
-    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+    pub fn runs(&self) -> impl Iterator<Item = &UsageRun> {
         self.steps.values().flatten()
     }
 
-    pub fn runs_of(&self, step: Step) -> &[Run] {
+    pub fn runs_of(&self, step: Step) -> &[UsageRun] {
         self.steps.get(&step).map_or(&[], Vec::as_slice)
     }
 
-    pub fn plan(&self) -> Plan {
-        Plan { checksum: self.checksum, last_page: self.last_page, added: Vec::new(), removed: Vec::new() }
+    pub fn plan(&self) -> DirectoryPlan {
+        DirectoryPlan {
+            checksum: self.checksum,
+            last_page: self.last_page,
+            added: Vec::new(),
+            removed: Vec::new(),
+        }
     }
 
-    pub fn adopt(&mut self, Plan { added, removed, .. }: Plan) {
+    pub fn adopt(&mut self, DirectoryPlan { added, removed, .. }: DirectoryPlan) {
         for (step, first_page) in removed {
             let runs = self.steps.get_mut(&step).expect("the run is stored");
             for run in runs.extract_if(.., |run| run.first_page == first_page) {
@@ -92,7 +97,7 @@ impl Directory {
         added.into_iter().for_each(|run| self.insert(run));
     }
 
-    fn insert(&mut self, run: Run) {
+    fn insert(&mut self, run: UsageRun) {
         self.bytes += run.bytes;
         self.checksum = self.checksum.wrapping_add(run.checksum);
         self.last_page = self.last_page.max(run.page_ids().end - 1);
@@ -101,15 +106,15 @@ impl Directory {
     }
 }
 
-impl Plan {
+impl DirectoryPlan {
     pub fn add(&mut self, step: Step, pages: Vec<Page>, write: &mut Write) {
-        let run = Run::new(step, self.last_page + 1, pages, &mut write.usage_rows);
+        let run = UsageRun::new(step, self.last_page + 1, pages, &mut write.usage_rows);
         self.checksum = self.checksum.wrapping_add(run.checksum);
         self.last_page = run.page_ids().end - 1;
         self.added.push(run);
     }
 
-    pub fn remove(&mut self, run: &Run, write: &mut Write) {
+    pub fn remove(&mut self, run: &UsageRun, write: &mut Write) {
         write.deleted_usage_rows.extend(run.row_ids());
         self.checksum = self.checksum.wrapping_sub(run.checksum);
         self.removed.push((run.step, run.first_page));

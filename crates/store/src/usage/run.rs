@@ -20,13 +20,13 @@ const ROW_BYTES: u64 = 40;
 
 /// A row of `usage_pages`.
 #[derive(Clone, Debug)]
-pub(crate) struct UsageRow {
+pub(crate) struct UsageTableRow {
     pub row_id: i64,
     pub bytes: Vec<u8>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Run {
+pub(crate) struct UsageRun {
     pub step: Step,
     pub first_page: i64,
     /// The first key, length and checksum of each.
@@ -36,23 +36,26 @@ pub(crate) struct Run {
     pub bytes: u64,
 }
 
-impl Run {
+impl UsageRun {
     /// Makes a run of at least one page, and adds its rows to `rows`.
-    pub fn new(step: Step, first_page: i64, pages: Vec<Page>, rows: &mut Vec<UsageRow>) -> Self {
+    pub fn new(step: Step, first_page: i64, pages: Vec<Page>, rows: &mut Vec<UsageTableRow>) -> Self {
         let listed =
             |page: &Page| (page.first_key.clone(), page.bytes.len() as u32, page_checksum(&page.bytes));
         let body = (step.at_ms, step.is_short, Vec::from_iter(pages.iter().map(listed)));
         let body = postcard::to_stdvec(&body).expect("a vector takes any bytes");
         let checksum = listing_checksum(-first_page, &body);
-        let listing = UsageRow { row_id: -first_page, bytes: [&checksum.to_le_bytes(), &body[..]].concat() };
+        let listing =
+            UsageTableRow { row_id: -first_page, bytes: [&checksum.to_le_bytes(), &body[..]].concat() };
         let run = Self::from_listing(&listing).expect("it was just written");
         rows.push(listing);
-        rows.extend((first_page..).zip(pages).map(|(row_id, page)| UsageRow { row_id, bytes: page.bytes }));
+        rows.extend(
+            (first_page..).zip(pages).map(|(row_id, page)| UsageTableRow { row_id, bytes: page.bytes }),
+        );
         run
     }
 
     /// `None` if the row is not as it was written.
-    pub fn from_listing(UsageRow { row_id, bytes }: &UsageRow) -> Option<Self> {
+    pub fn from_listing(UsageTableRow { row_id, bytes }: &UsageTableRow) -> Option<Self> {
         let (stated, body) = bytes.split_first_chunk()?;
         let checksum = Some(listing_checksum(*row_id, body)).filter(|sum| sum.to_le_bytes() == *stated)?;
         let (at_ms, is_short, pages): (_, _, Vec<(Name, u32, u32)>) = postcard::from_bytes(body).ok()?;
@@ -88,7 +91,7 @@ impl Run {
 /// One page of a run.
 #[derive(Clone, Copy)]
 pub(crate) struct PageRef<'a> {
-    run: &'a Run,
+    run: &'a UsageRun,
     place: usize,
 }
 

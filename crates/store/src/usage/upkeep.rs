@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use pointsman_usage::{HOUR_MS, Step};
 
-use super::{Directory, Run};
+use super::{Directory, UsageRun};
 
 const DAY_MS: u64 = 24 * HOUR_MS;
 const SHORT_STEPS_KEPT_MS: u64 = 2 * DAY_MS;
@@ -37,7 +37,7 @@ impl Default for UsageRetention {
 #[derive(Debug)]
 pub(crate) enum Chore<'a> {
     /// Merge these runs into one run of this step.
-    Merge(Vec<&'a Run>, Step),
+    Merge(Vec<&'a UsageRun>, Step),
     /// The step has expired.
     Expire(Step),
     /// Drop the step early, to stay within `max_bytes`.
@@ -86,7 +86,7 @@ impl Directory {
 
 /// The runs to merge: from the newest back, while each is at most twice the size of all the later ones
 /// together. This keeps a step's runs few, without rewriting a large run for a few late ratings.
-fn runs_to_merge(runs: &[Run]) -> Option<Vec<&Run>> {
+fn runs_to_merge(runs: &[UsageRun]) -> Option<Vec<&UsageRun>> {
     let mut later_bytes = 0;
     let merged = runs.iter().rev().take_while(|run| {
         let is_taken = later_bytes == 0 || run.bytes <= SMALL_RUN_BYTES.max(2 * later_bytes);

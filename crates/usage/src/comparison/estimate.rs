@@ -51,7 +51,7 @@ impl Stratum {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Estimate {
+pub(super) struct StratifiedEstimate {
     steps: BTreeMap<u64, Stretch>,
     /// Over every value, the sum of its squared weight.
     squared_weights: [f64; 2],
@@ -66,7 +66,7 @@ pub(super) struct Estimate {
     squared_sizes: [f64; 2],
 }
 
-impl Estimate {
+impl StratifiedEstimate {
     pub fn add_hour_of_key(&mut self, strata: &[Stratum]) {
         let scale = strata.iter().map(Stratum::count).sum::<f64>()
             / strata.iter().map(Stratum::precision).sum::<f64>();

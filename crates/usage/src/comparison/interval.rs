@@ -30,7 +30,7 @@ pub(super) struct Mean {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Limits {
+pub(super) struct ConfidenceLimits {
     low: f64,
     mean: f64,
     high: f64,
@@ -44,15 +44,15 @@ pub(super) fn critical_value(degrees: f64) -> f64 {
 
 impl Mean {
     /// Its limits, if its variance is `inflation` times as large.
-    pub fn limits(self, scale: Scale, inflation: f64, critical: f64) -> Limits {
+    pub fn limits(self, scale: Scale, inflation: f64, critical: f64) -> ConfidenceLimits {
         let (mean, variance) = (self.value, self.variance * inflation);
         match scale {
-            Scale::Amount if mean == 0.0 => Limits { low: 0.0, mean, high: 0.0 },
+            Scale::Amount if mean == 0.0 => ConfidenceLimits { low: 0.0, mean, high: 0.0 },
             // A sample that has missed the tail has a low mean and a low variance, so the upper limit must lie further out.
             Scale::Amount => {
                 let reach = critical * variance.sqrt() / mean;
                 let reach_up = (reach + reach.min(MOST_TAIL_ALLOWANCE) * reach).min(MOST_LOG_WIDTH);
-                Limits { low: mean / reach.exp(), mean, high: mean * reach_up.exp() }
+                ConfidenceLimits { low: mean / reach.exp(), mean, high: mean * reach_up.exp() }
             }
             // Wilson's interval, which leaves room for a failure where none has been seen.
             Scale::Fraction => {
@@ -60,7 +60,7 @@ impl Mean {
                 let count = if spread > 1e-12 { spread / variance } else { self.effective_count };
                 let pull = critical * critical / count;
                 let (middle, reach) = (mean + pull / 2.0, (pull * spread + pull * pull / 4.0).sqrt());
-                Limits {
+                ConfidenceLimits {
                     low: ((middle - reach) / (1.0 + pull)).max(0.0),
                     mean,
                     high: (middle + reach) / (1.0 + pull),
@@ -70,7 +70,7 @@ impl Mean {
     }
 }
 
-impl Limits {
+impl ConfidenceLimits {
     fn below(self) -> f64 {
         self.mean - self.low
     }
@@ -81,14 +81,14 @@ impl Limits {
 }
 
 /// The interval of the first mean minus the second.
-pub(super) fn difference([one, other]: [Limits; 2]) -> [f64; 2] {
+pub(super) fn difference([one, other]: [ConfidenceLimits; 2]) -> [f64; 2] {
     let difference = one.mean - other.mean;
     [difference - one.below().hypot(other.above()), difference + one.above().hypot(other.below())]
 }
 
 /// The interval of the first mean divided by the second: the factors at which a limit of
 /// `one - factor × other` is zero. `None` if the second may be zero.
-pub(super) fn ratio([one, other]: [Limits; 2]) -> Option<[f64; 2]> {
+pub(super) fn ratio([one, other]: [ConfidenceLimits; 2]) -> Option<[f64; 2]> {
     let product = one.mean * other.mean;
     let [(near_low, far_low), (near_high, far_high)] = [(one.low, other.high), (one.high, other.low)]
         .map(|(own, others)| (own * (2.0 * one.mean - own), others * (2.0 * other.mean - others)));

@@ -16,11 +16,11 @@ use std::collections::BTreeMap;
 
 use pointsman_protocol::{Choice, Comparison, Name};
 
-use self::estimate::{Estimate, Stratum};
+use self::estimate::{StratifiedEstimate, Stratum};
 use self::interval::Scale;
 use crate::Step;
 use crate::moments::Moments;
-use crate::sums::{Cell, Sums, UNITS_PER_MS, UNITS_PER_RATING, UNITS_PER_USD};
+use crate::sums::{Cell, UNITS_PER_MS, UNITS_PER_RATING, UNITS_PER_USD, UsageSums};
 
 /// Whatever comes in pairs here is of the learned group and then of the control group.
 const LEARNED: usize = 0;
@@ -34,7 +34,7 @@ const FIGURES: [(Scale, f64); 4] = [
     (Scale::Fraction, UNITS_PER_RATING),
 ];
 
-fn values(sums: &Sums) -> [Moments; 4] {
+fn values(sums: &UsageSums) -> [Moments; 4] {
     [sums.costs, sums.latencies.moments, Moments::of_outcomes(sums.completions, sums.failures), sums.ratings]
 }
 
@@ -43,7 +43,7 @@ pub(crate) struct Strata {
     hour_ms: u64,
     /// That hour's strata, by key and figure. The order keeps the sums of floats the same at every reading.
     of_hour: BTreeMap<Name, [Vec<Stratum>; 4]>,
-    estimates: Option<[Estimate; 4]>,
+    estimates: Option<[StratifiedEstimate; 4]>,
 }
 
 impl Strata {
