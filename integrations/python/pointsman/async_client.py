@@ -14,12 +14,12 @@ from pointsman.decision import Answer, Arms, Decision, Routed
 from pointsman.errors import SidecarDown
 from pointsman.faults import Fault
 
-# Several times the turns of the event loop that a call needs, with a new connection.
+# A timeout lasts at least this many event loop iterations: several times what a call on a new connection needs.
 TIMEOUT_SLICES = 25
 
 
 class AsyncClient(BaseClient):
-    """The same as `Client`, for one event loop. It can be made before that runs."""
+    """The async form of `Client`. Use it from one event loop; it can be created before that loop runs."""
 
     def __init__(self, url: str | None = None, *, token: str | None = None, timeout_s: float | None = None) -> None:
         super().__init__(url, token=token, timeout_s=timeout_s)
@@ -111,7 +111,7 @@ class AsyncClient(BaseClient):
         await self._post(wire.feedback(envelope, decision_id, rating, revision, rater), RATING_TIMEOUT_S)
 
     def in_background(self, report: Coroutine[Any, Any, object]) -> None:
-        """Sends a report that nothing should wait for but `close`."""
+        """Sends a report without waiting for it. `close` waits for those still under way."""
         task = asyncio.create_task(report)
         self._background.add(task)
         task.add_done_callback(self._background.discard)
@@ -146,7 +146,11 @@ class AsyncClient(BaseClient):
         return None
 
     async def _post(self, message: wire.Message, timeout_s: float) -> wire.Json:
-        """The timeout passes in slices that each need a turn of the loop, so a busy loop does not use it up."""
+        """Posts with a timeout that a blocked event loop cannot use up.
+
+        The timeout is a chain of short timers, each set when the last fires. However long the loop is blocked, that
+        costs only one of them, and so is not mistaken for a slow sidecar.
+        """
         loop = asyncio.get_running_loop()
         timer: asyncio.Handle
 
@@ -170,7 +174,7 @@ class AsyncClient(BaseClient):
             raise unreachable(error) from None
 
     async def _exchange(self, message: wire.Message) -> wire.Json:
-        # With a limit on connections, a wait for one would count against the sidecar.
+        # No limit on connections: a wait for a free one would use up the timeout and look like an outage.
         self._session = self._session or aiohttp.ClientSession(
             headers=self._headers, connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout()
         )

@@ -24,7 +24,7 @@ log = logging.getLogger("pointsman")
 
 
 class BaseClient:
-    """After a call that finds the sidecar down, it is left alone until a probe in the background gets through."""
+    """Once a call finds the sidecar down, calls skip it until a background probe gets an answer."""
 
     def __init__(self, url: str | None = None, *, token: str | None = None, timeout_s: float | None = None) -> None:
         """The defaults are `POINTSMAN_SIDECAR_URL`, `GATEWAY_API_TOKEN` and `POINTSMAN_TIMEOUT_S`."""
@@ -60,12 +60,12 @@ class BaseClient:
 
     @contextmanager
     def _watching(self, message: wire.Message) -> Iterator[None]:
-        """Surrounds a call that a request can do without, and swallows an outage."""
+        """Wraps a call that the request can do without: an outage is recorded and not raised."""
         started = time.monotonic()
         try:
             yield
         except SidecarDown as error:
-            # One lost call among others that are answered is no outage.
+            # It is an outage only if no other call was answered while this one waited.
             if self._answered_at < started:
                 self._go_down(error)
             self.count_unreported(message.name)

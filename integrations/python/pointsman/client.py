@@ -16,7 +16,7 @@ KEPT_CONNECTIONS = 64
 
 
 class Client(BaseClient):
-    """Routes through a sidecar, and goes on without it. Threads may share one; make it after any fork."""
+    """Routes through a sidecar, and keeps routing if that is down. Thread-safe; create it after any fork."""
 
     def __init__(self, url: str | None = None, *, token: str | None = None, timeout_s: float | None = None) -> None:
         super().__init__(url, token=token, timeout_s=timeout_s)
@@ -34,7 +34,7 @@ class Client(BaseClient):
     ) -> Routed[Answer]:
         """Calls `call` with each arm of the ranking until one answers, and reports every attempt.
 
-        It raises the last arm's exception if all fail, and at once one that no provider caused.
+        If all fail, it raises the last arm's exception. An exception that no provider caused is raised at once.
         """
         decision = self.decide(key, arms, session=session)
         untried = decision.ranking[: wire.MAX_ATTEMPTS]
@@ -66,15 +66,15 @@ class Client(BaseClient):
         return self._decision(key, offer, session, answer)
 
     def fail(self, decision: Decision, arm: str, fault: Fault) -> None:
-        """Tells of a failed attempt. The sidecar then awaits the next arm of the ranking."""
+        """Reports a failed attempt. The sidecar then expects the next arm of the ranking to be called."""
         self._report(wire.failure(decision, arm, fault))
 
     def abandon(self, decision: Decision, arm: str) -> None:
-        """Tells that the caller gave up waiting. That counts only after a wait far beyond the arm's usual."""
+        """Reports that the caller gave up. It counts against the arm only if the wait was far longer than usual."""
         self._report(wire.abandonment(decision, arm))
 
     def release(self, decision: Decision) -> None:
-        """Tells that the awaited arm will not be called, as after a cache hit. Does nothing if none is awaited."""
+        """Reports that `decision.awaited`, if there is one, will not be called, as after a cache hit."""
         self._report(wire.release(decision))
 
     def complete(
@@ -86,11 +86,14 @@ class Client(BaseClient):
         cost_usd: float | None = None,
         quality: float | None = None,
     ) -> str | None:
-        """Tells that `arm` served the request, and returns the envelope by which the answer can be rated."""
+        """Reports that `arm` served the request, and returns the envelope by which the answer can be rated."""
         return self._report(wire.completion(decision, arm, latency_ms, cost_usd, quality))
 
     def seal(self, decision: Decision, arm: str, *, is_waiting: bool = False) -> str | None:
-        """The envelope of a stream, at its first token. Before that, pass `is_waiting`, and call again at the token."""
+        """Reports the first token of a stream, and returns its envelope.
+
+        To get the envelope earlier, pass `is_waiting`, and call again at the first token.
+        """
         return self._report(wire.seal(decision, arm, is_waiting))
 
     def rate(

@@ -35,7 +35,7 @@ class Decision:
     failed: list[str] = field(default_factory=list)
     """The arm of each failed attempt so far."""
     awaited: str | None = None
-    """The arm that the sidecar takes to be answering. If it hears no more, it takes that for a stall."""
+    """The arm that the sidecar assumes is being called. If no report follows, it counts that as a stall."""
 
 
 @dataclass(frozen=True)
@@ -49,5 +49,5 @@ class Routed(Generic[Answer]):
 
 
 def lot(weight: float) -> tuple[float, float]:
-    """The lowest lot wins, with a chance in proportion to its weight. Weights of 0 come last, in random order."""
+    """A random sort key that is the lowest with a chance in proportion to `weight`. Weights of 0 sort last."""
     return random.expovariate(weight) if weight > 0 else math.inf, random.random()

@@ -2,7 +2,7 @@
 
 
 class Refused(Exception):
-    """The sidecar refused one call. `reason` is its word for why, such as `invalid` or `envelope_expired`."""
+    """The sidecar refused one call. `reason` is its error code, such as `invalid` or `envelope_expired`."""
 
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(reason, detail)
@@ -18,8 +18,8 @@ class AllArmsOff(Refused):
 
 
 class SidecarDown(Exception):
-    """The sidecar cannot be reached, is too slow, or does not take the token. Only `rate` raises it."""
+    """The sidecar cannot be reached, is too slow, or rejects the token. Only `rate` raises it."""
 
 
 class ProviderError(Exception):
-    """Raise it in a routed call to blame the provider for what no library raises, such as an empty answer."""
+    """Raise it in a routed call for a provider's fault that raises nothing by itself, such as an empty answer."""

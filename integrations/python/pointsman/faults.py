@@ -1,4 +1,4 @@
-"""Tells from an exception whose fault a failed attempt was."""
+"""Works out from an exception whose fault a failed attempt was."""
 
 import email.utils
 import time
@@ -11,7 +11,7 @@ OVERSIZED = 413
 RATE_LIMITED = 429
 CLIENT_CLOSED = 499
 LONGEST_PAUSE_S = 86_400
-# By name, so that none of their libraries must be installed.
+# Matched by class name, so that none of their libraries must be installed.
 TRANSPORT_ERRORS = {
     "APIError",  # openai, anthropic
     "ClientError",  # aiohttp
@@ -32,7 +32,7 @@ TRANSPORT_ERRORS = {
 
 @dataclass(frozen=True)
 class Fault:
-    """Why an attempt failed. The sidecar sorts it by `status`; one with none is the provider's fault."""
+    """Why an attempt failed. The sidecar assigns blame by the HTTP `status`; without one, it blames the provider."""
 
     status: int | None = None
     retry_after_s: float | None = None

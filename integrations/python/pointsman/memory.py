@@ -1,4 +1,4 @@
-"""What the sidecar last said of each key, to route by while it is down."""
+"""The sidecar's latest rankings for each key, to route by while it is down."""
 
 import random
 import threading
@@ -25,7 +25,7 @@ class Memory:
         self._lock = threading.Lock()
 
     def note(self, key: str, arms: list[Arm], ranking: list[str]) -> None:
-        """An arm that was offered and not ranked is off."""
+        """Remembers a ranking. An arm that was offered but not ranked has been turned off."""
         with self._lock:
             for name in (key, _family_of(key)):
                 remembered = self._keys[name] = self._keys.pop(name, Remembered())
@@ -48,5 +48,5 @@ class Memory:
 
 
 def _family_of(key: str) -> str:
-    """Stands in for a key that is first used during an outage. No key has this name, as none holds a line break."""
+    """The entry that serves keys first used during an outage. The line break keeps it apart from real keys."""
     return key.partition("/")[0] + "\n"

@@ -17,7 +17,7 @@ ANSWER_FIELDS = {
     "completion": {"envelope"},
     "envelope": {"envelope"},
 }
-# These concern one call. Any other answer means that the sidecar is of no use for now.
+# Refusals of a single call. Any other error counts as an outage.
 REFUSALS = (
     "bad_envelope",
     "bad_ticket",
@@ -55,7 +55,7 @@ class Message:
 
 
 PROBE = Message("envelope", {"ticket": "-"})
-"""Changes nothing, and only a sidecar that takes the token refuses it for its ticket."""
+"""A call that changes nothing. If its ticket is refused, the sidecar is up and accepts the token."""
 
 
 def offer(arms: Arms) -> list[Arm]:

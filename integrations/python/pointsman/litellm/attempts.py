@@ -29,7 +29,7 @@ class Attempt:
     started: float = field(default_factory=time.time)
     has_first_token: bool = False
     answered: float | None = None
-    response: Any = None  # Gets its cost only after the hook that tells of it
+    response: Any = None  # LiteLLM adds the cost only after the hook that hands it over
 
     @classmethod
     def begun(cls, decision: Decision, arm: str, deployment: Deployment, request: Request) -> Self:
@@ -54,7 +54,7 @@ class Attempt:
         is_unsent = not self.is_sendable or sent is None or sent.timestamp() < self.started
         if is_unsent or isinstance(error, ContextWindowExceededError | ContentPolicyViolationError):
             return NOBODYS
-        # The proxy's own timeout has the status 408, which would pass for a bad request.
+        # The proxy's own timeout has the status 408, which would be mistaken for a bad request.
         if error is None or isinstance(error, openai.APITimeoutError):
             return Fault()
         status = (Fault.of(error) or Fault()).status

@@ -1,4 +1,4 @@
-"""Follows one client request through its retries and fallbacks, and tells the sidecar of each step."""
+"""Follows one client request through its retries and fallbacks, and reports each step to the sidecar."""
 
 import time
 from collections import Counter
@@ -26,7 +26,7 @@ class Call:
     def __init__(self, client: AsyncClient, load: Counter[str], rater: str | None, callers_timeout_s: float) -> None:
         self.attempt: Attempt | None = None
         self.picks: list[Deployment] = []
-        """What LiteLLM was last left to choose from."""
+        """The deployments that the filter last returned to LiteLLM."""
         self._client = client
         self._load = load  # The requests under way at each deployment, over all calls
         self._rater = rater
@@ -46,7 +46,7 @@ class Call:
         self.hold([each.id for each in self.picks])
 
     async def start_over(self, request: Request) -> None:
-        """LiteLLM is routing again. For some endings of an attempt, that is the only sign."""
+        """Closes the previous attempt when LiteLLM routes again, which is sometimes the only sign that it ended."""
         if self.attempt and self.attempt.answered:
             await self.settle()
         elif self.attempt and self.attempt.is_stream:
@@ -62,7 +62,7 @@ class Call:
         self.hold([])
 
     async def begin(self, key_of: Callable[[], str], deployment: Deployment, request: Request) -> None:
-        """A deployment that was not picked gets a decision here, so that it is not called while it is off."""
+        """Starts an attempt. A deployment outside `picks` gets its own decision, which fails if its arm is off."""
         self._is_pick_uncalled = False
         self.hold([deployment.id])
         if deployment.arm is None:
@@ -79,7 +79,7 @@ class Call:
         self.attempt = Attempt.begun(decision, deployment.arm, deployment, request)
 
     async def fail(self, error: Exception | None, has_hung_up: bool = False) -> None:
-        # Several hooks can tell of one failure.
+        # Several hooks can fire for one failure.
         if not (attempt := self.attempt) or attempt.answered:
             return
         self.attempt = None
@@ -108,7 +108,7 @@ class Call:
         return envelope
 
     def release(self) -> None:
-        """The sidecar expects a call after a decision or a failure, and would take one never made for a stall."""
+        """Tells the sidecar that the attempt it expects will not be made, or it would count that as a stall."""
         left, self._current = self._current, None
         if left and left.awaited:
             self._client.in_background(self._client.release(left))

@@ -10,7 +10,7 @@ from pointsman.litellm.request import Request, callers_timeout_s, is_routable, m
 
 # LiteLLM's own call id will not do, since clients can set it.
 CALL_ID = "pointsman_call_id"
-# LiteLLM logs a stream, and so tells its cost, only after the request has ended.
+# LiteLLM logs a stream, which gives its cost, only after the request has ended.
 STREAM_LOG_WAIT_S = 120
 
 
@@ -21,7 +21,7 @@ class Calls:
         self._load: Counter[str] = Counter()
 
     def open(self, request: Request, rater: str | None) -> None:
-        """A call lasts as long as the task that serves it, since no hook tells of every ending."""
+        """Tracks the request until the task that serves it ends, since some endings fire no hook."""
         metadata = metadata_of(request)
         metadata.pop(CALL_ID, None)
         if is_routable(request) and (task := asyncio.current_task()):

@@ -1,4 +1,4 @@
-"""Logs a fault of the set-up, which every request would otherwise repeat."""
+"""Logs a configuration error at most once a minute, since every request would otherwise repeat it."""
 
 import time
 
@@ -10,7 +10,7 @@ _logged_at: dict[str, float] = {}
 
 
 def complain(message: str) -> None:
-    """The message must hold nothing that a client chose."""
+    """The message must hold nothing that a client chose, since each distinct one is kept for good."""
     now = time.monotonic()
     if message not in _logged_at or now - _logged_at[message] >= PAUSE_S:
         _logged_at[message] = now

@@ -28,7 +28,7 @@ HEADERS = ("x-pointsman-arm", "x-pointsman-decision-id", "x-pointsman-envelope")
 
 
 class Filter(CustomLogger):
-    """A callback of its own, so that it can run after LiteLLM's filters for budgets and affinity."""
+    """Separate from `Handler`, so that it can be registered after LiteLLM's filters for budgets and affinity."""
 
     def __init__(self, calls: Calls, keys: Keys) -> None:
         super().__init__()
@@ -131,7 +131,7 @@ class Handler(CustomLogger):
     async def async_post_call_streaming_iterator_hook(
         self, user_api_key_dict: Any, response: Any, request_data: Json
     ) -> AsyncGenerator[Any, None]:
-        """Tells of a stream's first token, after passing it on. A provider's headers are no sign that it answers."""
+        """Reports a stream's first token, after passing it on. Headers alone do not show that a provider answers."""
         call = self._calls.find(request_data)
         try:
             async for chunk in response:
@@ -143,7 +143,7 @@ class Handler(CustomLogger):
                 else:
                     yield chunk
         except asyncio.CancelledError:
-            # No other hook tells of a hang-up between the headers and the first token.
+            # No other hook fires for a hang-up between the headers and the first token.
             if call and call.attempt and not call.attempt.has_first_token:
                 self.client.in_background(_hang_up(call))
             raise

@@ -24,7 +24,7 @@ def session_of(request: Request) -> str | None:
 
 
 def rater_of(api_key: Any) -> str | None:
-    """A user's key speaks for that user. Any other speaks for many people, and may say which one."""
+    """The rater is the API key's user or, for an admin's or a shared key, the end user that the request names."""
     salt = os.environ.get("LITELLM_MASTER_KEY")
     if api_key.user_id and api_key.user_role != "proxy_admin":
         return _digest(salt, "user", api_key.user_id)[:16]
@@ -32,12 +32,12 @@ def rater_of(api_key: Any) -> str | None:
 
 
 def decision_id_for(rater: str | None) -> str | None:
-    """A rating needs no API key, so the id says whose answer it was. The envelope's signature covers the id."""
+    """An id that includes the rater, since ratings come without an API key. The envelope's signature protects it."""
     return rater and f"{secrets.token_hex(16)}-{rater}"
 
 
 def name_rater(feedback: Json) -> None:
-    """Leaves it to the sidecar to refuse feedback that is malformed or forged."""
+    """Sets `rater` from the decision id. Malformed or forged feedback is left for the sidecar to refuse."""
     try:
         claims = feedback if feedback.get("decision_id") else _claims_of(feedback["envelope"])
         named = ID_WITH_RATER.fullmatch(claims["decision_id"])
@@ -52,5 +52,5 @@ def _claims_of(envelope: str) -> Any:
 
 
 def _digest(*parts: object) -> str:
-    """A name that the sidecar takes, whatever a client put in the parts."""
+    """A hash, so that the name is valid for the sidecar whatever a client put in the parts."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()

@@ -48,7 +48,7 @@ def _template_of(deployments: list[Deployment]) -> str:
 
 
 def _filled(template: str, group: str, request: Request) -> str:
-    """The key ends before the first part that the request has no value for, which leaves its parent."""
+    """Fills in the template. It stops at the first part that the request has no value for, giving a parent key."""
     parts = []
     for part in template.split("/"):
         pieces = FIELD.split(part)

@@ -1,7 +1,8 @@
 """Narrows a group's deployments to the one to call.
 
-LiteLLM applies `order`, tags, regions and context windows only after its filter hook. So the best deployment is kept
-of each class that those rules could tell apart, and they choose among the classes as if nothing had been taken out.
+LiteLLM applies `order`, tags, regions and context windows only after its filter hook, and could reject a single pick.
+So deployments that those rules treat alike form a class, and the best one of each class is kept. LiteLLM then chooses
+the same class as it would have without the filter.
 """
 
 import asyncio

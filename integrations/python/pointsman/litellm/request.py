@@ -21,7 +21,10 @@ def metadata_of(request: Request) -> Json:
 
 
 def is_routable(request: Request) -> bool:
-    """A client's own provider key says nothing of the deployment, and several models at once are not one decision."""
+    """False if the client brings its own provider key or URL, or asks for several models at once.
+
+    The outcome of the first says nothing about the deployment, and the second is not one decision.
+    """
     return not any(name in request for name in CREDENTIALS) and "," not in str(request.get("model"))
 
 
