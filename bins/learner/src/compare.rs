@@ -72,7 +72,8 @@ impl Compare {
         }
     }
 
-    /// Prints first, so that a chart that cannot be written costs no findings.
+    /// Prints the findings and writes the chart, in that order, so that a failure to write the chart loses
+    /// nothing else.
     pub fn show(&self, findings: &impl Serialize, text: String, comparisons: &[&Comparison]) -> Result<()> {
         print(if self.json { serde_json::to_string_pretty(findings)? } else { text })?;
         let Some(path) = &self.svg else { return Ok(()) };
@@ -85,7 +86,7 @@ pub fn progress(doing: &'static str) -> impl Fn(u64, u64) + Sync {
     let shown = Mutex::new((Progress::new(doing), 0));
     move |done, all| {
         let (progress, most) = &mut *shown.lock().expect("showing progress does not panic");
-        // Threads overtake one another on their way here.
+        // Threads report out of order, and the bar must not go back.
         *most = done.max(*most);
         progress.show(*most, all);
     }

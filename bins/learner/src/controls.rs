@@ -203,7 +203,7 @@ impl Unset {
     }
 }
 
-/// Whether `nearer` keeps `control` from taking effect in some key.
+/// Whether `nearer` overrides `control` in some key under it.
 fn overrides(nearer: &Control, control: &Control) -> bool {
     (&nearer.arm, nearer.field) == (&control.arm, control.field)
         && nearer.key != control.key

@@ -60,7 +60,7 @@ impl Demo {
     }
 }
 
-/// Lets the learner live through the past too, so that it dates each change at the time of its cause.
+/// Gives the learner the demo's clock, so that changes in the simulated past are dated in that past.
 struct LearnersClock(StoryClock);
 
 impl Clock for LearnersClock {

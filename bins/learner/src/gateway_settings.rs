@@ -118,7 +118,8 @@ impl GatewaySettings {
         );
     }
 
-    /// Only the default folder may be done without: whoever names one relies on it.
+    /// Falls back to memory only if the default folder cannot be written. Whoever names a folder relies on
+    /// it.
     fn start_with_state(&self, config: Config) -> Result<Gateway, BadSetting> {
         let state_dir = self.state_dir.clone().unwrap_or_else(|| DEFAULT_STATE_DIR.into());
         let setting = format!("GATEWAY_STATE_DIR ({})", state_dir.display());
@@ -171,7 +172,8 @@ impl GatewaySettings {
     }
 }
 
-/// Puts the library's complaint in terms of variables. Those that it range-checks are named after its fields.
+/// Rewords the library's error in terms of environment variables. A field's variable is `GATEWAY_` and its
+/// name.
 fn blame(variable: &str, error: &ConfigError) -> BadSetting {
     BadSetting(match error {
         ConfigError::OutOfRange { setting, range } => {

@@ -13,7 +13,7 @@ const KEYS_SAMPLED: usize = 20;
 pub async fn check_learned(learner: &Client, key: &str, arm: Option<&str>, advice: &str) -> Result<()> {
     let mut parameters = learner.parameters(&[key]).await.map_err(advise)?;
     if parameters.keys.is_empty() {
-        // Only the search for the nearest key needs them all.
+        // Fetch every key only on a miss, to suggest the nearest name.
         parameters = learner.parameters(&[]).await.map_err(advise)?;
     }
     check_key_and_arm(&parameters, key, arm, advice)

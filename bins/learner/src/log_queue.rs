@@ -9,8 +9,8 @@ use parking_lot::{Condvar, Mutex};
 
 /// Lines are dropped while this much is waiting.
 const BACKLOG_BYTES: usize = 1 << 20;
-/// While nothing else is waiting, a line is waited for this long. So it is there before the answer that follows
-/// it, and a crash does not lose it.
+/// If nothing else is queued, the caller waits up to this long for its line to be written. So the line
+/// normally appears before the answer that follows it, and a crash does not lose it.
 const LINE_PATIENCE: Duration = Duration::from_millis(50);
 
 /// Each `write` is one line, and never fails.
@@ -23,13 +23,14 @@ pub struct LogQueue {
 #[derive(Default)]
 struct Backlog {
     lines: VecDeque<Box<[u8]>>,
-    /// Counting the line that is being written.
+    /// The size of the queued lines and of the one being written.
     bytes: usize,
     dropped: u64,
 }
 
 impl LogQueue {
-    /// `report_dropped` hears how many lines were dropped, once the output has caught up.
+    /// Starts the thread. `report_dropped` is called with the number of dropped lines once the output has
+    /// caught up.
     pub fn start(
         mut output: impl Write + Send + 'static,
         report_dropped: impl Fn(u64) + Send + 'static,

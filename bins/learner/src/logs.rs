@@ -27,7 +27,7 @@ enum Format {
     Json,
 }
 
-/// The installed log. Dropping it lets the last lines out.
+/// The installed log. Dropping it waits briefly for the last lines to be written.
 pub struct Log {
     format: Format,
     queue: Arc<LogQueue>,

@@ -85,7 +85,7 @@ enum Command {
 async fn main() -> ExitCode {
     allocator::configure();
     let cli: Cli = settings::parse(std::env::args_os().collect());
-    // The demo tells its own story, which routine log lines would break up.
+    // Routine log lines would break up the demo's commentary.
     let log = cli.logs.install(if matches!(cli.command, Command::Demo(_)) {
         LevelFilter::WARN
     } else {

@@ -106,7 +106,8 @@ impl Proxy {
         learner_urls: &str,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
-        // A learner here brings its own metrics up to date only when it is the one that is scraped.
+        // Hide the metrics of a learner in this process, since they are refreshed only when its own port is
+        // scraped.
         let prometheus = Prometheus::install()?.narrowed_to("gateway_");
         let server = self.gateway.bind(self.listen)?;
         let gateway = self.gateway.start(learner_urls)?;

@@ -115,7 +115,7 @@ fn tell(verb: &str, done: Result<AdminDone, ClientError>) -> Result<()> {
     print(printable(&format!("{key}: {verb} {}", arms.join(", "))))
 }
 
-/// The learner's own advice is for HTTP callers; this is for someone at a terminal.
+/// Adds advice for someone at a terminal. The learner's own advice is meant for HTTP callers.
 pub fn advise(error: ClientError) -> anyhow::Error {
     if error.reason() == Some(Reason::Unauthorized) {
         return anyhow::anyhow!(

@@ -99,7 +99,7 @@ fn price(text: &str) -> Result<(String, f64), &'static str> {
     parsed.ok_or("write a model, = and a number with a decimal point, as in small=0.25")
 }
 
-/// The headings and cells of what a team would see.
+/// The headings and cells for accuracy, price, cost and latency, leaving out those that are unknown.
 fn facts(earnings: &Earnings) -> (Vec<&'static str>, Vec<String>) {
     let Earnings { quality, quality_error, price, cost_usd, latency_ms, .. } = *earnings;
     let facts = [

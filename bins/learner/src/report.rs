@@ -117,7 +117,7 @@ fn arms(usage: &Usage) -> String {
     }
 }
 
-/// A sum, to the cent unless that would hide it.
+/// An amount in dollars and cents, or with more digits if it is under ten cents.
 fn dollars(usd: f64) -> String {
     let cents = (usd * 100.0).round() as u64;
     if cents < 10 {

@@ -24,7 +24,7 @@ const COLUMNS: [&str; 13] = [
 /// A cell that starts with one of these is a formula, in some spreadsheet.
 const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
-/// With no line break at the end. `other_arms` stands in a row that names no arm.
+/// The CSV text, with no line break at the end. `other_arms` is the name for a row that has no arm.
 pub fn text(rows: &[UsageRow], other_arms: &str) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(COLUMNS)?;
@@ -40,7 +40,8 @@ pub fn text(rows: &[UsageRow], other_arms: &str) -> Result<String> {
     Ok(String::from_utf8(writer.into_inner()?)?.trim_end().into())
 }
 
-/// Puts an apostrophe before what would be a formula. In many countries a spreadsheet starts a cell at each semicolon.
+/// Puts an apostrophe before anything that a spreadsheet would run as a formula. That includes text after a
+/// semicolon, which starts a new cell in many locales.
 fn inert(name: &str) -> String {
     let is_formula = |part: &str| {
         part.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '"')

@@ -100,7 +100,7 @@ impl Seed {
             for_s: quality.and(self.for_s),
             ..Set::default()
         };
-        // Those that go make room for the others.
+        // Unset first, to make room under the limit on controls.
         let unsets = others.iter().filter(|_| self.replace).map(|&(key, arm)| change(key, arm, None, None));
         let mut changes = Vec::from_iter(unsets);
         let unset =
@@ -206,7 +206,7 @@ impl Seed {
     }
 }
 
-/// The learner refuses one control too many, which would leave a seeding half done.
+/// Checks that all the controls fit beforehand, since a refusal midway would leave the seeding half done.
 fn check_room(room: usize, arms: &Arms, keys: &Keys) -> Result<()> {
     let per_key = 2 * arms.len();
     let mut sizes = Vec::from_iter(keys[1..].iter().map(|(_, seed)| seed.prompts));

@@ -98,7 +98,7 @@ impl Tokens {
         })
     }
 
-    /// The one that allows most, once both have been checked.
+    /// The admin token if there is one, or else the API token. Both are validated first.
     pub fn strongest(&self) -> Result<Option<&str>, BadSetting> {
         self.guard().map(|_| self.admin_token.as_deref().or(self.api_token.as_deref()))
     }

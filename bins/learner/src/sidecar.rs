@@ -9,7 +9,8 @@ use pointsman_http::{Prometheus, SidecarApi};
 use crate::gateway_settings::GatewaySettings;
 use crate::{settings, signals};
 
-/// Only a rating may wait for more than its own bytes, and it is safe to retry.
+/// How long calls under way get at a stop. It is short: only a rating can wait for the learner, and that is
+/// safe to retry.
 const CALLS_DRAIN: Duration = Duration::from_secs(2);
 
 /// Route and report for a gateway in any language, over HTTP

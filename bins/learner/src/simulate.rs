@@ -91,7 +91,7 @@ fn regrets(GroupSummary { group, gateways, scenarios, methods }: &GroupSummary) 
     format!("In {} decisions{}:\n{}", scenarios[0].decisions, behind.unwrap_or_default(), plain(table))
 }
 
-/// What a team would see of each method, if the group has such figures.
+/// The table of each method's cost, latency, failures and accuracy, if the group has such figures.
 fn facts(summary: &GroupSummary) -> Option<String> {
     let mut table = Table::new();
     table.set_header([

@@ -37,7 +37,7 @@ pub struct StatusView {
     history: History,
     #[serde(skip)]
     total_keys: usize,
-    /// Those that were asked for, but are beyond the limit.
+    /// How many matching keys are beyond the limit.
     keys_left_out: usize,
 }
 
@@ -52,7 +52,7 @@ struct Key {
 
 #[derive(Serialize)]
 struct Arm {
-    /// Less its latency, which the estimate has too.
+    /// Without its latency, since `estimate` has a field of the same name.
     #[serde(flatten)]
     held: ArmParameters,
     #[serde(flatten)]
@@ -97,7 +97,7 @@ impl StatusView {
         }
     }
 
-    /// The same, as some of a learner's `total_keys`.
+    /// Notes that the view holds only some of the learner's `total_keys`.
     pub fn part_of(self, total_keys: usize, keys_left_out: usize) -> Self {
         Self { total_keys, keys_left_out, ..self }
     }
@@ -250,7 +250,7 @@ pub fn controls_reaching(parameters: &Parameters, keys: &[&str]) -> Controls {
     in_force.filter(reaches).cloned().collect()
 }
 
-/// Spells out what a terminal would act on, such as a mark that reverses the rest of the line.
+/// Escapes characters that a terminal would act on, such as a mark that reverses the rest of the line.
 pub fn printable(text: &str) -> String {
     text.escape_debug().to_string().replace("\\'", "'").replace("\\\"", "\"")
 }

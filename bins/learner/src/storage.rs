@@ -180,7 +180,7 @@ impl Copy {
     }
 }
 
-/// The store's file. PostgreSQL has tools of its own for what is done to files.
+/// The store's file. For PostgreSQL it is an error that points to that database's own `tool`.
 fn file(location: Location, tool: &str) -> Result<PathBuf> {
     match location {
         Location::File(path) => Ok(path),

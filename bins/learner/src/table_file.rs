@@ -62,7 +62,7 @@ impl TableFile {
     }
 }
 
-/// How the file was read, so that a misreading is seen before its figures are believed.
+/// Describes how the file was read, so that the user can spot a misreading before trusting the figures.
 pub fn describe(table: &Table, reading: &Reading) -> String {
     let roles = reading
         .columns

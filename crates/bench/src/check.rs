@@ -68,8 +68,8 @@ struct Answers {
     results: Vec<Answer>,
 }
 
-/// Runs `binary` on a new store in a temporary folder inside `folder`, loads it, and removes the store.
-/// `progress` hears the time so far.
+/// Runs `binary` on a new store in a temporary folder inside `folder`, sends it load, and removes the store.
+/// `progress` is called with the time elapsed.
 ///
 /// # Errors
 /// If the learner fails, or anything is lost or counted twice.

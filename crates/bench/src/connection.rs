@@ -37,7 +37,7 @@ pub fn post_request(path: &str, body: &impl Serialize) -> Vec<u8> {
 }
 
 impl Connection {
-    /// Connects.
+    /// Connects, with Nagle's algorithm off so that it adds nothing to the timings.
     ///
     /// # Errors
     /// If nothing listens there.
@@ -47,7 +47,7 @@ impl Connection {
         Ok(Self { stream, received: Vec::with_capacity(4096) })
     }
 
-    /// Sends a request of any protocol, and reads until `is_whole` says that the reply is.
+    /// Sends a request of any protocol, and reads until `is_whole` says that the reply is complete.
     ///
     /// # Errors
     /// If the connection fails first.

@@ -2,12 +2,12 @@ use std::fmt;
 
 use serde::Serialize;
 
-/// What a host did. Its counts have been checked.
+/// What was measured on a host. The learner's counts were checked against what was sent.
 #[derive(Clone, Debug, Serialize)]
 pub struct Findings {
     /// Events answered a second, duplicates included.
     pub events_per_second: f64,
-    /// The events accepted.
+    /// How many events were acknowledged as new.
     pub accepted: u64,
     /// The retries answered as duplicates.
     pub duplicates: u64,
@@ -19,9 +19,10 @@ pub struct Findings {
     pub latency_ms: Latency,
     /// The most events stored at once.
     pub peak_events: u64,
-    /// The database's largest size, over those events.
+    /// The database's largest size, divided by `peak_events`.
     pub bytes_per_event: f64,
-    /// What the process grew by, over those events; `None` where that cannot be read.
+    /// The growth of the process's resident memory, divided by `peak_events`; `None` where that cannot be
+    /// read.
     pub memory_bytes_per_event: Option<f64>,
     /// The longest that a compaction pass held the write lock.
     pub longest_lock_ms: u64,
@@ -51,9 +52,9 @@ pub struct Sizing {
     pub budget: u64,
     /// The budget that the rate fills to 80%, where the learner warns.
     pub budget_with_headroom: u64,
-    /// The database at the least budget.
+    /// The estimated size of the database when it holds `budget` events.
     pub disk_bytes: u64,
-    /// The memory for those events.
+    /// The estimated memory for `budget` events; `None` if memory could not be measured.
     pub memory_bytes: Option<u64>,
 }
 

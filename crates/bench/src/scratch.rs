@@ -34,7 +34,7 @@ impl Scratch {
         Ok(scratch)
     }
 
-    /// Its process id.
+    /// Its process id, as [`resident_bytes`] takes it.
     pub fn id(&self) -> u32 {
         self.child.id()
     }

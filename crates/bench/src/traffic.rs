@@ -24,7 +24,7 @@ impl Decisions {
         }
     }
 
-    /// Its keys.
+    /// The names of its keys, which are `bench/key-0` and so on.
     pub fn keys(&self) -> &[Name] {
         &self.keys
     }
@@ -75,7 +75,7 @@ impl Mix {
     /// How much later ratings and retries come.
     const DELAY_MS: u64 = 1_000;
 
-    /// A mix of these decisions.
+    /// A mix that draws its completions from `decisions`, and its randomness too.
     pub fn new(decisions: Decisions) -> Self {
         Self { decisions, ready: VecDeque::new(), later: VecDeque::new() }
     }

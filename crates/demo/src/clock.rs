@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use pointsman_gateway::Moment;
 
-/// A clock that starts in the past, moves as that is played, and then keeps the real time.
+/// A clock that starts in the past, advances as the past is simulated, and then keeps the real time.
 #[derive(Clone, Debug)]
 pub struct StoryClock {
     started: Moment,

@@ -21,7 +21,8 @@ use crate::traffic::{Counts, Traffic};
 use crate::world::TASKS;
 
 const CONTROL_SHARE: f64 = 0.15;
-/// While the past is played, the gateway and the learner hear from each other once in this many of its seconds.
+/// While the past is simulated, the gateway and the learner exchange events and parameters once in this many
+/// simulated seconds.
 const PAST_EXCHANGE_S: u64 = 60;
 const PROGRESS_EVERY_S: u64 = 30;
 /// Long enough for a busy machine, on which the demo should slow down and not fail.
@@ -94,7 +95,7 @@ impl<Out: Write> Demo<Out> {
         self.second = Some(0);
         self.say("WORLD", "it is now the present, and the demo runs live.")?;
         let mut ticks = interval(Duration::from_secs(1) / speed.max(1));
-        // On a busy machine the story slows down, and skips nothing.
+        // On a busy machine the demo slows down instead of skipping seconds.
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         for second in 1..=seconds.unwrap_or(u64::MAX) {
             ticks.tick().await;
@@ -151,7 +152,7 @@ impl<Out: Write> Demo<Out> {
     /// Sends the waiting events, and fetches what the learner makes of them.
     async fn exchange(&mut self) -> Result<(), DemoError> {
         if !self.traffic.waiting.is_empty() {
-            // They wait until they are answered, so that an interrupted call is made again.
+            // The events stay queued until they are answered, so that an interrupted call is made again.
             let answers = self.learner.send(&self.traffic.waiting).await?;
             let delivered = answers.iter().filter(|answer| matches!(answer, Answer::Ack(_))).count();
             self.delivered += delivered as u64;

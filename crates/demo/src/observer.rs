@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use pointsman_gateway::protocol::{Report, Track};
 
-/// Well over a half, so that two close arms do not take turns in the news.
+/// The share at which an arm is announced as the leader. It is well over a half, so that two close arms are
+/// not announced in turn.
 const LEADING_SHARE: f64 = 0.7;
 
 #[derive(Default)]

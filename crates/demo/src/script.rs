@@ -1,4 +1,4 @@
-//! What befalls one of the models, in the past and then live, and how busy each time of day is.
+//! What happens to one of the models, in the past and then live, and how busy each time of day is.
 
 use std::f64::consts::PI;
 use std::time::Duration;
@@ -18,10 +18,10 @@ const WORSENS: Turn =
     (Condition::Disliked, "balanced starts giving answers that users dislike. Only ratings show it.");
 const MENDS: Turn = (Condition::Healthy, "balanced answers well again.");
 
-/// By the share of the past that has been played.
+/// The turns in the past, each at a share of the way through it.
 pub const PAST: [(f64, Turn); 4] = [(0.35, GOES_DOWN), (0.42, IS_BACK), (0.68, SLOWS), (0.79, IS_QUICK)];
 
-/// By the second of the cycle.
+/// The turns of the live part, each at a second of the repeating cycle.
 const LIVE: [(u64, Turn); 6] =
     [(20, GOES_DOWN), (45, IS_BACK), (100, SLOWS), (130, IS_QUICK), (240, WORSENS), (330, MENDS)];
 const CYCLE_S: u64 = 900;

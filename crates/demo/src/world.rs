@@ -35,10 +35,11 @@ pub const TASKS: [Task; 5] = [
     Task { key: "translate", requests_per_s: 0.25, skill: None },
 ];
 
-/// The model to which things happen: the best for `chat`.
+/// The model that the script makes fail, slow down and worsen. It is the best for `chat`.
 const TROUBLED: &str = "balanced";
 const USUAL_FAILURE_RATE: f64 = 0.01;
-/// At the default weights, a mild slowdown would leave it the best.
+/// The factor on its latency while it is slow. At the default weights, a mild slowdown would leave it the
+/// best.
 const SLOWDOWN: f64 = 20.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +80,7 @@ impl Task {
         if condition == Condition::Down || rng.random_bool(USUAL_FAILURE_RATE) {
             return None;
         }
-        // Even in logarithms, so that the typical answer is the one in the price list.
+        // Log-uniform, so that the geometric mean matches the price list.
         let length = rng.random_range(-0.75..0.75_f64).exp2();
         let is_usable = self.skill.map(|skill| rng.random_bool(skill[place]));
         let slowdown = if condition == Condition::Slow { SLOWDOWN } else { 1.0 };

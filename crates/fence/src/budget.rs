@@ -42,8 +42,8 @@ impl FromIterator<Timestamp> for Occupancy {
 
 /// What is left of the budget at one moment. Made by [`Gate::room`](crate::Gate::room).
 ///
-/// Messages dated ahead of the present, which only a wrong clock lets in, do not hold the budget. They cannot be
-/// deleted until their time has come and gone, and must not shut out the present till then.
+/// Messages dated ahead of the present, which only a wrong clock lets in, do not count against the budget.
+/// They cannot be deleted until their time has passed, and must not block present messages until then.
 ///
 /// While the clock is in doubt, each of its two readings has the whole budget, and a message gets in if a
 /// reading that would take it has room. The two together never hold more than twice the budget.
@@ -66,14 +66,15 @@ impl FromIterator<Timestamp> for Occupancy {
 pub struct Room {
     limit: u64,
     retention: Duration,
-    /// By the early and the late end of now. The late one covers no time while the clock is trusted.
+    /// One for each end of `Now`: early, then late. The late one covers no time while the clock is trusted.
     shares: [Share; 2],
-    /// As time goes by, messages move from the late share to the early one, which could so outgrow the limit.
+    /// The messages in either share, capped at twice the limit. Messages move from the late share to the
+    /// early one as time passes, so the early one alone could outgrow the limit.
     held_by_either: u64,
     ahead: u64,
 }
 
-/// The messages that hold the budget by one reading of the clock.
+/// The messages that count against the budget by one reading of the clock.
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Share {
     reading: Timestamp,
@@ -113,12 +114,13 @@ impl Room {
         self.held_by_either = self.held_by_either.saturating_add(1);
     }
 
-    /// The messages that hold the budget of the present; in doubt, by the reading that has more.
+    /// How many messages count against the budget now. While the clock is in doubt, it is the larger of the
+    /// two readings' counts.
     pub fn present(&self) -> u64 {
         self.shares[0].held.count.max(self.shares[1].held.count)
     }
 
-    /// The messages dated ahead of the present by both readings.
+    /// How many messages are dated ahead of the present by both readings.
     pub fn ahead(&self) -> u64 {
         self.ahead
     }

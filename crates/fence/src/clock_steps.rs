@@ -13,7 +13,7 @@ const MOST_STEPS: usize = 64;
 ///
 /// After a step larger than the skew, [`Now`] spans both clocks until the wall clock comes back, or has kept
 /// its new offset for [`Window::retention`]. Each step is trusted that long after it happened, even if others
-/// have followed, so a machine that sleeps again and again still forgets as fast as it learns.
+/// have followed, so compaction keeps up even on a machine that sleeps again and again.
 ///
 /// ```
 /// use std::time::Duration;

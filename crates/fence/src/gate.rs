@@ -47,7 +47,7 @@ macro_rules! example {
 }
 
 impl<'a> Gate<'a> {
-    /// The gate at `now`.
+    /// The gate at `now`. It is cheap to make, so make one for each message or batch.
     pub fn new(window: Window, watermark: &'a Watermark, now: Now) -> Self {
         let retention = window.retention();
         // The watermark must be able to rise above any message.
@@ -180,7 +180,8 @@ impl<'a> Gate<'a> {
     /// ```
     pub fn budget_ranges(&self) -> [Range<Timestamp>; 4] {
         let (early_end, late_end) = (self.early_last.next(), self.late_last.next());
-        // What lies between the two windows holds the late reading's budget until it is deleted.
+        // Messages between the two readings' windows count against the late reading's budget until they are
+        // deleted.
         let late_start =
             if self.now.uncertainty().is_zero() { early_end } else { self.late_start.min(early_end) };
         [Timestamp::MIN..late_start, late_start..early_end, early_end..late_end, late_end..Timestamp::MAX]

@@ -14,7 +14,7 @@ use crate::{PayloadHash, Refusal, Timestamp};
 pub struct Message {
     /// When its sender first made it. Every retry repeats this time.
     pub time: Timestamp,
-    /// What it says.
+    /// The hash of its content, which tells a retry from a conflicting use of its id.
     pub payload: PayloadHash,
 }
 

@@ -34,7 +34,7 @@ impl Now {
         Self { early: one.min(other), late: one.max(other) }
     }
 
-    /// The earliest that it may be. Forgetting goes by this end.
+    /// The earliest that it may be. Compaction uses this end, so that nothing is deleted too soon.
     pub fn early(self) -> Timestamp {
         self.early
     }

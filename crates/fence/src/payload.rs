@@ -48,29 +48,30 @@ impl Default for PayloadHasher {
 }
 
 impl PayloadHasher {
-    /// A hasher that has seen nothing.
+    /// A hasher with no values added yet.
     pub fn new() -> Self {
         Self { encoded: Vec::with_capacity(128) }
     }
 
-    /// Adds an integer.
+    /// Adds an integer, as 8 bytes. Its hash differs from that of the same value given to
+    /// [`number`](Self::number).
     pub fn integer(&mut self, value: u64) -> &mut Self {
         self.encoded.extend(value.to_le_bytes());
         self
     }
 
-    /// Adds a number; the two zeros are the same.
+    /// Adds a floating-point number. Negative zero hashes as zero.
     pub fn number(&mut self, value: f64) -> &mut Self {
         self.integer((value + 0.0).to_bits())
     }
 
-    /// Adds bytes, and where they end.
+    /// Adds bytes with their length, so that adjacent values cannot run together.
     pub fn bytes(&mut self, value: &[u8]) -> &mut Self {
         self.integer(value.len() as u64).encoded.extend(value);
         self
     }
 
-    /// Adds text, and where it ends.
+    /// Adds text with its length, so that adjacent values cannot run together.
     pub fn text(&mut self, value: &str) -> &mut Self {
         self.bytes(value.as_bytes())
     }

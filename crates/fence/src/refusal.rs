@@ -45,7 +45,7 @@ pub enum Refusal {
     /// Stored messages fill the budget.
     #[error("the budget of {limit} messages is full; retry in {retry_after:?}")]
     Full {
-        /// The budget.
+        /// The most messages that the budget allows.
         limit: u64,
         /// How long until the oldest message that holds the budget may be deleted. If it is zero, delete what is
         /// [`reclaimable`](crate::Gate::reclaimable) and judge the message again; a [`Ledger`](crate::Ledger) does

@@ -26,7 +26,7 @@ pub struct Timestamp(u64);
 impl Timestamp {
     /// The Unix epoch.
     pub const MIN: Self = Self(0);
-    /// The end of time. No message with this time is ever admitted.
+    /// The latest time that can be represented. No message with this time is ever admitted.
     pub const MAX: Self = Self(i64::MAX as u64);
 
     /// The time this many milliseconds after the epoch, or [`MAX`](Self::MAX) if that is earlier.

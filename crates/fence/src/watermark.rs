@@ -3,7 +3,8 @@ use std::time::Duration;
 
 use crate::{Timestamp, Window};
 
-/// One gap would not do: the years before the first message are wider than any clock error.
+/// Several gaps are kept, not only the widest, since the years before the first message are wider than any
+/// clock error.
 const MOST_GAPS: usize = 16;
 
 /// The record of what has been forgotten. Store it in the transaction that deletes.
@@ -133,8 +134,9 @@ impl Watermark {
         }
     }
 
-    /// Drops the gap that is least likely to hold the true present. The one that a wrong clock leaps makes up most of
-    /// the time since it began. A lull before the leap, or during the false future, does not, however wide it is.
+    /// Drops the gap that is least likely to hold the true present. Gaps are ranked by their width as a share
+    /// of the time since they began. That share is high for the gap that a wrong clock jumped over, and low
+    /// for a lull before or after the jump, however wide.
     fn drop_surplus_gap(&mut self, reached: Timestamp, is_in_use: impl Fn(&Range<Timestamp>) -> bool) {
         if self.gaps.len() > MOST_GAPS {
             let share = |gap: &Range<Timestamp>| {

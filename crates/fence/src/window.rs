@@ -85,12 +85,12 @@ impl Window {
         Ok(Self { length, floor })
     }
 
-    /// The length that it was made with.
+    /// How far back a message's time may lie. [`retention`](Self::retention) adds the skew to this.
     pub fn length(&self) -> Duration {
         self.length
     }
 
-    /// The floor that it was made with.
+    /// The promises to senders that it was checked against, including the skew.
     pub fn floor(&self) -> Floor {
         self.floor
     }

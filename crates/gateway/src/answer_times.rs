@@ -4,32 +4,37 @@ use std::time::Duration;
 
 /// The usual time, until there has been an answer here or at another gateway.
 const ASSUMED: Duration = Duration::from_secs(10);
-/// Times are taken to lie within this. Below it, a busy gateway's own pauses would pass for silence.
+/// Times are clamped to this range, in seconds. Below it, a busy gateway's own pauses would look like a
+/// silent arm.
 const RANGE_S: [f64; 2] = [0.05, 600.0];
 /// The usual times are moving averages over about this many answers.
 const RECENT_ANSWERS: f64 = 16.0;
-/// The norm that a queue is judged against goes back about this many, and needs at least the first.
+/// The long-run average, against which a queue is detected: the fewest answers that it needs, and about how
+/// many it covers.
 const NORM_ANSWERS: [f64; 2] = [24.0, 1_024.0];
-/// The patience for an answer is at most this many times what the leading answers take.
+/// `patience` is at most this many times the average of the `leading` answers.
 const LEADING_FACTOR: f64 = 2.0;
-/// An answer is slow from this many standard deviations above the norm, and counts for at most the second.
+/// In standard deviations above the long-run average: the least that makes an answer slow, and the most that
+/// one answer counts for.
 const SLOWNESS: [f64; 2] = [0.5, 3.0];
-/// Keeps a tiny rise from counting where answers hardly vary.
+/// A floor on the standard deviation, so that a tiny rise does not count where times hardly vary.
 const LEAST_DEVIATION: f64 = 0.1;
-/// A queue delays every answer, so it shows as an unbroken run of slow ones that adds up to this.
+/// A queue delays every answer, so it is detected once an unbroken run of slow answers adds up to this many
+/// standard deviations.
 const SLOWNESS_OF_A_QUEUE: f64 = 27.0;
-/// A wait is far beyond the usual after this many usual times, or this many standard deviations if that is later.
+/// A wait is far beyond the usual at this many times the usual time, or at this many standard deviations if
+/// that is later.
 const FAR_BEYOND: (f64, f64) = (4.0, 3.0);
 
-/// Every average is of the logarithm of seconds.
+/// Moving averages of one arm's answer times, each taken over the logarithm of seconds.
 #[derive(Debug)]
 pub(crate) struct AnswerTimes {
     recent: Average,
-    /// Of the answers that no later call had beaten. When an arm stalls, only its long answers are left to come, and
-    /// they drag `recent` up as fast as time passes.
+    /// The average of the answers that no later call overtook. It resists a stall, during which only long
+    /// answers are left to arrive and would drag `recent` up.
     leading: Average,
     norm: Average,
-    /// Around the recent mean, so that a rise does not widen it.
+    /// Taken around the recent mean, so that a rise in the mean does not widen it.
     variance: Average,
     slow_run: SlowRun,
     usual: Duration,
@@ -51,7 +56,7 @@ struct Average {
     mean: f64,
 }
 
-/// The latest answers that were all slow.
+/// The current unbroken run of slow answers.
 #[derive(Debug, Default)]
 struct SlowRun {
     answers: u64,
@@ -76,17 +81,18 @@ impl Default for AnswerTimes {
 }
 
 impl AnswerTimes {
-    /// How long some answer or other usually takes to come.
+    /// How long it usually takes for some call to the arm to be answered.
     pub fn patience(&self) -> Duration {
         self.patience
     }
 
-    /// Where answers differ greatly in length, a long wait is ordinary, and one impatient caller must not sink the arm.
+    /// The wait beyond which a caller's giving up counts as a failure. It grows with the variance: where
+    /// answers differ greatly in length, a long wait is ordinary.
     pub fn far_beyond_usual(&self) -> Duration {
         self.usual.mul_f64(FAR_BEYOND.0.max((FAR_BEYOND.1 * self.variance.mean.sqrt()).exp()))
     }
 
-    /// Goes by the latency that other gateways have seen, until there is an answer here.
+    /// Uses the latency that the learner has published, until this gateway has seen an answer itself.
     pub fn assume(&mut self, published: Option<Duration>) {
         if let Some(published) = published.filter(|_| self.recent.count == 0.0) {
             self.usual = Duration::from_secs_f64(bounded_seconds(published));
@@ -106,7 +112,8 @@ impl AnswerTimes {
         self.usual = Duration::from_secs_f64(self.recent.mean.exp());
         self.patience = self.usual.min(Duration::from_secs_f64(LEADING_FACTOR * self.leading.mean.exp()));
 
-        // The calls still under way are the long ones, so the norm is too low while they are many beside the rest.
+        // The calls still under way are the long ones, so the long-run average is too low while they are a
+        // large share of all calls. Allow for that.
         let waiting = answer.attempts_waiting as f64;
         let deviations = (value - self.norm.mean) / self.variance.mean.sqrt().max(LEAST_DEVIATION);
         let slowness = deviations - waiting / (waiting + self.norm.count);
@@ -125,7 +132,8 @@ impl SlowRun {
     fn add(&mut self, slowness: f64, begun: u64) -> bool {
         (self.answers, self.slowness) = (self.answers + 1, self.slowness + slowness.min(SLOWNESS[1]));
         let (is_slow, is_long) = (slowness >= SLOWNESS[0], self.slowness >= SLOWNESS_OF_A_QUEUE);
-        // An arm that is losing its traffic has only its long answers left, and no queue.
+        // An arm that is losing its traffic also ends on a run of slow answers, without any queue. So require
+        // that new attempts kept starting.
         let is_still_used = 3 * (begun - self.begun_before) >= 2 * self.answers;
         if is_long || !is_slow {
             *self = Self { begun_before: begun, ..Self::default() };

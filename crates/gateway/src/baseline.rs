@@ -1,4 +1,5 @@
-//! What a gateway would do without a learner: draw by weight. It also guards quality that the learner cannot see.
+//! The baseline, which is what a gateway would do without a learner: draw by weight. It also chooses the
+//! model while the learner knows too little about quality.
 
 use rand::{Rng, RngExt};
 
@@ -6,7 +7,7 @@ use crate::offer::Candidate;
 
 /// With this much evidence of quality, the learner chooses among models half of the time.
 const HALF_TRUSTED_EVIDENCE: f64 = 10.0;
-/// A failing model keeps this much of its weight, which is how its recovery is found.
+/// A failing model keeps this share of its weight, so that its recovery is noticed.
 const WEIGHT_WHILE_FAILING: f64 = 0.05;
 
 /// Puts the arms in the baseline's order.
@@ -19,7 +20,8 @@ pub fn guarded_share(quality_evidence: f64) -> f64 {
     (1.0 + (quality_evidence / HALF_TRUSTED_EVIDENCE).powi(2)).recip()
 }
 
-/// Has the baseline give each model its turn, if too little is known of their quality. Returns whether it did.
+/// The guard on quality: if too little is known of the models' quality, orders them by the baseline and sets
+/// each arm's `turn`. Returns whether it did.
 ///
 /// Left to itself, the learner would send everything to the cheapest and fastest model, which is most often the worst.
 pub(crate) fn guard(arms: &mut [Candidate], quality_evidence: f64, rng: &mut impl Rng) -> bool {
@@ -27,7 +29,7 @@ pub(crate) fn guard(arms: &mut [Candidate], quality_evidence: f64, rng: &mut imp
     if is_one_model || rng.random::<f64>() >= guarded_share(quality_evidence) {
         return false;
     }
-    // A model comes up when any of its arms does, so its weight is the sum of theirs.
+    // A model takes the best lot of any of its arms, so in effect its weight is the sum of theirs.
     let is_sound = |model: Option<&str>| arms.iter().any(|arm| arm.model == model && !arm.is_in_trouble);
     let weight = |arm: &Candidate| {
         if arm.is_in_trouble && !is_sound(arm.model) { arm.weight * WEIGHT_WHILE_FAILING } else { arm.weight }
@@ -40,7 +42,8 @@ pub(crate) fn guard(arms: &mut [Candidate], quality_evidence: f64, rng: &mut imp
     true
 }
 
-/// The lowest lot wins, with a chance in proportion to its weight. Weights of 0 come last, in random order.
+/// A random sort key. The lowest wins, with a chance in proportion to its weight. Weights of 0 come last, in
+/// random order.
 fn lot(weight: f64, rng: &mut impl Rng) -> (u64, u32) {
     // The bits of positive floats sort as the floats do.
     ((rng.random::<f64>().ln() / weight).abs().to_bits(), rng.random())

@@ -1,18 +1,18 @@
 //! How many rewards go in one call.
 //!
-//! Batches shrink when they fail and grow when they pass. That finds a proxy's limit on bodies, whichever way it is
-//! told, and singles out an event that spoils every call it is in.
+//! Batches shrink when they fail and grow when they pass. That finds a proxy's limit on body size however the
+//! proxy reports it, and isolates an event that makes every call with it fail.
 
 use std::time::{Duration, Instant};
 
 /// Stays under the learner's limit on bytes even when every name is as long as can be.
 const LARGEST: usize = 1_000;
-/// How long a limit on bodies is believed.
+/// How long a limit on body size is kept before larger batches are tried again.
 const CEILING_LIFETIME: Duration = Duration::from_secs(60);
 
 pub(crate) struct BatchSize {
     size: usize,
-    /// Set by a 413, with the time of that.
+    /// The largest size to use since a 413, and when that came.
     ceiling: Option<(usize, Instant)>,
 }
 
@@ -30,14 +30,14 @@ impl BatchSize {
         self.size = (self.size * 2).min(self.ceiling.map_or(LARGEST, |(ceiling, _)| ceiling));
     }
 
-    /// Reaches 1 by the time that the breaker opens.
+    /// Divides the size by 4, so that it reaches 1 by the time that the breaker opens.
     pub fn failed(&mut self, sent: usize) {
         self.size = sent.div_ceil(4);
     }
 
     pub fn was_too_large(&mut self, sent: usize, now: Instant) {
         self.size = sent.div_ceil(2);
-        // Where a few are too large, the fault is one event's, and says little of the others.
+        // If even a few events are too large, one of them is to blame, so set no ceiling.
         self.ceiling = (self.size >= 8).then_some((self.size, now));
     }
 }

@@ -36,14 +36,14 @@ impl Breaker {
         self.failures_in_a_row >= FAILURES_TO_OPEN
     }
 
-    /// Returns how long to pause.
+    /// Notes a failed delivery, and returns how long to pause.
     pub fn failed(&mut self) -> Duration {
         self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
         self.open.set(u8::from(self.is_open()));
         self.pauses.next().expect("the pauses have no end")
     }
 
-    /// The learner judged the rewards, even if it refused them.
+    /// Closes the breaker: the learner judged the rewards, even if it refused them.
     pub fn answered(&mut self) {
         self.failures_in_a_row = 0;
         self.pauses = PAUSES.build();

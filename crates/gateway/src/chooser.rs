@@ -1,5 +1,5 @@
-//! Settles one request's ranking. Where rules compete, the first of these wins: `off`, the control group, a session,
-//! shares, reflexes, the guard on quality, the draw.
+//! Decides one request's ranking. Where rules compete, the first of these wins: `off`, the control group, a
+//! session, shares, reflexes, the guard on quality, the draw.
 
 use std::time::Instant;
 
@@ -14,7 +14,7 @@ use crate::sessions::{Placement, Session, Sessions};
 use crate::shares::{self, Bounds, Cause, Shares};
 use crate::{Moment, baseline};
 
-/// What the learner last said.
+/// The posteriors and controls that the learner last published.
 #[derive(Default)]
 pub(crate) struct Guidance {
     pub posteriors: Posteriors,
@@ -28,7 +28,7 @@ pub(crate) struct Experience {
     shares: Shares,
 }
 
-/// One request on its way to a ranking.
+/// The working state of one request while it is being ranked.
 pub(crate) struct Ballot<'a> {
     /// The key at the learner.
     pub key: Name,
@@ -103,14 +103,15 @@ impl Experience {
         now: Instant,
         rng: &mut impl Rng,
     ) {
-        // A maximum yields where there is no other arm, and such a decision is no part of any share.
+        // A sole arm is used whatever its maximum share, so such a decision counts toward no share.
         let has_shares = arms.len() > 1;
         if has_shares {
             self.shares.credit(key, arms, rng);
         }
         self.reflexes.rank(key, arms, *session, now, rng);
         let placement = session.and_then(|session| self.sessions.placement(session, key, now));
-        // Sessions that stayed wherever a failure sent them would all end up on a canary.
+        // A session does not stay on a capped arm that it reached by fallback. Otherwise failures would move
+        // every session onto a canary.
         let holds_session = |arm: &Candidate| {
             !arm.is_in_trouble
                 && placement.is_some_and(|placement| {
@@ -130,7 +131,7 @@ impl Experience {
         if has_shares {
             self.shares.charge(key, &arms[0], *cause);
         }
-        // Calls that a new session makes at once, before any is answered, should share a cache too.
+        // Place a new session at once, so that its concurrent first calls share a prompt cache too.
         if let Some(session) = session.filter(|_| placement.is_none()) {
             self.sessions.place(
                 session,

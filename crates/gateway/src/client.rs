@@ -83,7 +83,8 @@ impl Client {
     /// The posteriors of `keys`, or of every key if that is empty.
     ///
     /// # Errors
-    /// Like every call: a final refusal, or else a denied token, or else the failure of the first learner tried.
+    /// As for every call: a final refusal as soon as one comes. If all learners fail, a denied token is
+    /// reported first, or else the failure of the first learner tried.
     pub async fn parameters(&self, keys: &[&str]) -> Result<Parameters, ClientError> {
         self.get(&narrowed(path(LearnerCall::Parameters), keys)).await
     }
@@ -149,7 +150,7 @@ impl Client {
         self.get(path(LearnerCall::History)).await
     }
 
-    /// Every control.
+    /// Every control that is set, for any key.
     ///
     /// # Errors
     /// As [`parameters`](Self::parameters).
@@ -253,7 +254,8 @@ impl Client {
                 }
             }
         }
-        // A standby's 503 must not hide that the writer turns down the token, or its proxy the size, or has no feed.
+        // Report the most useful error. A standby's 503 must not hide that the writer denied the token, found
+        // the body too large, or has no feed.
         let lacks_feed = |error: &_| {
             path.starts_with(self::path(LearnerCall::Feed))
                 && matches!(error, ClientError::WrongAddress { .. })

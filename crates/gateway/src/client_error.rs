@@ -13,24 +13,24 @@ pub enum ClientError {
     /// The connection failed, or the answer did not come in time.
     #[error("no answer from {url}")]
     Unreachable {
-        /// The learner's address.
+        /// The base URL of the learner that was called.
         url: String,
-        /// What went wrong.
+        /// The error of the connection, or the timeout.
         #[source]
         cause: Cause,
     },
     /// Something answered, but not as a learner does: a proxy's error page, for one.
     #[error("{url} answered with status {status}, but not as a learner does")]
     Untyped {
-        /// The learner's address.
+        /// The base URL that was called.
         url: String,
-        /// The HTTP status.
+        /// The HTTP status, which may be 200 if the body could not be read.
         status: u16,
     },
     /// What answered has no such call, although every learner has. The address may have a stray path.
     #[error("{url} does not serve the learner's API (status {status})")]
     WrongAddress {
-        /// The address.
+        /// The base URL that was called.
         url: String,
         /// The HTTP status: 404 or 405.
         status: u16,
@@ -39,15 +39,15 @@ pub enum ClientError {
     /// the others.
     #[error("{url} is older than this gateway, and cannot take its events; upgrade the learner")]
     Outdated {
-        /// The learner's address.
+        /// The base URL of the learner to upgrade.
         url: String,
     },
-    /// The learner said no.
+    /// The learner refused the call. [`ClientError::is_retryable`] tells whether that is final.
     #[error("{url} refused: {refusal}")]
     Refused {
-        /// The learner's address.
+        /// The base URL of the learner that refused.
         url: String,
-        /// Its answer.
+        /// Its reason, and what to do about it.
         refusal: Refusal,
     },
 }

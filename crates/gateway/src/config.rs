@@ -19,7 +19,7 @@ use crate::{Client, Recipe, Secrets};
 pub struct Config {
     /// Where parameters come from and rewards go.
     pub learner: Client,
-    /// Sign tickets and envelopes. Gateways that share traffic need the same ones.
+    /// The secrets that sign tickets and envelopes. Gateways that share traffic need the same ones.
     pub secrets: Secrets,
     /// Turns quality, latency and cost into a reward.
     pub recipe: Recipe,
@@ -48,20 +48,22 @@ pub struct Config {
 }
 
 impl Config {
-    /// The default of `memo_capacity`.
+    /// The default of `memo_capacity`, in decisions.
     pub const DEFAULT_MEMO_CAPACITY: usize = 200_000;
-    /// The default of `key_capacity`.
+    /// The default of `key_capacity`, in keys.
     pub const DEFAULT_KEY_CAPACITY: usize = 20_000;
     /// The default of `queue_capacity`: a whole retry horizon, at the rate that a learner's default budget carries.
     pub const DEFAULT_QUEUE_CAPACITY: usize = 250_000;
-    /// The default of `decision_memory_ttl`.
+    /// The default of `decision_memory_ttl`. It matches the envelope TTL that a learner allows for by
+    /// default.
     pub const DEFAULT_DECISION_MEMORY_TTL: Duration = Duration::from_secs(15 * 60);
-    /// The default of `poll_interval`.
+    /// The default of `poll_interval`. It matters only while there is no feed to wait on.
     pub const DEFAULT_POLL_INTERVAL: Duration = Duration::from_secs(1);
-    /// What each of the durations may be.
+    /// The range that each of the durations must be in.
     pub const SPANS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_secs(365 * 86_400);
 
-    /// The defaults.
+    /// A configuration with every other field at its default. [`Gateway::start`](crate::Gateway::start)
+    /// checks it.
     pub fn new(learner: Client, secrets: Secrets) -> Self {
         Self {
             learner,
@@ -105,7 +107,7 @@ pub(crate) fn require(holds: bool, setting: &'static str, range: &'static str) -
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ConfigError {
-    /// One of the learners' addresses.
+    /// One of the learners' addresses is not a usable URL.
     #[error(
         "address {position} must be an http:// or https:// URL with a host, and no user, password or query"
     )]
@@ -113,7 +115,7 @@ pub enum ConfigError {
         /// Its place in the list, from 1.
         position: usize,
     },
-    /// The bearer token.
+    /// The bearer token cannot be sent in an HTTP header.
     #[error("the token must not hold control characters")]
     Token,
     /// An address is `https`, and there is no authority to check its certificate against.
@@ -131,12 +133,12 @@ pub enum ConfigError {
     /// [`Config::decision_log`] cannot be opened, or kept from other users.
     #[error("the decision log cannot be opened for its owner only: {0}")]
     DecisionLog(std::io::Error),
-    /// A field of [`Config`] or [`Recipe`].
+    /// A field of [`Config`] or [`Recipe`] is outside its range.
     #[error("{setting} must be {range}")]
     OutOfRange {
-        /// The field's name.
+        /// The field's name, as it is spelled in Rust.
         setting: &'static str,
-        /// What it may be.
+        /// Its range in words, such as "from 0 to 1".
         range: &'static str,
     },
 }

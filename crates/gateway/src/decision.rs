@@ -23,7 +23,7 @@ impl Subject {
     }
 }
 
-/// What was decided: all that a ticket carries.
+/// The contents of a decision, which are also all that a ticket carries.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Terms {
     pub subject: Subject,
@@ -82,7 +82,8 @@ impl Decision {
     }
 }
 
-/// Whose fault a failed attempt was. If a caller's own faults counted, one caller could sink an arm for all.
+/// Whose fault a failed attempt was. A caller's own faults do not count, or one caller could put an arm out
+/// of use for all.
 ///
 /// ```
 /// # use pointsman_gateway::Fault;

@@ -17,11 +17,11 @@ use crate::queue::Intake;
 use crate::reward::Reward;
 use crate::{Client, ClientError, Config, Dropped};
 
-/// Lets a batch gather, so that a busy gateway does not cost the learner a sync for each reward.
+/// The wait for a batch to fill, so that a busy gateway does not cost the learner a sync for each reward.
 const LINGER: Duration = Duration::from_millis(10);
 /// A drain has a deadline, and cannot afford the breaker's long pauses.
 const LONGEST_PAUSE_WHILE_DRAINING: Duration = Duration::from_millis(250);
-/// How often rewards that are out of the line are looked at.
+/// How often the rewards that are set aside are checked again.
 const REVIEW_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(crate) struct Delivery {
@@ -44,7 +44,7 @@ pub(crate) struct Delivery {
 /// The rewards of a call that are neither settled nor deferred.
 struct Unsettled {
     rewards: Vec<Waiting>,
-    /// `None` if the learner refused them one by one, for now.
+    /// `None` if the call succeeded, but the learner gave these rewards refusals that can be retried.
     error: Option<ClientError>,
 }
 
@@ -75,7 +75,7 @@ impl Delivery {
     }
 
     pub async fn run(mut self) {
-        // The first poll tells the learner's clock.
+        // Wait for the first poll, which gives the learner's clock.
         tokio::select! {
             () = self.learner_state.poll_ended.notified() => {}
             _ = self.draining.wait_for(|draining| *draining) => {}
@@ -133,7 +133,8 @@ impl Delivery {
         }
     }
 
-    /// Sends a suspect or a batch, which take turns. Returns whether there was either.
+    /// Sends one suspect or one batch, alternating between the two. Returns whether there was anything to
+    /// send.
     async fn send_next(&mut self, conditions: &Conditions) -> bool {
         let is_failing = self.breaker.is_failing();
         let is_suspects_turn = self.backlog.ready() == 0 || !(is_failing || self.was_suspect_last);
@@ -226,7 +227,7 @@ impl Delivery {
         self.batch_size.failed(sent);
         self.publish_set_aside();
         self.pause().await;
-        // Only now, since a learner that answers judges for itself what is too late.
+        // Expire rewards only after a failure. A learner that answers decides for itself what is too late.
         self.take_arrivals();
         let expired = self.backlog.take_expired(&self.conditions());
         self.expire(&expired);
@@ -278,12 +279,13 @@ impl Delivery {
     }
 }
 
-/// Whether a refusal of a whole call stands for each of its events. These reasons speak only of the call itself.
+/// Whether a refusal of a whole call applies to each of its events. `too_large` and `invalid` describe only
+/// the call.
 fn is_verdict_on_events(reason: Reason) -> bool {
     !is_retryable(reason) && !matches!(reason, Reason::TooLarge | Reason::Invalid)
 }
 
-/// However the task ends, by the drain's deadline or with its runtime, what it held is kept or counted.
+/// However the task ends, its waiting rewards stay in the state folder or are counted as dropped.
 impl Drop for Delivery {
     fn drop(&mut self) {
         self.intake.close();

@@ -40,12 +40,13 @@ impl Following {
         self.used.lock()
     }
 
-    /// Has every key followed anew under `cursor`, or none while the learner has no feed.
+    /// Follows every key again under `cursor`, or none if the learner has no feed.
     pub fn start_over(&self, cursor: Option<String>) {
         self.cursor.send_if_modified(|current| std::mem::replace(current, cursor) != *current);
     }
 
-    /// Runs apart from the polls, since those are held for most of a second.
+    /// Sends changes in the used keys to the learner. It is a task of its own, since polls are held for most
+    /// of a second.
     pub async fn keep_learner_told(self: Arc<Self>, learner: Client) {
         let (mut cursors, mut failure_log) = (self.cursor.subscribe(), FailureLog::new("keys"));
         loop {
@@ -59,7 +60,7 @@ impl Following {
         }
     }
 
-    /// Returns once the cursor is of no more use. The next poll then brings another.
+    /// Sends changes until the learner no longer knows the cursor. The next poll then brings another.
     async fn tell(&self, learner: &Client, cursor: Option<&str>, failure_log: &mut FailureLog) {
         let Some(cursor) = cursor else { return };
         loop {

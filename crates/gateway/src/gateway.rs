@@ -39,7 +39,7 @@ struct Shared {
     rate_limits: Counter,
     queue: Queue,
     log: Option<DecisionLog>,
-    /// Ends with the last clone.
+    /// The polling tasks, which end when the last clone of the gateway is dropped.
     polling: Mutex<JoinSet<()>>,
 }
 
@@ -113,7 +113,8 @@ impl Gateway {
         self.choose(key, arms.iter().map(Candidate::of), [session.as_deref(), decision_id.as_deref()])
     }
 
-    /// Tells of a failed attempt, numbered from 1 within the request. `fault` settles whether and when it counts.
+    /// Reports a failed attempt, numbered from 1 within the request. `fault` decides whether and when it
+    /// counts.
     ///
     /// # Errors
     /// `invalid`, if `arm` was not offered or `attempt` is not from 1 to 64; `overloaded`, if the queue is full.
@@ -124,7 +125,8 @@ impl Gateway {
         self.logged(&decision.terms.subject, self.send(event), || entry)
     }
 
-    /// Tells that the caller gave up waiting for `arm`. Only a wait far beyond the arm's usual counts as a failure.
+    /// Reports that the caller gave up waiting for `arm`. Only a wait far beyond the arm's usual counts as a
+    /// failure.
     ///
     /// # Errors
     /// As [`fail`](Self::fail).
@@ -134,7 +136,7 @@ impl Gateway {
         self.logged(&decision.terms.subject, self.send(event), || entry)
     }
 
-    /// Tells that `arm` served the request, and returns the envelope with which its answer can be rated.
+    /// Reports that `arm` served the request, and returns the envelope with which its answer can be rated.
     ///
     /// The learner keeps a decision's first completion. Other arms' [rejections](Fault::Rejection) now count.
     ///
@@ -167,8 +169,8 @@ impl Gateway {
         Ok(self.envelope(decision, arm, now))
     }
 
-    /// As [`seal`](Self::seal), for headers that leave before the first token has come. The wait for that goes on,
-    /// so call `seal` too when it does come.
+    /// As [`seal`](Self::seal), for headers that are sent before the first token has come. The attempt still
+    /// counts as waiting, so call `seal` too when the token comes.
     ///
     /// # Errors
     /// `invalid`, if `arm` was not offered.
@@ -178,7 +180,8 @@ impl Gateway {
 
     /// The decision as signed text, for another process to go on with. It does not expire.
     ///
-    /// Whoever holds it can report on the decision, so keep it from clients. Rejections held so far stay behind.
+    /// Whoever holds it can report on the decision, so keep it from clients. It does not carry the
+    /// [rejections](Fault::Rejection) reported so far.
     ///
     /// ```
     /// # use pointsman_gateway::{Client, Config, Gateway, Secrets};
@@ -198,7 +201,7 @@ impl Gateway {
     /// The decision behind a [`ticket`](Self::ticket), with the recipe of the gateway that made it.
     ///
     /// # Errors
-    /// `bad_ticket`.
+    /// `bad_ticket`, if it was altered, or signed with none of this gateway's secrets.
     pub fn redeem(&self, ticket: &str) -> Result<Decision, Refusal> {
         self.0.secrets.open(TICKET_FORMAT, ticket).map(|terms| Decision { terms }).ok_or_else(|| {
             let detail = "`ticket` is not one signed with any of this gateway's secrets; send it unaltered";
@@ -272,7 +275,8 @@ impl Gateway {
         answer
     }
 
-    /// Offers each to the queue, so that every one is delivered or counted, and answers for the last.
+    /// Queues every event even if one is refused, so that each is delivered or counted. Returns the result of
+    /// the last.
     fn send(&self, events: impl IntoIterator<Item = Event>) -> Result<(), Refusal> {
         let results: Vec<_> = events.into_iter().map(|event| self.0.queue.push(event)).collect();
         results.into_iter().next_back().unwrap_or(Ok(()))

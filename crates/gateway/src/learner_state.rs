@@ -16,7 +16,7 @@ use crate::{Config, Moment, Router};
 
 pub(crate) struct LearnerState {
     router: Arc<Router>,
-    /// Wakes deliveries out of a pause.
+    /// Wakes the delivery task from its pause when a poll succeeds again.
     pub learner_is_back: Notify,
     pub poll_ended: Notify,
     pub following: Arc<Following>,
@@ -54,9 +54,10 @@ pub(crate) struct LastPoll {
 }
 
 impl LastPoll {
-    /// The latest decision time that the learner takes by its wall clock. It errs on the early side.
+    /// The latest decision time that the learner accepts now, by its wall clock. The estimate errs on the
+    /// early side.
     pub fn latest_decision_ms(&self, now: Instant) -> u64 {
-        // A learner that publishes no clock holds nothing back.
+        // An older learner publishes no clock, so no reward is held back for it.
         if self.clock.now_ms == 0 {
             return u64::MAX;
         }
@@ -128,7 +129,7 @@ impl LearnerState {
         state
     }
 
-    /// `None` unless it was answered.
+    /// The latest poll; `None` if it failed or there has been none.
     pub fn last_poll(&self) -> Option<LastPoll> {
         *self.last_poll.lock()
     }
@@ -158,7 +159,7 @@ impl LearnerState {
         self.watch(&history);
     }
 
-    /// Writes out parameters that were still waiting for their turn.
+    /// Saves any parameters that have not been written to the state folder yet.
     pub async fn save(&self) {
         if let Some(file) = self.file.clone() {
             file.save().await;
@@ -179,7 +180,8 @@ impl LearnerState {
         self.fetched.lock().map(|fetched| fetched.retry_horizon)
     }
 
-    /// Notes whether a call that took this long can still be rated once the learner has forgotten it.
+    /// Counts and warns if a call that took this long could still be rated after it has left the learner's
+    /// window.
     pub fn completed_after(&self, duration: Duration) {
         let Some(Fetched { window, .. }) = *self.fetched.lock() else { return };
         let ttl = self.ttl();

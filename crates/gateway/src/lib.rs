@@ -35,8 +35,8 @@
 //! # Why are retries safe?
 //!
 //! A decision gets its id and time once, in [`Gateway::decide`], and every later event copies them, whether
-//! from the [`Decision`], a ticket, an envelope or the memo. The learner therefore knows a repeat for what
-//! it is, whichever gateway sends it.
+//! from the [`Decision`], a ticket, an envelope or the gateway's memory of recent decisions. So the learner
+//! recognises a repeat, whichever gateway sends it.
 //!
 //! # Where do the metrics go?
 //!

@@ -10,7 +10,8 @@ use crate::decision::Subject;
 
 /// Each lookup holds a connection, so a hung learner or a flood of made-up ids must not open ever more.
 const MAX_LOOKUPS: usize = 256;
-/// Short, since the usual end of this wait is a refusal.
+/// How long to wait for the learner to say whether a rating over the rater limit is a revision. It is short,
+/// since the usual result is a refusal.
 const REVISION_CHECK_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Lookup {

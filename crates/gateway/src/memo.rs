@@ -49,7 +49,8 @@ impl Memo {
 
     /// Remembers a decision, or starts its time again.
     pub fn note(&mut self, subject: &Subject, now: Instant) -> &mut Remembered {
-        // Two out for one in shrinks the memo, and no call pays for a whole lull's expiries.
+        // Evict up to two entries for each one added. The memo still shrinks, and no call has to clear all
+        // that expired during a lull.
         for _ in 0..2 {
             let Some((id, oldest)) = self.entries.front() else { break };
             let needs_room =
@@ -71,7 +72,7 @@ impl Memo {
             }
             Entry::Vacant(entry) => entry.insert(fresh()),
         };
-        // A caller has used an id of its own again, and nothing of the other decision may carry over.
+        // A caller has reused its own id for another decision, so nothing of the earlier one may carry over.
         if remembered.subject != *subject {
             *remembered = fresh();
         }

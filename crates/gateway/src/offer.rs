@@ -8,7 +8,8 @@ use crate::posteriors::Drawn;
 use crate::ranking::Standing;
 use crate::shares::Bounds;
 
-/// One arm on offer, and all that settles its place in the ranking. Within 128 bytes, it is moved without a call.
+/// One arm on offer, and all that decides its place in the ranking. Keep it within 128 bytes, so that moving
+/// it needs no call to `memcpy`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Candidate<'a> {
     pub name: &'a str,
@@ -18,14 +19,14 @@ pub(crate) struct Candidate<'a> {
     pub bounds: Bounds,
     /// Whether it has had all that its maximum share allows.
     pub is_capped: bool,
-    /// The decisions that its minimum share is owed.
+    /// How many decisions it is short of its minimum share.
     pub owed: f64,
     /// Its model's place in the order that the guard on quality drew; 0 for all if there was none.
     pub turn: u8,
     /// Whether it is failing, stalled or told to wait, as the learner or this gateway sees it.
     pub is_in_trouble: bool,
     pub standing: Standing,
-    /// Where its reflex is among the key's.
+    /// The index of its [`Reflex`](crate::reflex::Reflex) among the key's.
     pub reflex_place: u16,
 }
 

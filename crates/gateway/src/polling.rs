@@ -12,7 +12,8 @@ use crate::learner_state::LearnerState;
 use crate::{Client, ClientError};
 
 const AGE_REFRESH: Duration = Duration::from_millis(250);
-/// The learner sets the pace. This only keeps something that answers in its place from being called without pause.
+/// The least time between polls. The learner holds each poll, so this only prevents a busy loop if something
+/// else answers at once.
 const LEAST_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Starts the tasks that keep `state` fresh. They end when the set is dropped.
@@ -72,7 +73,8 @@ fn adopt(state: &LearnerState, polled: Polled) -> Option<String> {
         Polled::Update(mut update) => {
             let (cursor, is_full) = (update.cursor.clone(), update.full);
             if is_full {
-                // The keys in use stay until they have been followed anew, so that no decision goes without.
+                // Keep the keys in use until they have been followed again, so that no decision lacks
+                // parameters meanwhile.
                 update.removed = state.keys_held();
                 update.removed.retain(|name| !update.keys.contains_key(name) && !is_wanted(name));
             }

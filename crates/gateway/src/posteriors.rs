@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::offer::Candidate;
 use crate::recipe::learning_key;
 
-/// An arm is failing if its failure rate is surely this much above a rival's.
+/// An arm is failing if the lower bound of its failure rate is this much above the best rate on offer.
 const FAILING_MARGIN: f64 = 0.05;
 
 #[derive(Default)]
@@ -25,13 +25,13 @@ pub(crate) struct Posteriors {
 struct KeyPosteriors {
     arms: HashMap<String, Posterior>,
     prior: Posterior,
-    /// Stated qualities aside.
+    /// The published `quality_evidence`, without stated qualities.
     quality_evidence: f64,
     /// `None` for a ts1 key.
     composition: Option<Name>,
     /// Whether the learner has this key. If not, it has only keys under it.
     is_known: bool,
-    /// What those start from.
+    /// What a new key under this one starts from.
     family: Option<Box<Self>>,
 }
 
@@ -60,7 +60,8 @@ impl Requested<'_> {
         Some(StatedQuality { rating, count })
     }
 
-    /// The stated quality of each arm, if all have one and the figures of the `relative` do not already hold them.
+    /// The stated quality of each arm, if every arm has one and the `relative`'s posteriors do not already
+    /// include them.
     fn unpublished_qualities(
         &self,
         relative: Option<(&str, &KeyPosteriors)>,
@@ -84,7 +85,7 @@ pub(crate) struct Basis {
     pub quality_evidence: f64,
 }
 
-/// Whose figures were drawn from.
+/// Where the posteriors that were drawn from came from.
 #[derive(Clone, Copy, Default, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Source {
@@ -106,7 +107,7 @@ struct Posterior {
     least_failure_rate: f64,
 }
 
-/// What the learner's word makes of one arm, for one request.
+/// One arm's draw for one request, with the published figures that ranking needs.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Drawn {
     pub draw: f64,
@@ -228,7 +229,8 @@ impl Posterior {
         Self {
             stated_mass: arm.stated_mass,
             failure_rate,
-            // The variance of a rate is at most a quarter.
+            // Two standard errors are at most 1 / sqrt(n), since the variance of a 0-or-1 outcome is at most
+            // a quarter.
             least_failure_rate: failure_rate
                 - (arm.evidence_mass + arm.borrowed_mass.unwrap_or(0.0)).sqrt().recip(),
             sampler: Sampler::new(arm.alpha, arm.beta),

@@ -16,7 +16,7 @@ use crate::reward::Reward;
 use crate::state::{self, Journal};
 use crate::{Config, ConfigError, Dropped, Moment, Totals};
 
-/// How soon what another instance left is noticed.
+/// How often the state folder is checked for rewards that a stopped gateway left.
 const RECOVERY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Queue {
@@ -28,7 +28,7 @@ pub(crate) struct Queue {
 
 /// The part of the queue that the delivery task shares.
 pub(crate) struct Intake {
-    /// Taken away to stop accepting.
+    /// Set to `None` to stop accepting rewards.
     sender: Mutex<Option<mpsc::UnboundedSender<Arc<Reward>>>>,
     capacity: u64,
     pub journal: Option<Arc<Journal>>,

@@ -11,14 +11,16 @@ use crate::offer::Candidate;
 use crate::reflex::Reflex;
 use crate::sessions::Session;
 
-/// Draws within this factor of the best are about equal, and share the load. At the default weights that is 6% in
-/// price or speed.
+/// Arms whose draws are within this factor of the best count as equal, and share the load. At the default
+/// weights that is a difference of 6% in price or speed.
 const NEAR: f64 = 0.997;
-/// The same once an arm has queued: 35%. Without a queue, sharing so widely would only raise the bill.
+/// The wider factor that applies once an arm has shown a queue: 35% in price or speed. Without a queue,
+/// sharing so widely would only raise the bill.
 const NEAR_UNDER_LOAD: f64 = 0.985;
-/// A key's first requests are shared as if under load, so that a queue is not taken for the norm.
+/// A key's first requests are spread as if under load, so that no queue forms while its usual times are being
+/// learned.
 const FIRST_RANKINGS: u64 = 200;
-/// Over all keys. The keys that have gone unused longest make room.
+/// The most reflexes over all keys. The keys that have gone unused longest are dropped first.
 const MOST_ARMS: usize = 100_000;
 /// What was seen of a key this long ago no longer matters.
 const IDLE_LIMIT: Duration = Duration::from_secs(3_600);
@@ -37,12 +39,14 @@ struct KeyReflexes {
     rankings: u64,
 }
 
-/// The order of the variants is their order in a ranking.
+/// How fit an arm is for this request. Arms are ranked in the order of these variants, and then by their
+/// draws.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Standing {
     Usable {
         turn: u8,
-        /// Arms near the best take the load lowest first; the others have the highest value.
+        /// For an arm near the best, its calls under way, or a hash if there is a session. For any other,
+        /// `u64::MAX`.
         load: u64,
     },
     HeldBack,
@@ -62,7 +66,8 @@ impl Reflexes {
         self.with_key(key, now, |key| {
             let (is_new, mut has_queued) = (key.rankings < FIRST_RANKINGS, false);
             key.rankings += 1;
-            // Each model that the guard has given a turn spreads its load over its own arms.
+            // The best draw is kept for each `turn`, so that under the guard on quality each model spreads
+            // load over its own arms.
             let mut best_draws = vec![0.0_f64; arms.len()];
             for (offered_at, arm) in arms.iter_mut().enumerate() {
                 arm.reflex_place = key.place(arm.name, offered_at) as u16;
@@ -89,7 +94,8 @@ impl Reflexes {
                 }
                 let load = match session {
                     _ if !is_near => u64::MAX,
-                    // Every gateway then picks the same arm for the session. A queue matters more than that.
+                    // A hash makes every gateway pick the same arm for the session. Once there is a queue,
+                    // load matters more.
                     Some(session) if !has_queued => session.with(arm.name),
                     _ => reflex.waiting() as u64,
                 };
@@ -133,7 +139,7 @@ impl Reflexes {
             }),
         };
         self.arms -= key.arms.len();
-        // Only a caller that keeps making up new names gets here.
+        // Bounds memory if a caller keeps inventing new names for arms.
         if key.arms.len() > 2 * MAX_ARMS_PER_KEY {
             key.arms.clear();
         }
@@ -145,7 +151,8 @@ impl Reflexes {
 }
 
 impl KeyReflexes {
-    /// Where the arm is, once added if need be. Callers mostly offer arms in one order, so `guess` is mostly right.
+    /// The arm's index, after adding it if need be. Callers mostly offer arms in the same order, so `guess`
+    /// is tried first.
     fn place(&mut self, arm: &str, guess: usize) -> usize {
         let is_arm = |(name, _): &(Name, Reflex)| name == arm;
         let found = if self.arms.get(guess).is_some_and(is_arm) {

@@ -12,9 +12,9 @@ use crate::config::require;
 pub struct Served {
     /// From 0 to 1; 1 if unknown.
     pub quality: Option<f64>,
-    /// How long that attempt took; for a stream, until its first token.
+    /// How long that attempt took, in milliseconds; for a stream, until its first token.
     pub latency_ms: Option<f64>,
-    /// What that attempt cost.
+    /// What that attempt cost, in dollars; 0 is free.
     pub cost_usd: Option<f64>,
 }
 
@@ -50,11 +50,11 @@ impl Served {
 pub struct Recipe {
     /// The most that slowness takes off. 0.2 by default; with `cost_weight`, at most 1.
     pub latency_weight: f64,
-    /// The latency that counts as middling. 2,000 by default.
+    /// The latency at which slowness is a half. 2,000 by default.
     pub latency_scale_ms: f64,
     /// The most that cost takes off. 0.2 by default.
     pub cost_weight: f64,
-    /// The cost that counts as middling. 0.01 by default.
+    /// The cost at which dearness is a half. 0.01 by default.
     pub cost_scale_usd: f64,
 }
 
@@ -115,7 +115,7 @@ pub(crate) fn learning_key(key: &str, composition: &str) -> Name {
     if key.len() + 1 + composition.len() <= MAX_NAME_BYTES {
         return [key, "@", composition].into_iter().collect();
     }
-    // The key must give up its end, and a digest keeps it apart from others that start alike.
+    // The key is too long, so truncate it. A digest keeps it distinct from others with the same start.
     let ending = format!("~{}@{composition}", short_digest(key.as_bytes()));
     [&key[..key.floor_char_boundary(MAX_NAME_BYTES - ending.len())], &ending].into_iter().collect()
 }

@@ -1,4 +1,5 @@
-//! What this gateway has seen for itself of one arm: calls under way, queues, silence, failures and rate limits.
+//! A *reflex* is this gateway's quick, local reaction to one arm. It tracks calls under way, queues, silence,
+//! failures and rate limits, and needs no learner.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -11,15 +12,17 @@ use crate::answer_times::{Answer, AnswerTimes};
 const OVERDUE: u32 = 2;
 /// Each miss beyond this many halves the arm's traffic.
 const MISSES_EXCUSED: u8 = 3;
-/// So an arm in deep trouble gets one call in 256, which is how its recovery is found.
+/// The cap on misses. An arm at the cap still gets one call in 256, so that its recovery is noticed.
 const MOST_MISSES: u8 = MISSES_EXCUSED + 8;
-/// A rate limit multiplies the admitted share by the first, and each ranking near the top by the second.
+/// The factors on `admitted`: the first at a rate limit, and the second each time that the arm ranks near the
+/// top.
 const ADMISSION_STEPS: (f64, f64) = (0.8, 1.001);
-/// A rate limit that has been reached refuses again within this many attempts.
+/// A second 429 within this many attempts shows that a rate limit has really been reached.
 const REPEATED_WITHIN: u64 = 4;
 const LEAST_ADMITTED: f64 = 0.01;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
-/// How long a queue is remembered. Spreading the load drains it, and it would form again at once.
+/// How long load stays spread after a queue was seen. Spreading drains the queue, but it would form again as
+/// soon as that stopped.
 const QUEUE_MEMORY: Duration = Duration::from_secs(1_800);
 
 /// One call of an arm.
@@ -34,12 +37,12 @@ pub(crate) struct Attempt {
 pub(crate) struct Reflex {
     /// The start of each attempt from the oldest that is under way, and whether it still is.
     recent: VecDeque<(Instant, bool)>,
-    /// The attempts begun before those in `recent`.
+    /// How many attempts began before those in `recent`.
     earlier: u64,
     waiting: usize,
     answer_times: AnswerTimes,
     queued_at: Option<Instant>,
-    /// Signs of trouble since the last answer.
+    /// How many attempts have failed, been rate-limited or gone overdue since the last answer.
     misses: u8,
     /// The start of the latest attempt that was answered or refused. Silence counts only after it, so decisions
     /// that are never reported do no harm.
@@ -48,7 +51,7 @@ pub(crate) struct Reflex {
     rankings_since_attempt: u32,
     /// When it was last ranked with more misses than are excused.
     troubled_at: Option<Instant>,
-    /// The share of rankings in which a rate limit lets it compete.
+    /// The share of rankings that it may take part in, which rate limits lower.
     admitted: f64,
     /// How many attempts had begun at its last rate limit.
     limited_after: Option<u64>,
@@ -90,7 +93,8 @@ impl Reflex {
         if excess > 0 {
             self.troubled_at = Some(now);
         }
-        // Counted and not drawn, so an arm that the learner seldom tries is not tried more seldom still.
+        // A count of rankings, not a random draw, so that an arm which is seldom tried anyway is not held
+        // back further.
         self.rankings_since_attempt < 1 << excess
             || self.is_told_to_wait(now)
             || (self.admitted < 1.0 && !rng.random_bool(self.admitted))
@@ -108,7 +112,8 @@ impl Reflex {
         self.retry_at.is_some_and(|retry_at| now < retry_at)
     }
 
-    /// The arm is good enough to be wanted, so its rate limit is probed a little further.
+    /// Notes that the arm ranked near the top, and raises its admitted share a little to probe its rate
+    /// limit.
     pub fn note_demand(&mut self) {
         self.admitted = (self.admitted * ADMISSION_STEPS.1).min(1.0);
     }
@@ -121,7 +126,7 @@ impl Reflex {
         Attempt { started: now, number }
     }
 
-    /// The attempt is over, and says nothing of the arm. Returns whether it was still counted as waiting.
+    /// Ends an attempt without judging the arm. Returns whether it was still counted as waiting.
     pub fn end(&mut self, attempt: Attempt) -> bool {
         let place = attempt.number.and_then(|number| number.checked_sub(self.earlier));
         let entry = place.and_then(|place| self.recent.get_mut(place as usize));
@@ -150,7 +155,8 @@ impl Reflex {
     pub fn note_failure(&mut self, attempt: Attempt) {
         self.end(attempt);
         self.failures_since_answer += 1;
-        // Failures come back before answers do, so they mean little while more calls than that are under way.
+        // Failures come back before answers do, so they count only once they outnumber the calls still under
+        // way.
         if self.failures_since_answer > self.waiting && self.advance_mark(attempt) {
             self.miss();
         }
@@ -161,7 +167,8 @@ impl Reflex {
         if self.advance_mark(attempt) {
             self.miss();
         }
-        // A stray refusal is no reason to leave the arm, so one that names no pause counts only once another follows.
+        // One stray 429 is no reason to avoid the arm, so a 429 without `Retry-After` counts only if another
+        // follows soon.
         let begun = self.begun();
         let is_repeat =
             self.limited_after.replace(begun).is_some_and(|before| begun - before <= REPEATED_WITHIN);
@@ -178,7 +185,8 @@ impl Reflex {
         if self.end(attempt) && waited > self.answer_times.patience() && self.is_after_mark(attempt.started) {
             self.miss();
         }
-        // A stall that is already being avoided here would leave the learner a heap of failures to get over.
+        // Not if the arm has since been held back here. Reporting every call of a stall would leave the
+        // learner with many failures to recover from.
         waited > self.answer_times.far_beyond_usual()
             && self.troubled_at.is_none_or(|troubled_at| attempt.started > troubled_at)
     }

@@ -1,4 +1,4 @@
-//! Follows a decision from attempt to attempt, and tells each arm's reflex how its own went.
+//! Follows a decision from attempt to attempt, and reports each attempt to its arm's reflex.
 
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ pub(crate) struct Report<'a> {
 }
 
 impl Report<'_> {
-    /// Returns whether the learner should hear of it now.
+    /// Notes a failed attempt, and returns whether to send it to the learner now.
     pub fn failure(&mut self, number: u8, fault: Fault) -> bool {
         let now = self.now.instant;
         // A late or repeated report is about an attempt that has ended here already.
@@ -51,7 +51,7 @@ impl Report<'_> {
         }
     }
 
-    /// Takes the caller to be trying the next arm of the ranking.
+    /// Assumes that the caller now tries the next arm of the ranking.
     fn fall_back(&mut self, fault: Fault) {
         let (rank, now) = (self.rank + 1, self.now.instant);
         self.remembered.progress = if fault != Fault::Caller && rank < self.decision.ranking().len() {
@@ -104,7 +104,7 @@ impl Report<'_> {
         (rank == self.rank).then_some(attempt)
     }
 
-    /// Stands for an attempt that was not begun here, by the start of its decision.
+    /// A stand-in for an attempt that another gateway began. It is dated at the start of its decision.
     fn unseen_attempt(&self) -> Attempt {
         let age = Duration::from_millis(self.now.unix_ms.saturating_sub(self.decision.at_ms()));
         Attempt { started: self.now.instant.checked_sub(age).unwrap_or(self.now.instant), number: None }

@@ -25,14 +25,14 @@ use crate::{Decision, Fault, Recipe, Served};
 /// One reading of both clocks.
 #[derive(Clone, Copy, Debug)]
 pub struct Moment {
-    /// Times attempts, so that a step of the wall clock upsets nothing.
+    /// The monotonic clock, which times attempts, so that a step of the wall clock upsets nothing.
     pub instant: Instant,
-    /// Dates decisions, in Unix milliseconds.
+    /// The wall clock, which dates decisions, in Unix milliseconds.
     pub unix_ms: u64,
 }
 
 impl Moment {
-    /// The present.
+    /// Reads the machine's own clocks.
     #[expect(clippy::disallowed_methods, reason = "the learner judges decision times against its own clock")]
     pub fn now() -> Self {
         let unix_ms = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
@@ -89,10 +89,10 @@ impl Router {
         self.guidance.read().posteriors.names().cloned().collect()
     }
 
-    /// See [`Gateway::decide`](crate::Gateway::decide).
+    /// Ranks `arms` for one request, as [`Gateway::decide`](crate::Gateway::decide) does.
     ///
     /// # Errors
-    /// `invalid` or `no_arms`.
+    /// `invalid`, if a name or the list of arms breaks a rule; `no_arms`, if every arm is off.
     pub fn decide(
         &self,
         key: &str,
@@ -104,10 +104,11 @@ impl Router {
         self.choose(key, arms, [None, None], now, rng).map(|(decision, _)| decision)
     }
 
-    /// See [`Gateway::decide_on`](crate::Gateway::decide_on).
+    /// Ranks a request that has a session, its own id or models, as
+    /// [`Gateway::decide_on`](crate::Gateway::decide_on) does.
     ///
     /// # Errors
-    /// `invalid`, `no_arms` or `conflict`.
+    /// As [`decide`](Self::decide); `conflict`, if this router still remembers the `decision_id`.
     pub fn decide_on(&self, request: &Decide, now: Moment, rng: &mut impl Rng) -> Result<Decision, Refusal> {
         let Decide { key, arms, session, decision_id } = request;
         let arms = arms.iter().map(Candidate::of).collect();
@@ -156,10 +157,11 @@ impl Router {
         Ok((Decision { terms: Terms { subject, ranking, recipe: self.recipe, choice, session } }, ballot))
     }
 
-    /// See [`Gateway::fail`](crate::Gateway::fail).
+    /// Notes a failed attempt, as [`Gateway::fail`](crate::Gateway::fail) does, and returns its event if it
+    /// counts now.
     ///
     /// # Errors
-    /// `invalid`.
+    /// `invalid`, if `arm` is not in the ranking or `attempt` is not from 1 to 64.
     pub fn fail(
         &self,
         decision: &Decision,
@@ -173,10 +175,11 @@ impl Router {
         Ok(counts.then(|| decision.failed_attempt(arm, attempt)))
     }
 
-    /// See [`Gateway::abandon`](crate::Gateway::abandon).
+    /// Notes that the caller gave up, as [`Gateway::abandon`](crate::Gateway::abandon) does, and returns an
+    /// event if that counts as a failure.
     ///
     /// # Errors
-    /// `invalid`.
+    /// As [`fail`](Self::fail).
     pub fn abandon(
         &self,
         decision: &Decision,
@@ -192,15 +195,16 @@ impl Router {
     /// Notes that `arm` has begun to answer, as [`Gateway::seal`](crate::Gateway::seal) does.
     ///
     /// # Errors
-    /// `invalid`.
+    /// `invalid`, if `arm` is not in the ranking.
     pub fn note_first_token(&self, decision: &Decision, arm: &str, now: Moment) -> Result<(), Refusal> {
         self.report(decision, arm, now, |report| report.answer(None))
     }
 
-    /// See [`Gateway::complete`](crate::Gateway::complete). The completion is the last of the events.
+    /// Notes that `arm` served the request, as [`Gateway::complete`](crate::Gateway::complete) does. Returns
+    /// the rejections that now count, and last the completion.
     ///
     /// # Errors
-    /// `invalid`.
+    /// `invalid`, if `arm` is not in the ranking or a value is out of range.
     pub fn complete(
         &self,
         decision: &Decision,

@@ -49,12 +49,13 @@ impl Secrets {
         BASE64.encode(rand::random::<[u8; MIN_SECRET_BYTES]>())
     }
 
-    /// A secret that dies with the process, and its envelopes with it.
+    /// A new random secret that is kept nowhere. Its tickets and envelopes are good only in this process.
     pub fn random() -> Self {
         Self::new([Self::generate()]).expect("a generated secret is long enough")
     }
 
-    /// `format.claims.signature`. The signature covers the format, so no kind or version passes for another.
+    /// Makes the token `format.claims.signature`. The signature covers the format, so one kind or version of
+    /// token cannot be used as another.
     pub(crate) fn sign(&self, format: &str, claims: &impl Serialize) -> String {
         let mut token = format!("{format}.");
         BASE64.encode_string(json(claims), &mut token);

@@ -10,7 +10,7 @@ use rand::rngs::SmallRng;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
-/// The sessions that have been silent longest make room.
+/// Beyond this many, the sessions that have been silent longest are forgotten.
 const MOST_SESSIONS: usize = 200_000;
 /// No provider keeps a prompt cache for longer by default.
 const IDLE_LIMIT: Duration = Duration::from_secs(3_600);
@@ -25,17 +25,18 @@ impl Session {
         Self(u64::from_le_bytes(*digest.as_ref().first_chunk().expect("a digest has 32 bytes")))
     }
 
-    /// Its own number from 0 up to 1, which settles whether it is in the control group.
+    /// A fixed number from 0 up to 1, which decides whether the session is in the control group.
     pub fn fraction(self) -> f64 {
         (self.0 >> 11) as f64 / (1u64 << 53) as f64
     }
 
-    /// Gateways that have not seen the session draw for it alike, and so mostly choose the same arm.
+    /// A generator seeded by the session and the key, so that gateways which have not seen the session mostly
+    /// choose the same arm.
     pub fn rng(self, key: &str) -> SmallRng {
         SmallRng::seed_from_u64(self.with(key))
     }
 
-    /// A number that stands for this session together with a key or an arm.
+    /// A hash of this session together with a key or an arm.
     pub fn with(self, name: &str) -> u64 {
         let mut hasher = DefaultHasher::new();
         (self, name).hash(&mut hasher);

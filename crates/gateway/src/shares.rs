@@ -1,7 +1,7 @@
 //! Holds arms to their minimum and maximum shares of first choices.
 //!
-//! Shares are counted and not drawn, so each gateway can keep them alone. They hold over a few decisions, or over
-//! a few sessions where those keep to their arms.
+//! Shares are kept by counting, not by random draws, so each gateway can enforce them alone. They hold over a
+//! few decisions, or over a few sessions where those stay on their arms.
 
 use hashlink::LruCache;
 use pointsman_protocol::{ArmControls, Name};
@@ -9,9 +9,9 @@ use rand::{Rng, RngExt};
 
 use crate::offer::Candidate;
 
-/// Over all keys. An account that is dropped starts afresh, which biases nothing.
+/// The most accounts over all keys. One that is dropped starts afresh, which biases nothing.
 const MOST_ACCOUNTS: usize = 100_000;
-/// An arm under its maximum may save up for this many decisions in a row.
+/// An arm with a maximum share can save up credit for at most this many decisions.
 const MOST_SAVED: f64 = 3.0;
 /// An arm under its minimum is owed at most this many, or all new sessions would go to it for a while.
 const MOST_OWED: f64 = 40.0;
@@ -25,12 +25,13 @@ pub(crate) enum Cause {
 }
 
 impl Cause {
-    /// How many decisions beyond its share an arm must make up for later.
+    /// How far an arm's balance may fall below 0, in decisions, when it comes first for this cause. It must
+    /// make that up later.
     fn most_debt(self) -> f64 {
         match self {
             // What an arm wins on merit must not count against its minimum once it stops winning.
             Self::Ranking => 0.0,
-            // Little, so that a spell in shadow mode starves no arm afterwards.
+            // Small, so that a period in shadow mode starves no arm afterwards.
             Self::ControlGroup => 40.0,
             Self::Session => 2_000.0,
         }
@@ -54,10 +55,10 @@ impl Bounds {
     }
 }
 
-/// By key and arm.
+/// The account of each arm that has a minimum or maximum share, by key and arm.
 pub(crate) struct Shares(LruCache<(Name, Name), Account>);
 
-/// Both balances are in decisions.
+/// One arm's balances, in decisions: what its minimum share is owed, and what its maximum still allows.
 struct Account {
     bounds: Bounds,
     owed: f64,

@@ -1,4 +1,4 @@
-//! The keys that this gateway routes by, and what the learner has yet to hear of them.
+//! The keys that this gateway routes by, and the changes to them that the learner has not been sent yet.
 
 use hashbrown::HashMap;
 use hashlink::LinkedHashSet;
@@ -17,12 +17,12 @@ pub(crate) struct UsedKeys {
     unsent: HashMap<Name, Standing>,
 }
 
-/// What leaving `wanted` means for a name in `unsent`.
+/// Whether the learner must be told when a name in `unsent` is no longer wanted.
 #[derive(Clone, Copy, PartialEq)]
 enum Standing {
-    /// Nothing came of wanting it, so the learner need never know. This keeps `unsent` bounded during an outage.
+    /// No: it was never sent, so it is simply dropped. This keeps `unsent` bounded during an outage.
     New,
-    /// The key may be held here, until the learner says to remove it.
+    /// Yes: this gateway may hold the key, and drops it only when the feed says so.
     MayBeHeld,
 }
 
@@ -62,7 +62,7 @@ impl UsedKeys {
         self.recent.iter().cloned().collect()
     }
 
-    /// For a learner that follows no key for this gateway.
+    /// Marks every wanted name as unsent, for a learner that follows no key for this gateway.
     pub fn start_over(&mut self) {
         self.unsent = self.wanted.keys().map(|name| (name.clone(), Standing::MayBeHeld)).collect();
     }

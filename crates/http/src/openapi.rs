@@ -56,7 +56,8 @@ impl Description {
     }
 }
 
-/// A field has a serde default only so that our client can read other releases; the server always sends it.
+/// Marks fields with a serde default as required. The default is only for reading other releases; this server
+/// always sends the field.
 fn as_sent(mut schema: RefOr<Schema>) -> RefOr<Schema> {
     if let RefOr::T(Schema::Object(object)) = &mut schema {
         for (name, property) in &mut object.properties {

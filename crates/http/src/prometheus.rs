@@ -10,7 +10,7 @@ const SECONDS: [f64; 14] =
     [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0];
 const COUNTS: [f64; 8] = [1.0, 4.0, 16.0, 64.0, 256.0, 1024.0, 4096.0, 16384.0];
 
-/// The process's metrics.
+/// Renders the process's metrics in Prometheus's text format.
 #[derive(Clone, Debug)]
 pub struct Prometheus {
     handle: PrometheusHandle,

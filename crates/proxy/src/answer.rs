@@ -23,7 +23,7 @@ pub struct Summary {
     pub usage: Option<Usage>,
 }
 
-/// Why an answer is no answer.
+/// Why an answer has no output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Emptiness {
     Filtered,
@@ -34,9 +34,9 @@ pub enum Emptiness {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Object {
     Error,
-    /// It says nothing but the usage.
+    /// A chunk that holds nothing but the usage.
     UsageAlone,
-    /// Any other, and where its `usage` member is.
+    /// Any other object, with the bytes to cut to remove its `usage` member.
     Other {
         usage: Option<Range<usize>>,
     },
@@ -55,7 +55,7 @@ struct Choice<'a> {
 }
 
 impl Choice<'_> {
-    /// Some gateways tell in a choice of a provider that failed halfway.
+    /// Some gateways report a provider's failure midway inside a choice, not at the top level.
     fn has_failed(&self) -> bool {
         self.error.is_some_and(|error| is_set(error.get()))
             || self.finish_reason.is_some_and(|reason| reason.get() == r#""error""#)
@@ -110,7 +110,7 @@ impl Summary {
         Some(Object::Other { usage: usage_place })
     }
 
-    /// Judges an answer that has ended.
+    /// Checks that a finished answer has output, or stopped at a token limit that the client set.
     pub fn check_output(&self, expectation: Expectation) -> Result<(), Emptiness> {
         if self.has_output || (self.is_at_token_limit && expectation.has_token_limit) {
             return Ok(());
@@ -131,7 +131,7 @@ fn is_output(message: &RawValue) -> bool {
             _ => false,
         }
     }
-    // It is known to be JSON, so it fails only on the likes of half a surrogate pair, which is text too.
+    // It is known to be JSON, so parsing fails only on something like a lone surrogate, which is text too.
     serde_json::from_str(message.get()).map_or(true, |message| holds_text(&message))
 }
 

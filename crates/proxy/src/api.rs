@@ -1,4 +1,4 @@
-//! The proxy's paths, and a chat request's way from the client to an arm and back.
+//! The proxy's paths, and the handling of a chat request from the client to an arm and back.
 
 use bytes::Bytes;
 use hyper::header::{self, HeaderName, HeaderValue};
@@ -33,7 +33,7 @@ fn is_sidecars(path: &str) -> bool {
         || CommonCall::at(path).is_some_and(|call| call != CommonCall::Description)
 }
 
-/// The proxy's API.
+/// The proxy's HTTP routes, to pass to [`pointsman_http::Server::serve`].
 pub struct ProxyApi {
     routes: LiveRoutes,
     gateway: Gateway,
@@ -162,7 +162,7 @@ impl Api for ProxyApi {
         let answer = match call.path() {
             CHAT => self.chat(&mut call).await,
             MODELS => Ok(Reply::new(JSON, self.models.clone())),
-            // Boxed, or every connection would have room for it.
+            // Boxed, or every connection's future would be large enough to hold it.
             path if is_sidecars(path) => return Box::pin(self.sidecar.answer(call)).await,
             _ => {
                 let detail = "there is no such path; this proxy serves /v1/chat/completions, /v1/models and \

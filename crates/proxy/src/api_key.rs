@@ -1,4 +1,4 @@
-//! An upstream's key, and its removal from what the upstream says.
+//! An upstream's API key, and its removal from the upstream's answers.
 
 use std::fmt;
 
@@ -8,9 +8,9 @@ use memchr::memmem::{self, Finder};
 use serde_json::Value;
 
 const REDACTED: &str = "[redacted]";
-/// This much of a key in a row is taken to be a quotation of it.
+/// A run of this many bytes of the key counts as a leak of it.
 const QUOTED_BYTES: usize = 8;
-/// Providers show as much of a key's end, after stars or dots.
+/// Providers show this many of a key's last characters, after stars or dots.
 const MASKED_END_BYTES: usize = 4;
 /// A shorter key may be a placeholder, such as `sk-no-key-required`, which a model could well write.
 const LEAST_SECRET_BYTES: usize = 20;

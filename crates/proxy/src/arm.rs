@@ -42,7 +42,7 @@ pub struct ArmSettings {
 pub struct Arm {
     pub settings: ArmSettings,
     pub pool: Pool,
-    /// The parts of its URI, as a request gives them.
+    /// The authority and the path of its URI, ready for each request.
     pub host: HeaderValue,
     pub path: Uri,
     route: String,
@@ -51,7 +51,7 @@ pub struct Arm {
     attempts: [Counter; 6],
 }
 
-/// What the upstream made of our asking for a stream's usage.
+/// Whether the upstream accepts the `stream_options` by which we ask for a stream's usage.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum StreamOptions {
     Untried,
@@ -94,7 +94,7 @@ impl Arm {
         &self.settings.offered.name
     }
 
-    /// Its answer, or some events of its stream, as the client may see them.
+    /// Removes the arm's API key from an answer, or from events of a stream, before the client gets them.
     pub fn without_key(&self, answer: Bytes) -> Bytes {
         match &self.settings.api_key {
             Some(key) => key.scrubbed(answer),
@@ -108,7 +108,8 @@ impl Arm {
             && !matches!(*self.stream_options.lock(), StreamOptions::RefusedAt(at) if at.elapsed() < REFUSAL_MEMORY)
     }
 
-    /// Whether our asking for usage may be what failed a call. Not every upstream names what it refuses.
+    /// Whether the call may have failed because we asked for usage. Not every upstream names the field that
+    /// it refuses.
     pub fn may_have_refused_usage(&self, failure: &Failure) -> bool {
         let is_bad_request =
             failure.fault == Fault::Rejection && matches!(failure.status.as_u16(), 400 | 422);

@@ -1,4 +1,5 @@
-//! One request's way down its ranking. Whatever ends an attempt, the gateway hears of it once.
+//! Tries one request's arms in the order of its ranking. However an attempt ends, it is reported to the
+//! gateway once.
 //!
 //! A reward that the gateway cannot keep is counted and logged there, and is no reason to fail a request.
 
@@ -17,7 +18,7 @@ pub struct Attempts {
     gateway: Gateway,
     arms: Arc<[Arm]>,
     decision: Decision,
-    /// Of the latest attempt, from 1.
+    /// The number of the latest attempt, from 1.
     number: u8,
     started: Instant,
     first_token_after: Option<Duration>,
@@ -73,7 +74,8 @@ impl Attempts {
     pub fn give_up(&mut self, failure: &Failure) {
         self.report(failure);
         self.is_under_way = false;
-        // The gateway takes the next arm to be tried now, and would soon think it stalled.
+        // The gateway assumes that the next arm is being tried now. Tell it otherwise, or it would count that
+        // arm as stalled.
         if let Some(next) = self.decision.ranking().get(usize::from(self.number))
             && failure.fault != Fault::Caller
         {
@@ -111,7 +113,7 @@ impl Attempts {
     }
 }
 
-/// The server drops a request's work when its client hangs up.
+/// Reports an attempt as abandoned. The server drops a request's future when its client hangs up.
 impl Drop for Attempts {
     fn drop(&mut self) {
         if self.is_under_way {

@@ -83,7 +83,7 @@ impl EventReader {
 
     fn read_event(&mut self, event: &[u8]) -> Result<(), StreamError> {
         let mut hidden: Range<usize> = 0..0;
-        // A stream may start with one, which is no part of its first event.
+        // A stream may start with a byte-order mark, which is no part of its first event.
         let event = event.strip_prefix(BYTE_ORDER_MARK).unwrap_or(event);
         if let Some((offset, data)) = data_of(event) {
             if is_named_error(event) {
@@ -112,7 +112,8 @@ fn is_named_error(event: &[u8]) -> bool {
     names.any(|name| name.trim_ascii() == b"error")
 }
 
-/// An event's data, and its offset. Where it has several lines, all between them is blanked, so that offsets hold.
+/// An event's data, and its offset in the event. The prefixes between several `data:` lines become spaces, so
+/// that offsets into the data still match the event.
 fn data_of(event: &[u8]) -> Option<(usize, Cow<'_, [u8]>)> {
     let mut found: Option<(usize, Cow<[u8]>)> = None;
     let mut start = 0;

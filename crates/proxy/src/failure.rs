@@ -33,11 +33,12 @@ pub struct Failure {
     pub status: StatusCode,
     /// OpenAI's error object, with no key in it.
     error: Value,
-    /// Whether the message is ours or is about the account, and so quotes no prompt.
+    /// Whether the message is safe to log. It is if it is ours or is about the account, and so quotes no
+    /// prompt.
     is_fit_for_log: bool,
     /// The upstream's headers that the client may see.
     pub headers: HeaderMap,
-    /// What the client gets in place of an error.
+    /// An answer to send in place of the error if no arm is left, such as one that a content filter emptied.
     pub answer: Option<Reply>,
 }
 
@@ -47,7 +48,7 @@ pub fn error_object(kind: &str, code: Option<&str>, message: &str) -> Value {
 }
 
 impl Failure {
-    /// One that we found, and that is the provider's fault.
+    /// A 502 for a failure that the proxy detected, and that is the provider's fault.
     pub fn bad_gateway(code: &str, message: &str) -> Box<Self> {
         Box::new(Self {
             fault: Fault::Provider,
@@ -70,7 +71,7 @@ impl Failure {
         Self::bad_gateway("upstream_malformed", "the upstream's answer is over the limit on a body")
     }
 
-    /// The innermost cause says most, and names no address.
+    /// A failed connection. It reports the innermost cause, which is the most specific and names no address.
     pub fn connection(mut error: &dyn Error) -> Box<Self> {
         while let Some(source) = error.source() {
             error = source;
@@ -78,7 +79,7 @@ impl Failure {
         Self::bad_gateway("upstream_connection", &format!("the connection to the upstream failed: {error}"))
     }
 
-    /// One that the upstream told of, by its status or in the body of a 200.
+    /// A failure that the upstream reported, by its status or in the body of a 200.
     pub fn reported(status: StatusCode, headers: HeaderMap, body: &[u8], key: Option<&ApiKey>) -> Box<Self> {
         let mut error = Value::Object(error_in(body));
         key.inspect(|key| key.redact(&mut error));

@@ -13,7 +13,7 @@ pub struct Member<'a> {
     pub name: Cow<'a, str>,
     /// The value's text.
     pub value: &'a str,
-    /// Where that is in the object's.
+    /// The range of that text within the object's text.
     pub place: Range<usize>,
 }
 
@@ -38,7 +38,7 @@ struct Members<'a, F> {
     visit: F,
 }
 
-/// A `Cow` borrows only as a field.
+/// A wrapper, since serde borrows into a `Cow` only where it is a field marked `borrow`.
 #[derive(Deserialize)]
 struct MemberName<'a>(#[serde(borrow)] Cow<'a, str>);
 

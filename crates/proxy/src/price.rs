@@ -44,7 +44,7 @@ impl Price {
         if self.is_free() {
             return Some(0.0);
         }
-        // Servers that count nothing send zeros, which must not look like a bargain.
+        // Servers that do not count tokens send zeros, which must not make the arm look free.
         let usage = usage.filter(|usage| usage.prompt_tokens > 0)?;
         let cached = usage.prompt_tokens_details.and_then(|details| details.cached_tokens);
         let cached = cached.or(usage.prompt_cache_hit_tokens).unwrap_or(0).min(usage.prompt_tokens);

@@ -50,7 +50,8 @@ impl ChatRequest {
         .map_err(Refusal::not_json)?;
         let model =
             model.ok_or_else(|| Refusal::invalid("model", "is missing; GET /v1/models lists the routes"))?;
-        // An upstream might read the other one, and some read names in any case. The client would then pick the model.
+        // With two, an upstream might read the one that we did not replace, and so let the client pick the
+        // model. Some upstreams ignore the case of names.
         if models > 1 {
             return Err(Refusal::invalid("model", "is given twice"));
         }
@@ -61,7 +62,7 @@ impl ChatRequest {
         Ok(Self { body, key, model_place, is_stream, expectation, usage_edit })
     }
 
-    /// Whether it is for a stream that will tell no usage unless we ask.
+    /// Whether it is for a stream that will report no usage unless we ask.
     pub fn lacks_usage(&self) -> bool {
         self.usage_edit.is_some()
     }
@@ -83,7 +84,8 @@ impl ChatRequest {
     }
 }
 
-/// Options that are not an object are left for the upstream to refuse.
+/// The edit that turns on `include_usage`; `None` if it is on already. Options that are not an object are
+/// left for the upstream to refuse.
 fn usage_edit(options: Option<Member>, after_model: usize) -> Option<Edit> {
     let Some(Member { value, place, .. }) = options else {
         let member = br#","stream_options":{"include_usage":true}"#;

@@ -26,20 +26,20 @@ const ARM_HINT: &str = "start each arm with a line such as [[routes.chat]]";
 /// Why a routes file cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum RoutesError {
-    /// It cannot be read.
+    /// The file is missing, is not readable or is not UTF-8.
     #[error("cannot read {}: {cause}", path.display())]
     Unreadable {
-        /// The file.
+        /// The routes file's path, as it was given.
         path: PathBuf,
-        /// What the system said.
+        /// The operating system's error.
         cause: io::Error,
     },
-    /// It has a mistake.
+    /// The file is not valid TOML, or breaks a rule for routes.
     #[error("{}, line {line}: {complaint}", path.display())]
     Mistake {
-        /// The file.
+        /// The routes file's path, as it was given.
         path: PathBuf,
-        /// Where, from 1.
+        /// The line of the mistake, counted from 1.
         line: usize,
         /// What is wrong.
         complaint: String,

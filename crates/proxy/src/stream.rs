@@ -84,7 +84,8 @@ impl RelayedStream {
         stream
     }
 
-    /// The completion is kept before `[DONE]` leaves, since clients hang up as soon as they have read that.
+    /// Reports the completion before `[DONE]` is sent on, since clients hang up as soon as they have read
+    /// that.
     fn note_progress(&mut self) {
         if self.upstream.body.is_none() {
             self.end(None);
@@ -100,7 +101,8 @@ impl RelayedStream {
         }
     }
 
-    /// The status has left, so a failure is told in an event, as OpenAI tells its own.
+    /// Ends the stream. The status has already been sent, so a failure is reported in an event, as OpenAI
+    /// does.
     fn end(&mut self, failure: Option<Box<Failure>>) {
         self.upstream.body = None;
         self.complete_if_whole();

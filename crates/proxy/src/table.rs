@@ -12,13 +12,13 @@ use crate::{RoutesError, pool, routes_file};
 /// How long upstreams are waited for.
 #[derive(Clone, Copy, Debug)]
 pub struct Timeouts {
-    /// For a whole answer, or a stream's first token.
+    /// The longest wait for a whole answer, or for a stream's first token.
     pub answer: Duration,
-    /// For each further piece of a stream.
+    /// The longest wait for each further piece of a stream.
     pub idle: Duration,
 }
 
-/// The routes of a file, checked, and with their keys.
+/// The routes of a file, checked, and with their API keys read from the environment.
 #[derive(Debug)]
 pub struct RouteTable(BTreeMap<String, Vec<ArmSettings>>);
 

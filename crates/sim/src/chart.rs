@@ -2,7 +2,7 @@
 
 use crate::{Comparison, Method};
 
-/// By method. Those that share a panel stay apart for colour-blind readers.
+/// Indexed by method. Colours that share a panel can be told apart by colour-blind readers.
 const COLOURS: [&str; Method::ALL.len()] = [
     "#000000", "#0072b2", "#999999", "#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#d55e00", "#d55e00",
     "#0072b2", "#999999", "#e69f00", "#56b4e9", "#009e73", "#cc79a7",

@@ -17,9 +17,9 @@ pub struct Plan {
     pub methods: Vec<Method>,
     /// Runs of each; at least two, for a standard error.
     pub runs: u32,
-    /// Decides everything that is random.
+    /// The seed of all randomness. The same seed gives the same figures.
     pub seed: u64,
-    /// How long news takes.
+    /// How long rewards, ratings and parameters take to arrive.
     pub delays: Delays,
 }
 
@@ -50,9 +50,9 @@ impl Plan {
 /// A mean over runs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Estimate {
-    /// The mean.
+    /// The arithmetic mean of the runs' values.
     pub mean: f64,
-    /// Its standard error.
+    /// The standard error of that mean, from the spread between runs.
     pub standard_error: f64,
 }
 
@@ -65,7 +65,7 @@ impl Estimate {
     }
 }
 
-/// The regret of one run, as it mounts.
+/// The cumulative regret of one run.
 pub(crate) struct Run {
     decisions: u64,
     made: u64,
@@ -99,13 +99,13 @@ impl Run {
 /// How one method did.
 #[derive(Clone, Debug, Serialize)]
 pub struct Standing {
-    /// The method.
+    /// The method that these figures are of.
     pub method: Method,
     /// The score lost in a run, against always choosing the best arm.
     pub regret: Estimate,
     /// Detected changes per million decisions. Where nothing changes, these are false alarms.
     pub alarms_per_million: f64,
-    /// What a team would see, on average; only on realistic traffic.
+    /// Its mean cost, latency, failures and accuracy; only on realistic traffic.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub facts: Option<Facts>,
     /// The mean regret after each hundredth of a run.

@@ -78,12 +78,12 @@ impl World {
         Self::of_chances(&log_odds, 0.224, random)
     }
 
-    /// None of them is.
+    /// The differences between models in one key say nothing about any other key.
     pub fn unrelated(random: &mut Random) -> Self {
         Self::of_chances(&[0.85; 6], 0.5, random)
     }
 
-    /// Nor are the differences small: a model that is good in one key is useless in another.
+    /// Unrelated keys with large differences: a model that is good in one key is useless in another.
     pub fn opposed(random: &mut Random) -> Self {
         Self::of_chances(&[0.0; 6], 1.5, random)
     }

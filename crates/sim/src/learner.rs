@@ -56,7 +56,8 @@ impl Learner {
             stated: Vec::new(),
             alarms: 0,
         };
-        // A lone key is taken to know its arms from the start. Those of many keys meet them one by one.
+        // A lone key has all its arms from the start. With many keys, each arm is added when it is first
+        // tried.
         if keys.count == 1 {
             (0..models).for_each(|model| _ = product.arm(0, model, random));
         }

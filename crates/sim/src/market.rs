@@ -8,22 +8,22 @@ use crate::seeds::mean;
 use crate::table::{Answer, Prompt};
 use crate::{Estimate, Replay, ReplayError, Table};
 
-/// What a way of choosing models earned, on average for a prompt.
+/// What a way of choosing models earned, as a mean per prompt.
 #[derive(Clone, Debug, Serialize)]
 pub struct Earnings {
-    /// The method or the model.
+    /// The name of the method, or of the single model used.
     pub name: String,
     /// The score: the result, less any weight on price, cost and latency.
     pub reward: Estimate,
-    /// The result in the table.
+    /// The mean result, from 0 to 1.
     pub quality: f64,
     /// Its standard error over the runs.
     pub quality_error: f64,
-    /// The price, if prices were given.
+    /// The mean price, in the unit given; `None` without prices.
     pub price: Option<f64>,
-    /// The cost, if the table has costs and no prices were given.
+    /// The mean cost in dollars, if the table has costs and no prices were given.
     pub cost_usd: Option<f64>,
-    /// The latency, if the table has latencies.
+    /// The mean latency in milliseconds, if the table has latencies.
     pub latency_ms: Option<f64>,
 }
 
@@ -81,7 +81,7 @@ impl<'a> Market<'a> {
         score(discount, result, if self.is_rated { self.weights.rating } else { 1.0 })
     }
 
-    /// What a router hears of a call. One that takes no measures gets them weighed into the reward.
+    /// What a router is told of a call. For one that takes no measures, they are weighed into the reward.
     pub fn outcome(&self, prompt: &Prompt, model: usize, gets_rating: bool, takes_measures: bool) -> Outcome {
         let Answer { result, cost_usd, latency_ms } = self.answer(prompt, model);
         let reward = self.price_discounts[model] * if self.is_rated { 1.0 } else { result };
@@ -149,12 +149,13 @@ impl<'a> Market<'a> {
     }
 }
 
-/// What the learner's score comes to leave each model for one measure, by its geometric mean over the table.
+/// The factor that one measure puts on each model's score, going by the measure's geometric mean over the
+/// table.
 fn discounts(table: &Table, weight: f64, measure: impl Fn(Answer) -> Option<f64>) -> Vec<f64> {
     let values =
         |model: usize| table.prompts.iter().map(move |prompt| prompt.answers[model]).filter_map(&measure);
     let models = 0..table.models.len();
-    // The mean of no values is no number, which `min` passes over.
+    // The mean of no values is NaN, which `min` ignores.
     let paid = models.clone().map(|model| mean(values(model).filter(|&value| value > 0.0).map(f64::log2)));
     let free = paid.fold(f64::INFINITY, f64::min) - FREE_DISCOUNT.log2();
     if free.is_infinite() {

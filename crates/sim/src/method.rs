@@ -79,7 +79,7 @@ impl Method {
         }
     }
 
-    /// Whether it has a place for ratings and measures beside the reward.
+    /// Whether it learns ratings and measures apart from the reward.
     pub(crate) fn takes_facts(self) -> bool {
         matches!(self, Self::Pointsman | Self::SeparateKeys)
     }

@@ -31,8 +31,8 @@ pub struct Replay {
     pub cost_weight: f64,
     /// From 0 to 1: the learner's weight on the table's latencies.
     pub latency_weight: f64,
-    /// The share of answers whose result is heard, as a rating, under the guard on quality. With `None`, every
-    /// result is heard as the reward.
+    /// The share of answers whose result is reported, as a rating, with the guard on quality in force. With
+    /// `None`, every result is reported as the reward.
     pub rated: Option<f64>,
     /// How many prompts each run sets aside, to compare a cold start with one that is seeded from them.
     pub seed_from: Option<usize>,
@@ -63,7 +63,7 @@ pub enum ReplayError {
     /// A model with no price or several, when others have one.
     #[error("{0:?} has {1} prices; give each model one, or give none at all")]
     NotOne(String, usize),
-    /// A negative or endless price.
+    /// A negative or infinite price.
     #[error("the price of {0:?} must be a number from 0 up")]
     OutOfRange(String),
     /// Seeds from no prompts, or from so many that none are left.
@@ -74,11 +74,11 @@ pub enum ReplayError {
 /// What a [`Replay`] found.
 #[derive(Clone, Debug, Serialize)]
 pub struct Replayed {
-    /// What was run.
+    /// The settings that gave these figures.
     pub settings: Replay,
-    /// The table's prompts.
+    /// How many prompts the table has, including any set aside for seeding.
     pub prompts: usize,
-    /// Its distinct contexts.
+    /// How many distinct contexts it has.
     pub contexts: usize,
     /// Each method, in the order of `regret`.
     pub methods: Vec<Earnings>,

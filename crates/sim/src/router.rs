@@ -14,7 +14,8 @@ use crate::{Method, Random};
 /// Delays are log-normal with this sigma, so that one in a hundred takes over four times the mean.
 const DELAY_SPREAD: f64 = 0.75;
 
-/// How long news takes, in decisions. All but `refresh` are means, so arrivals overtake one another.
+/// How long rewards, ratings and parameters take to arrive, counted in decisions. All but `refresh` are
+/// means, so arrivals overtake one another.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Delays {
     /// Between fetches of the parameters.
@@ -49,7 +50,7 @@ struct Key {
     samplers: Vec<Sampler>,
     /// `None` for a rule that has no guard.
     quality_evidence: Option<f64>,
-    /// The refresh that they are from.
+    /// The number of the refresh that the samplers are from.
     refresh: Option<u64>,
 }
 
@@ -135,7 +136,8 @@ impl Router {
     /// Sends the outcome of the latest decision on its way.
     pub fn report(&mut self, key: usize, arm: usize, mut outcome: Outcome) {
         let reward = &mut outcome.observation.reward;
-        // The other methods have no place for a rating but the reward. They get it there without its delay.
+        // Other methods can take a rating only as part of the reward, so they get it there, without its
+        // delay.
         if let Some(rating) = outcome.rating.take_if(|_| !self.method.takes_facts()) {
             *reward = score(*reward, rating, self.rating_weight);
         }

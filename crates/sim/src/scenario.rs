@@ -24,7 +24,7 @@ pub enum Group {
 }
 
 impl Group {
-    /// Every group.
+    /// Every group, in the order of the output.
     pub const ALL: [Self; 5] = [Self::Traffic, Self::Named, Self::Random, Self::Ratings, Self::Families];
 
     /// Its name in flags and output.
@@ -33,12 +33,12 @@ impl Group {
     }
 }
 
-/// A set of models and a story of how they change.
+/// A set of models, and how they change during a run.
 #[derive(Clone, Copy, Debug)]
 pub struct Scenario {
     /// Its name in flags and output.
     pub name: &'static str,
-    /// What it is summarised with.
+    /// The group whose table and summary it appears in.
     pub group: Group,
     pub(crate) world: Maker,
 }
@@ -54,7 +54,7 @@ pub(crate) enum Maker {
 const LADDER: [f64; 4] = [0.9, 0.8, 0.7, 0.6];
 
 impl Scenario {
-    /// Every scenario.
+    /// Every scenario, group by group.
     pub const ALL: [Self; 48] = {
         use Group::{Named, Random, Ratings};
         [
@@ -148,7 +148,7 @@ const fn family(name: &'static str, world: fn(&mut Random) -> families::World) -
     Scenario { name, group: Group::Families, world: Maker::Family(world) }
 }
 
-/// The arms pass their means on, fifty times in a run.
+/// The arms rotate their means, fifty times in a run.
 fn rotation() -> World {
     let moves = (1..50).flat_map(|turn| (0..LADDER.len()).map(move |arm| (turn, arm)));
     moves.fold(World::bernoulli(&LADDER), |world, (turn, arm)| {

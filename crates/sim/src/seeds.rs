@@ -9,15 +9,17 @@ use crate::table::Prompt;
 pub const LEAST_PROMPTS_OF_A_CONTEXT: usize = 5;
 /// The greatest `quality_count` that the learner takes.
 const MAX_COUNT: f64 = 10_000.0;
-/// The whole table counts in a context as at least this many prompts, so that a few lucky ones never state a 0 or a 1.
+/// A context's figures are shrunk toward the whole table's, which count as at least this many prompts. So a
+/// few lucky prompts never give a quality of 0 or 1.
 const LEAST_LOAN: f64 = 2.0;
-/// And as at most this many, since a small table may only fail to show that its contexts differ.
+/// The whole table counts as at most this many, since a small table may simply fail to show that its contexts
+/// differ.
 const GREATEST_LOAN: f64 = 200.0;
 
 /// What to state of each of a table's models.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Seeds {
-    /// For the key.
+    /// The qualities over the whole table, for the parent key.
     pub whole: Seed,
     /// For each of the table's contexts; `None` where it goes by the key's.
     pub contexts: Vec<Option<Seed>>,
@@ -26,11 +28,11 @@ pub struct Seeds {
 /// What to state for one key.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Seed {
-    /// The prompts that are its own.
+    /// How many of the table's prompts belong to this key.
     pub prompts: usize,
     /// How many ratings each quality is worth.
     pub count: f64,
-    /// Each model's, from 0 to 1.
+    /// Each model's quality from 0 to 1, in the order of [`Table::models`].
     pub qualities: Vec<f64>,
 }
 
@@ -45,7 +47,8 @@ impl Seeds {
         let (models, all) = (0..table.models.len(), prompts.len() as f64);
         let mut groups = vec![Vec::new(); table.contexts.len()];
         prompts.iter().for_each(|&prompt| groups[prompt.context].push(prompt));
-        // That a context is hard for all is seen sooner than that it suits one model, and only the second moves traffic.
+        // Estimate a context's overall ease apart from each model's edge in it. Ease shows with fewer
+        // prompts, but only an edge moves traffic.
         let ease = |prompt: &Prompt| mean(prompt.answers.iter().map(|answer| answer.result));
         let eases = Spread::of(&groups, ease);
         let edge = |model: usize| Spread::of(&groups, |prompt| prompt.answers[model].result - ease(prompt));
@@ -61,7 +64,7 @@ impl Seeds {
                 let qualities = overall.iter().zip(&edges);
                 let qualities = qualities
                     .map(|(overall, edges)| overall + shift(&eases, ease_loan) + shift(edges, edge_loan));
-                // The other prompts say no more than the contexts' likeness allows, and no more than their number.
+                // The other prompts are worth no more than the loan, and no more than their number.
                 let borrowed = (ease_loan.min(edge_loan).recip() + (all - own).recip()).recip();
                 Seed::new(group.len(), own + borrowed, qualities)
             })
@@ -100,7 +103,7 @@ struct Spread {
     /// Each context's mean, less the overall one.
     deviations: Vec<f64>,
     within: f64,
-    /// Of the contexts' true means. Chance can put it below 0.
+    /// The variance of the contexts' true means. Chance can put this estimate below 0.
     between: f64,
 }
 
@@ -129,7 +132,7 @@ impl Spread {
 fn loan(spreads: &[Spread]) -> f64 {
     let between = mean(spreads.iter().map(|spread| spread.between));
     let within = mean(spreads.iter().map(|spread| spread.within));
-    // With one context, or one prompt in each, neither is a number.
+    // With one context, or one prompt in each, the variances are NaN.
     if between > 0.0 && between.is_finite() {
         (within / between).clamp(LEAST_LOAN, GREATEST_LOAN)
     } else {

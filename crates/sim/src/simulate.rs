@@ -22,7 +22,7 @@ pub struct Simulation {
     /// Methods, runs and delays.
     #[serde(flatten)]
     pub plan: Plan,
-    /// The scenarios.
+    /// The scenarios to run; by default, all.
     #[serde(skip)]
     pub scenarios: Vec<Scenario>,
     /// Decisions in a run; at least one. A scenario's changes keep their place in proportion.
@@ -54,7 +54,7 @@ impl Default for Simulation {
 /// What a [`Simulation`] found.
 #[derive(Clone, Debug, Serialize)]
 pub struct Simulated {
-    /// What was run.
+    /// The settings that gave these figures.
     pub settings: Simulation,
     /// The groups that had a scenario in it.
     pub groups: Vec<GroupSummary>,
@@ -63,12 +63,12 @@ pub struct Simulated {
 /// The findings for one group of scenarios.
 #[derive(Clone, Debug, Serialize)]
 pub struct GroupSummary {
-    /// The group.
+    /// The group that these findings are of.
     pub group: Group,
     /// The gateways that shared the traffic; only for the traffic group.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gateways: Option<u32>,
-    /// Each scenario.
+    /// The comparison in each of the group's scenarios that was run.
     pub scenarios: Vec<Comparison>,
     /// Each method, over those scenarios.
     pub methods: Vec<GroupStanding>,
@@ -77,7 +77,7 @@ pub struct GroupSummary {
 /// How one method did over a group.
 #[derive(Clone, Debug, Serialize)]
 pub struct GroupStanding {
-    /// The method.
+    /// The method that these figures are of.
     pub method: Method,
     /// The geometric mean of the scenarios' mean regrets, each taken as at least 1.
     pub regret: Estimate,
@@ -154,7 +154,8 @@ impl Simulation {
         GroupSummary { group: round.group, gateways: round.gateways, methods: methods.collect(), scenarios }
     }
 
-    /// Chosen in hindsight, on the first quarter of the very runs that it is then judged by.
+    /// The method's best setting, chosen in hindsight on the first quarter of the runs that it is then judged
+    /// by.
     fn best_setting(&self, round: &Round, method: Method) -> Setting {
         let (settings, trial) =
             (Setting::all_of(method), Plan { runs: (self.plan.runs / 4).max(2), ..self.plan.clone() });

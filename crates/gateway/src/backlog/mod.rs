@@ -1,6 +1,6 @@
 //! Chooses which waiting rewards go next. It has no clock and does no I/O.
 //!
-//! Rewards go oldest first, but one that cannot go yet steps out of the line, so that it holds up no other.
+//! Rewards go oldest first, but one that cannot go yet is set aside, so that it holds up no other.
 
 #[cfg(test)]
 mod tests;
@@ -25,13 +25,13 @@ pub(crate) struct Conditions {
     pub horizon: Duration,
     /// `None` while polls fail.
     pub last_poll: Option<LastPoll>,
-    /// As its last answer to a batch showed.
+    /// Whether the learner's last answer to a batch showed an older version of events.
     pub is_learner_outdated: bool,
-    /// The gateway is stopping, and has nowhere to leave what waits.
+    /// The gateway is stopping and has no state folder, so whatever is not sent now is lost.
     pub is_last_chance: bool,
 }
 
-/// A refusal that waiting can mend.
+/// A refusal that may go away with time.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum NotYet {
     /// The decision's time is ahead of the learner's clock.
@@ -43,7 +43,7 @@ pub(crate) enum NotYet {
 pub(crate) struct Waiting {
     pub reward: Arc<Reward>,
     refused: Option<(NotYet, Instant)>,
-    /// It was refused as too early, and the learner's clock has not borne that out since.
+    /// It was refused as too early, and no poll since has shown the learner's clock to be behind.
     is_refusal_unexplained: bool,
     suspect_pause: Duration,
 }
@@ -53,9 +53,11 @@ pub(crate) struct Backlog {
     ready: VecDeque<Waiting>,
     /// The learner would not take these yet.
     deferred: Vec<Waiting>,
-    /// These failed alone although the learner answers polls, so they are retried alone, each from its own time.
+    /// Rewards that failed when sent alone, though the learner answers polls. Each is retried alone, at the
+    /// time beside it.
     suspects: Vec<(Waiting, Instant)>,
-    /// The number of each decision's first completion that has left the line. A second one must not overtake it.
+    /// For each decision, the number of its first completion that was set aside. A second one must not
+    /// overtake it.
     completions_aside: HashMap<Arc<str>, u64>,
 }
 
@@ -93,13 +95,14 @@ impl Backlog {
         batch
     }
 
-    /// The suspect that has gone longest without a try, among those due by `due_by`, or among all.
+    /// Takes the suspect that has waited longest, among those due by `due_by`, or among all if that is
+    /// `None`.
     pub fn take_suspect(&mut self, due_by: Option<Instant>) -> Option<Waiting> {
         let place = self.suspects.iter().position(|(_, due)| due_by.is_none_or(|now| *due <= now))?;
         Some(self.suspects.remove(place).0)
     }
 
-    /// Returns rewards to the head of the line.
+    /// Returns rewards to the front of the queue.
     pub fn put_back(&mut self, batch: Vec<Waiting>) {
         batch.into_iter().rev().for_each(|waiting| self.ready.push_front(waiting));
     }
@@ -114,7 +117,8 @@ impl Backlog {
 
     /// Keeps a refused reward for later, or gives it back if the refusal is final.
     ///
-    /// A clock can be put right between a refusal and the next poll, so one refusal that no poll explains is forgiven.
+    /// A clock may be corrected between a refusal and the next poll, so a reward survives one refusal that no
+    /// poll explains.
     pub fn defer(&mut self, mut waiting: Waiting, why: NotYet, conditions: &Conditions) -> Option<Waiting> {
         let is_too_early = why == NotYet::TooEarly;
         if is_last_try(&waiting, conditions) || is_too_early && waiting.is_refusal_unexplained {
@@ -126,7 +130,7 @@ impl Backlog {
         None
     }
 
-    /// Returns to the line the deferred rewards whose time has come.
+    /// Puts the deferred rewards that may now be sent back at the front of the queue.
     pub fn review(&mut self, conditions: &Conditions) {
         let mut deferred = std::mem::take(&mut self.deferred);
         let mut due: Vec<_> =
@@ -175,7 +179,7 @@ impl Backlog {
         };
         let would_be_refused = match (*refused, conditions.last_poll) {
             (None, None) => false,
-            // A learner that doubts its clock may take more than its wall clock says.
+            // A learner that doubts its clock may accept later times than its wall clock suggests.
             (None, Some(poll)) => lead_ms(poll) > poll.clock.uncertainty_ms,
             (Some((NotYet::TooEarly, at)), Some(poll)) if poll.asked_at > at => {
                 *is_refusal_unexplained &= lead_ms(poll) == 0;

@@ -1,4 +1,4 @@
-//! What the decision log says. It holds no name of a session or a rater, and nothing signed.
+//! The lines of the decision log. They hold no name of a session or a rater, and no ticket or envelope.
 
 use pointsman_protocol::{Choice, Reason, Refusal};
 use serde::Serialize;
@@ -104,7 +104,7 @@ impl<'a> Line<'a> {
         Self { decision_id, key: Some(key), refused: Some(Reason::NoArms), ..line }
     }
 
-    /// The same with what the caller was told.
+    /// Adds the reason, if the caller was refused.
     pub fn answered(self, answer: &Result<(), Refusal>) -> Self {
         Self { refused: answer.as_ref().err().map(|refusal| refusal.reason), ..self }
     }

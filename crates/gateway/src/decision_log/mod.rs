@@ -1,7 +1,7 @@
 //! The decision log: a JSON line for each decision and each report.
 //!
-//! A caller only copies its line to memory. A thread of the log's own does all I/O, so a full disk or a reader who
-//! has stalled costs lines, and never a request's time.
+//! A caller only copies its line to memory, and a dedicated thread does all I/O. So a full disk or a stalled
+//! reader loses lines, but never delays a request.
 
 mod line;
 mod output;
@@ -39,7 +39,7 @@ struct Shared {
 #[derive(Default)]
 struct Backlog {
     lines: Vec<u8>,
-    /// The lines that found no room after these.
+    /// How many lines were dropped after these, for lack of room.
     dropped: u64,
     is_writing: bool,
     is_closed: bool,
@@ -96,7 +96,7 @@ impl Shared {
         while let Some((mut lines, dropped)) = self.take() {
             let (count, lost) =
                 (lines.iter().filter(|&&byte| byte == b'\n').count() as u64, untold + dropped);
-            // The log tells of its own gaps, so that a missing line is not taken for a request that never came.
+            // Record the gap in the log, so that a missing line is not taken for a request that never came.
             if lost > 0 {
                 let entry = Entry::Dropped { lines: lost };
                 Line::new(Moment::now(), None, entry).append_to(&mut lines);

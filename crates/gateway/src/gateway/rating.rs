@@ -14,8 +14,8 @@ impl Gateway {
     /// Rates an answer from 0 to 1, or withdraws its rating with `None`. It never waits, so a decision id must be
     /// one that this gateway remembers; [`feedback`](Self::feedback) takes any, and a rater too.
     ///
-    /// The highest `revision` wins. Mint it when the user clicks, from a counter or the time in milliseconds,
-    /// and keep it across retries.
+    /// The highest `revision` wins. Choose it when the user clicks, from a counter or the time in
+    /// milliseconds, and keep it across retries.
     ///
     /// # Errors
     /// `bad_envelope`, `envelope_expired` or `unknown_decision`; `invalid`, if a number is out of range;
@@ -90,7 +90,8 @@ impl Gateway {
     fn admit(&self, subject: &Subject, signal: Signal, rater: Option<&str>) -> Result<(), Refusal> {
         let is_withdrawal = matches!(signal, Signal::Rating { rating: None, .. });
         let keep = || self.0.queue.push(subject.clone().event(signal));
-        // A withdrawal is not noted, or any rating could be made a revision by sending one first.
+        // A withdrawal is not recorded as a rating. Otherwise sending one first would turn any rating into a
+        // revision, which the rater limit lets pass.
         if is_withdrawal { keep() } else { self.0.raters.lock().admit(subject, rater, Instant::now(), keep) }
     }
 }

@@ -65,7 +65,7 @@ impl Folder {
         self.path.ancestors().skip(1).take(missing).try_for_each(sync_folder)
     }
 
-    /// Closes a folder that was made beforehand to other users, unless it is in use for something else too.
+    /// Takes other users' access away from an existing folder, unless it also holds other files.
     #[cfg(unix)]
     fn restrict(&self) -> io::Result<()> {
         use std::os::unix::fs::PermissionsExt;
@@ -161,7 +161,7 @@ pub(super) fn age(path: &Path) -> Duration {
 
 fn read_header(path: &Path) -> Option<Header> {
     let lines = BufReader::new(File::open(path).ok()?.take(MAX_HEADER_BYTES)).split(b'\n');
-    // Damage may have split a copy in two.
+    // Read one extra line, since damage may have split a copy of the header in two.
     lines.take(HEADER_LINES + 1).map_while(Result::ok).find_map(|mut line| {
         line.push(b'\n');
         if let Record::<IgnoredAny>::Header(header) = record::decode(&line)? { Some(header) } else { None }

@@ -1,4 +1,4 @@
-//! The journal's memory: its files, where each waiting reward is in them, and whether it can write.
+//! The journal's state in memory: its files, where each waiting reward is in them, and whether it can write.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -65,7 +65,7 @@ impl Index {
         *self.active.insert(id)
     }
 
-    /// Notes where a reward is, in place of where it was.
+    /// Records where a reward is, replacing any earlier place.
     pub fn enter(&mut self, entry: Entry) {
         self.segment(entry.segment).waiting_bytes += entry.bytes.end - entry.bytes.start;
         if let Some(Entry { segment, bytes, .. }) = self.entries.insert(entry.reward.number, entry) {
@@ -101,7 +101,8 @@ impl Index {
         self.failure.insert(error.to_string()).clone()
     }
 
-    /// A second sync can succeed although the first one's data is gone, so the segment is never trusted again.
+    /// Marks a segment as lost for good. After a failed sync, a second one can succeed although the data is
+    /// gone.
     pub fn lose(&mut self, id: u64, error: &io::Error) {
         if !std::mem::replace(&mut self.segment(id).is_lost, true) {
             self.fail(error);

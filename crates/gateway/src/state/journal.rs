@@ -1,7 +1,8 @@
 //! Keeps every waiting reward in a file.
 //!
-//! A reward is written before its caller gets an answer, which is enough to outlive the process. Syncs follow in the
-//! background. Settled rewards are noted too, but that is only thrift: the learner counts a repeat once.
+//! A reward is written before its caller gets an answer, so it survives the death of the process. Syncs
+//! follow in the background. Settled rewards are noted too, but only to avoid sending them again: the learner
+//! counts a repeat once.
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
@@ -16,7 +17,8 @@ use super::segment::Segment;
 use crate::failure_log::LogThrottle;
 use crate::reward::Reward;
 
-/// Leaves the disk most of the second that a power cut may cost.
+/// A power cut may lose the last second of rewards. This interval leaves most of that second for the sync
+/// itself.
 pub(super) const SYNC_INTERVAL: Duration = Duration::from_millis(250);
 const SMALLEST_SEGMENT_BYTES: u64 = 64 * 1024;
 /// A full queue then takes about 16 files, whatever its capacity.
@@ -36,7 +38,7 @@ pub(crate) struct Journal {
     unreadable_log: Mutex<LogThrottle>,
 }
 
-/// What other instances left.
+/// The rewards that were taken over from stopped gateways.
 #[derive(Default)]
 pub(crate) struct Recovered {
     /// Oldest first.
@@ -45,7 +47,7 @@ pub(crate) struct Recovered {
 }
 
 impl Journal {
-    /// A full disk is no error, since it passes, and the folder may hold rewards to deliver.
+    /// A full disk does not fail the start: it may pass, and the folder may hold rewards to deliver.
     pub(super) fn open(folder: Arc<Folder>, capacity: usize) -> io::Result<Self> {
         let first = match Segment::create(&folder) {
             Err(error) if !matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
@@ -147,7 +149,7 @@ impl Journal {
         recovered
     }
 
-    /// One round of syncing, freeing space and getting over a failure.
+    /// One round of syncing, freeing space and recovering from a failure.
     pub(super) fn maintain(&self) {
         let _maintenance = self.maintenance.lock();
         if self.index.lock().is_closed {
@@ -161,7 +163,7 @@ impl Journal {
         }
     }
 
-    /// Syncs what waits, and lets go of it for another instance to take.
+    /// Syncs the waiting rewards, and unlocks their files for another instance to take.
     pub fn close(&self) {
         let _maintenance = self.maintenance.lock();
         {

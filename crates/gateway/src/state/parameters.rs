@@ -52,7 +52,8 @@ struct Held {
     parameters: SavedParameters,
     /// Whether a learner has answered since the last save.
     is_fresher: bool,
-    /// Whether the file has all but the history's clock and counters, which change even while nothing is learned.
+    /// Whether the file is up to date, apart from the history's clock and counters, which change even while
+    /// nothing is learned.
     is_written: bool,
 }
 

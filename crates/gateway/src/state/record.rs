@@ -1,6 +1,6 @@
 //! The format of the state folder's files: lines of `CRC-32 in hex, a space, JSON`.
 //!
-//! A damaged line costs only itself, since reading starts again at the next one.
+//! Damage loses only the line that it is in, since reading starts again at the next one.
 
 use std::io::Write;
 use std::ops::Range;

@@ -52,7 +52,7 @@ impl Segment {
         let path = folder.file_path(id, FileKind::Rewards);
         let file = folder::create_private(&path)?;
         let mut segment = Self::new(path, file, 0);
-        // Others take only a file that has a header, so the lock comes first.
+        // Lock before writing the header, since other instances take over only files that have one.
         match segment.file.lock().and_then(|()| segment.append(&folder.header.encode())) {
             Ok(_) => Ok(segment),
             Err(error) => {
@@ -86,7 +86,8 @@ impl Segment {
         Ok(start..self.length)
     }
 
-    /// A file that stays is taken over again later, and its rewards are then duplicates.
+    /// Deletes the file. A failure is harmless: the file is taken over again later, and its rewards are then
+    /// duplicates.
     pub fn remove(self) {
         let _ = fs::remove_file(&self.path);
     }

@@ -6,7 +6,7 @@ use std::fmt::{self, Display, Formatter};
 use pointsman_engine::{ArmTally, KeyMetrics, LATENCY_BOUNDS_S};
 use pointsman_protocol::Name;
 
-/// A name, its type and its help, and its value for an arm with its share.
+/// One metric: its name, type and help, and a function that gives its value from an arm's tally and share.
 type Figure = (&'static str, &'static str, &'static str, fn(&ArmTally, f64) -> Option<f64>);
 
 const FIGURES: [Figure; 7] = [

@@ -21,21 +21,22 @@ pub use self::run::{Learner, RunError};
 use crate::common::CommonCalls;
 use crate::{Api, Call, Entry, Prometheus, Reply};
 
-/// What is set aside for each event's answer: a few kilobytes of nonsense can earn megabytes of refusals.
+/// The memory reserved for each event's answer. A few kilobytes of invalid events can produce megabytes of
+/// refusals.
 const ANSWER_BYTES: usize = 512;
 /// The same for a reply that lists a decision's events or a key's arms.
 const LIST_BYTES: usize = 64 << 10;
 /// Room for both lists of a `Follow`, with every name at its longest and escaped.
 const FOLLOW_BYTES: usize = 2 << 20;
 
-/// The learner's API.
+/// The learner's HTTP routes and dashboard, to pass to [`Server::serve`](crate::Server::serve).
 pub struct LearnerApi {
     engine: Engine,
     common: CommonCalls,
 }
 
 impl LearnerApi {
-    /// The routes of this engine.
+    /// Serves `engine`, and registers the learner's metrics so that they appear from the first scrape.
     pub fn new(engine: Engine, prometheus: Prometheus) -> Self {
         metrics::describe();
         Self { engine, common: CommonCalls { prometheus, description: description::describe() } }

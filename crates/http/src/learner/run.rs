@@ -11,21 +11,21 @@ use tokio::task::JoinError;
 use super::LearnerApi;
 use crate::{Guard, Prometheus, Server};
 
-/// What calls under way get to finish, beyond their wait for the store.
+/// The time that calls under way get to finish at a stop, on top of the store's timeout.
 const DRAIN_MARGIN: Duration = Duration::from_secs(2);
 
-/// A learner that is yet to start.
+/// All that is needed to start a learner with [`run_during`](Self::run_during).
 #[derive(Debug)]
 pub struct Learner<C> {
-    /// Its store.
+    /// Where its store is. An empty one is created if there is none.
     pub location: Location,
-    /// How it judges and learns.
+    /// Its window, limits and weights, already checked.
     pub settings: Settings,
     /// What it takes the time from.
     pub clock: C,
-    /// The address to serve on.
+    /// The address to serve on. Port 0 lets the system choose.
     pub listen: SocketAddr,
-    /// Its tokens.
+    /// The tokens that callers must send.
     pub guard: Guard,
 }
 
@@ -38,7 +38,7 @@ pub enum RunError {
     /// The address cannot be bound.
     #[error(transparent)]
     Listen(io::Error),
-    /// The writer met an error that waiting cannot mend.
+    /// The writer met a store error that no retry can fix.
     #[error("the writer stopped")]
     WriterStopped(#[source] StoreError),
     /// The writer panicked.
@@ -47,8 +47,8 @@ pub enum RunError {
 }
 
 impl<C: Clock> Learner<C> {
-    /// Loads the store, and then serves for as long as `work` runs, which is told the address bound. At the end it
-    /// answers the calls that it has taken in, and only then closes the store.
+    /// Loads the store, and then serves for as long as `work` runs. `work` is given the bound address. At the
+    /// end it answers the calls that it has accepted, and only then closes the store.
     ///
     /// # Errors
     /// If it cannot start, or the writer ends first.

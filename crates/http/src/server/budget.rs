@@ -13,7 +13,7 @@ use super::limits::Limits;
 pub const SMALL_BYTES: usize = 4 << 10;
 /// Up to this a message may use the reserve, so that large ones cannot shut it out.
 pub const MEDIUM_BYTES: usize = 64 << 10;
-/// For asking about a message whose size is not known yet.
+/// A stand-in size for a large message whose real size is not known yet.
 pub const LARGE_BYTES: usize = MEDIUM_BYTES + 1;
 
 /// Reads and writes have a budget each, so that pollers cannot shut out rewards.
@@ -29,7 +29,8 @@ impl Purpose {
     }
 }
 
-/// It has room until it is spent, so the last message let in may pass the limit by its own size.
+/// A limit on bytes held. It has room while any is left, so the last message admitted may exceed it by its
+/// own size.
 #[derive(Debug)]
 pub struct Budget(Mutex<Usage>);
 
@@ -67,7 +68,7 @@ enum Held {
     SharedAt(usize),
 }
 
-/// Tells whether its owner has any [`Hold`], each of which keeps a clone.
+/// Tracks whether a connection has any [`Hold`]. Each hold keeps a clone, so the reference count tells.
 #[derive(Clone, Debug, Default)]
 pub struct Holder(Arc<()>);
 

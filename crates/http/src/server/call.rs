@@ -17,9 +17,10 @@ const LINGER: Duration = Duration::from_secs(2);
 
 /// How long a read waits for memory, from its arrival.
 const READ_PATIENCE: Duration = Duration::from_secs(5);
-/// Just long enough for stalled connections to be closed.
+/// How long a body waits for memory: just long enough for stalled connections to be closed.
 const BODY_PATIENCE: Duration = Duration::from_millis(1);
-/// The memory of a parsed query for each of its bytes, when every value is one byte long.
+/// The most memory that a parsed query takes per byte of its text, which is when every value is one byte
+/// long.
 const QUERY_EXPANSION: usize = 16;
 
 /// A request that the guard has let in.
@@ -30,7 +31,7 @@ pub struct Call {
     peer: Arc<Peer>,
     arrived: Instant,
     has_started_body: bool,
-    /// Kept until the answer, so that it also stands for what the body was parsed into.
+    /// The body's share of the budget. It is kept until the answer, to cover what the body is parsed into.
     body_hold: Option<Hold>,
     reservations: Vec<Hold>,
 }
@@ -54,7 +55,7 @@ impl Call {
         self.head.uri.path()
     }
 
-    /// The request's headers.
+    /// The request's headers as they came, `Authorization` included.
     pub fn headers(&self) -> &HeaderMap {
         &self.head.headers
     }
@@ -94,11 +95,11 @@ impl Call {
         body
     }
 
-    /// Sets memory aside until the answer. Call it before waiting for anything that makes a reply of about this
+    /// Reserves memory until the answer. Call it before waiting for anything that makes a reply of about this
     /// size, since many calls may be waiting at once.
     ///
     /// # Errors
-    /// If there is none now.
+    /// `overloaded`, if the budget has no room now.
     pub fn reserve(&mut self, bytes: usize) -> Result<(), Refusal> {
         let purpose = Purpose::of(&self.head.method);
         self.peer.check_room(purpose, bytes)?;
@@ -132,7 +133,8 @@ impl Call {
                 return Ok(data);
             }
             self.peer.note_progress();
-            // Much memory is taken only as bytes come, not as they are announced.
+            // Memory grows with the bytes that arrive, not with the declared length, which a client could
+            // inflate.
             if whole.len() + data.len() > whole.capacity() {
                 let ceiling = if declared > 0 { declared as usize } else { limit_bytes };
                 // Growing thousands of medium bodies in steps would leave the heap full of holes.
@@ -148,11 +150,13 @@ impl Call {
     }
 }
 
-/// Closing a socket with unread bytes resets it, and a client still sending would never see its refusal.
+/// Drains an unread body. Closing a socket with unread bytes resets it, and a client that is still sending
+/// would never see its refusal.
 impl Drop for Call {
     fn drop(&mut self) {
         let Some(mut body) = self.body.take().filter(|body| !body.is_end_stream()) else { return };
-        // Such a client sends nothing unless the body is read.
+        // A client that sent `Expect: 100-continue` sends no body until one is read, so there is nothing to
+        // drain.
         if !self.has_started_body && self.head.headers.contains_key(header::EXPECT) {
             return;
         }

@@ -37,12 +37,13 @@ impl fmt::Debug for Token {
     }
 }
 
-/// Decides who gets in.
+/// Checks each request's token against what its path needs.
 #[derive(Clone, Debug, Default)]
 pub struct Guard {
-    /// Asked of all callers. Without it, only programs that address the server as loopback get in.
+    /// Required of all callers, except on health checks and static files. Without it, only programs that
+    /// address the server as loopback get in.
     pub api_token: Option<Token>,
-    /// Asked for [`Access::Admin`], and good for all else too.
+    /// Required for [`Access::Admin`], and accepted everywhere else too.
     pub admin_token: Option<Token>,
 }
 
@@ -81,8 +82,9 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-/// Keeps web pages out: one from another site gives its `Origin`, and one that has pointed its own name at
-/// this machine gives that name as `Host`. A proxy on this machine may rewrite `Host`, but says whom it forwards for.
+/// Refuses requests from web pages and proxies. A page from another site sends its `Origin`, and one that
+/// uses DNS rebinding sends its own name as `Host`. A proxy on this machine may rewrite `Host`, but adds a
+/// forwarding header.
 fn check_is_local(headers: &HeaderMap) -> Result<(), Refusal> {
     if let Some(name) = PROXY_HEADERS.into_iter().find(|&name| headers.contains_key(name)) {
         let detail =

@@ -1,4 +1,5 @@
-//! What the server may hold. The runbook's bound on memory rests on these, so change both together.
+//! The server's limits on connections and memory. The runbook's bound on memory depends on these, so change
+//! both together.
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -16,7 +17,7 @@ pub struct Limits {
     pub read_bytes: usize,
     /// For the bodies of writes, and their replies.
     pub write_bytes: usize,
-    /// What reads, and again writes, have beside that for messages of medium size.
+    /// A further budget for messages of medium size. Reads and writes have one each.
     pub reserve_bytes: usize,
 }
 
@@ -34,7 +35,7 @@ impl Limits {
 
     /// The same for a relay, where each call has a second connection, and holds its body for as long as that takes.
     pub fn for_a_relay() -> Self {
-        // As many files again are asked for, since pools keep idle connections.
+        // Each call needs two files, and twice that is requested because pools keep idle connections.
         let connections = (files_allowed(4 * MAX_RELAYED_CONNECTIONS) / 2).clamp(1, MAX_RELAYED_CONNECTIONS);
         Self { connections: connections as usize, write_bytes: 512 << 20, ..Self::for_this_process() }
     }

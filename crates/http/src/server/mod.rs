@@ -1,4 +1,4 @@
-//! The accept loop, and the way of a request: guard, body, route, reply.
+//! The accept loop, and the steps of a request: guard, body, route, reply.
 
 mod budget;
 mod call;
@@ -51,14 +51,14 @@ pub struct Relay {
 /// What a request needs before it is answered.
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
-    /// The token.
+    /// Which token, if any, the caller must send.
     pub access: Access,
     /// The method; `None` if any will do, as for a path that is not served.
     pub method: Option<Method>,
 }
 
 impl Entry {
-    /// Of a path that is not served. Only callers with the token learn that.
+    /// The entry of a path that is not served. It needs the token, so only callers who have it get a 404.
     pub const UNKNOWN: Self = Self { access: Access::Api, method: None };
 
     /// The methods that the path takes, unless `used` is one of them.
@@ -78,7 +78,7 @@ impl From<Endpoint> for Entry {
     }
 }
 
-/// What a server serves.
+/// A set of routes that a [`Server`] can serve.
 pub trait Api: Send + Sync + 'static {
     /// Whether these routes are a relay's.
     const RELAY: Option<Relay> = None;
@@ -89,10 +89,11 @@ pub trait Api: Send + Sync + 'static {
     /// Answers a request that has the token and the method of its path.
     fn answer(&self, call: Call) -> impl Future<Output = Result<Reply, Refusal>> + Send;
 
-    /// Hears of a request that the guard turned away.
+    /// Called when the guard refuses a request, so that it can be counted.
     fn turned_away(&self, _path: &str, _reason: Reason) {}
 
-    /// Hears that the server is stopping, and waits only for the calls that it has taken in.
+    /// Called when the server begins to stop. Release any calls that are being held, since the server waits
+    /// for them.
     fn stopping(&self) {}
 
     /// The answer to a request with the wrong token or method.
@@ -109,7 +110,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// Binds `address`.
+    /// Binds `address` and listens. Connections wait in the backlog until [`serve`](Self::serve) is called.
     ///
     /// # Errors
     /// If it is taken, or is not this machine's.
@@ -123,7 +124,7 @@ impl Server {
     /// The address bound, with the port that the system chose if it was 0.
     ///
     /// # Errors
-    /// If the system does not say.
+    /// If the system cannot report the socket's address.
     pub fn address(&self) -> io::Result<SocketAddr> {
         self.listener.local_addr()
     }
@@ -219,7 +220,8 @@ async fn respond<R: Api>(
 ) -> Result<Response<SentBody>, std::convert::Infallible> {
     peer.start_work();
     let purpose = Purpose::of(request.method());
-    // A token is never sent by the browser itself, so a page that has one was given it.
+    // Any origin may call if a token is required: a browser never adds a bearer token by itself, so a page
+    // that has one was given it.
     let page_may_call = R::RELAY
         .filter(|_| handler.guard.api_token.is_some() && request.headers().contains_key(header::ORIGIN));
     if page_may_call.is_some() && request.method() == hyper::Method::OPTIONS {
@@ -228,7 +230,7 @@ async fn respond<R: Api>(
     let entry = handler.api.entry(request.uri().path());
     let admitted = handler.guard.check(entry.access, request.headers());
     let other_methods = entry.other_methods(request.method());
-    // Dropping a call reads off its body, so a refused request becomes one too.
+    // Make a `Call` even for a refused request, since dropping it drains the body.
     let call = Call::new(request, peer.clone());
     let answer = match (admitted, other_methods) {
         (Ok(()), None) => handler.api.answer(call).await,

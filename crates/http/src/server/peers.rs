@@ -1,4 +1,4 @@
-//! The open connections. When any limit is reached, the stalled give way.
+//! The open connections. When a limit is reached, the stalled ones are closed to make room.
 
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,15 +18,15 @@ use super::limits::Limits;
 
 /// Longer than clients' pools usually keep an idle connection, so that they are the ones to close it.
 const IDLE_MS: u64 = 120_000;
-/// For a new connection's first request head, and for a body or a reply that makes no progress.
+/// The longest wait for a new connection's first request head, or for a body or a reply to make progress.
 const STALL_MS: u64 = 10_000;
-/// The same, once others are being refused for want of memory.
+/// The shorter wait that applies while other requests are being refused for lack of memory.
 const PRESSED_STALL_MS: u64 = 1_000;
-/// For a whole body or reply, however steadily it trickles.
+/// The longest that a whole body or reply may take, even if it keeps making progress.
 const TRANSFER_MS: u64 = 60_000;
 /// Once the server is stopping, a client that makes no progress for this long is not waited for.
 const DRAIN_STALL_MS: u64 = 300;
-/// How often those who wait for memory look again, and how often at most the stalled are sought for them.
+/// How often a call that waits for memory checks again, and the least time between evictions on its behalf.
 const ROOM_POLL_MS: u64 = 20;
 
 const WORKING: u64 = u64::MAX;
@@ -49,9 +49,9 @@ pub struct Peers {
 pub struct Peer {
     peers: Arc<Peers>,
     id: u64,
-    /// When the client last did its part, or [`WORKING`] while it is the one waiting.
+    /// When the client last sent or read anything, or [`WORKING`] while it waits for the server.
     progress_ms: AtomicU64,
-    /// When to give up on it, and when at the latest if it keeps making progress.
+    /// When to close it unless it makes progress, and the limit to which progress can extend that.
     deadline_ms: AtomicU64,
     last_deadline_ms: AtomicU64,
     /// Read from the socket since a head or a piece of a body was last handed on.
@@ -76,8 +76,8 @@ impl Peers {
         }
     }
 
-    /// Runs a new connection. If there is no room it closes the one that has been silent longest, and waits until
-    /// that one's file is free; if none is silent, it drops the new one.
+    /// Starts a new connection. At the limit, it closes the one that has been silent longest and waits for
+    /// its file to be freed. If all are waiting for the server, it drops the new one.
     pub async fn admit<F: Future<Output = ()> + Send + 'static>(
         self: &Arc<Self>,
         serve: impl FnOnce(Arc<Peer>) -> F,
@@ -102,7 +102,7 @@ impl Peers {
         });
         peer.start_transfer();
         self.all.lock().insert(peer.id, peer.clone());
-        // Boxed, or the task would have room for it twice.
+        // Boxed, or the task's future would hold space for it twice.
         let (connection, registration) = (Box::pin(serve(peer.clone())), Registration(peer.clone()));
         let task = tokio::spawn(async move {
             let _registration = registration;
@@ -132,7 +132,7 @@ impl Peers {
         self.drain().await;
     }
 
-    /// Refuses for want of memory, and closes the connections that hold some and do nothing with it.
+    /// Returns the refusal for lack of memory, and closes the stalled connections that hold some.
     fn overloaded(&self) -> Refusal {
         let now_ms = self.now_ms();
         if self.next_pressed_eviction_ms.load(Relaxed) <= now_ms {
@@ -157,7 +157,7 @@ impl Peers {
     }
 }
 
-/// Gives up a connection's place however its task ends.
+/// Removes a connection from [`Peers`] however its task ends.
 struct Registration(Arc<Peer>);
 
 impl Drop for Registration {
@@ -170,7 +170,7 @@ impl Drop for Registration {
 }
 
 impl Peer {
-    /// The client is waiting for us, and cannot be blamed for the time.
+    /// The client is now waiting for the server, so no deadline applies to it.
     pub fn start_work(&self) {
         self.note_consumed();
         self.progress_ms.store(WORKING, Relaxed);
@@ -231,7 +231,8 @@ impl Peer {
         claimed
     }
 
-    /// The same, closing the longest silent of those who have one if need be.
+    /// The same, but if none is free, takes it from the longest silent connection that has one, and closes
+    /// that.
     pub fn seize_large_buffer(&self) -> bool {
         if !self.claim_large_buffer()
             && let Some(silent) = self.peers.longest_silent(Peer::has_large_buffer)

@@ -51,18 +51,18 @@ impl Reply {
         Self(Self::new(content_type, Bytes::new()).0, Some(Pieces::new(body)))
     }
 
-    /// Its headers.
+    /// The headers that will be sent, for values that are not known at compile time.
     pub fn headers_mut(&mut self) -> &mut HeaderMap {
         self.0.headers_mut()
     }
 
-    /// The same with another status.
+    /// Replaces the status, which starts as 200.
     pub fn with_status(mut self, status: StatusCode) -> Self {
         *self.0.status_mut() = status;
         self
     }
 
-    /// The same with this header.
+    /// Sets a header, replacing any value that it had.
     pub fn with_header(mut self, name: HeaderName, value: &'static str) -> Self {
         self.0.headers_mut().insert(name, HeaderValue::from_static(value));
         self

@@ -16,14 +16,14 @@ use serde::Serialize;
 use crate::common::CommonCalls;
 use crate::{Api, Call, Entry, Prometheus, Reply};
 
-/// The sidecar's API.
+/// The sidecar's HTTP routes, to pass to [`Server::serve`](crate::Server::serve).
 pub struct SidecarApi {
     gateway: Gateway,
     common: CommonCalls,
 }
 
 impl SidecarApi {
-    /// The routes of this gateway.
+    /// Serves `gateway`. The caller keeps a clone, to shut it down once the server has stopped.
     pub fn new(gateway: Gateway, prometheus: Prometheus) -> Self {
         Self { gateway, common: CommonCalls { prometheus, description: description::describe() } }
     }

@@ -91,7 +91,7 @@ impl<'a> Gatherer<'a> {
                 prompts.push(blank(row));
                 prompts.len() - 1
             });
-            // An error beside a result is a call that was tried again.
+            // Skip a row with no result. If another row has one, this was a failed call that was retried.
             let Some((model, answer)) = model.zip(self.answer(row, &columns)?) else { continue };
             if let Some(first) = lines.insert((place, model), row.line) {
                 return Err(TableError::Twice { first, row: row.line, model: name.into() });
@@ -189,7 +189,7 @@ impl<'a> Gatherer<'a> {
         if !cell.contains(char::is_numeric) || cell.starts_with('#') {
             return Ok(None);
         }
-        // 1,250 milliseconds may be a second and a quarter, or next to nothing.
+        // A latency such as 1,250 ms is ambiguous: the comma may group thousands or mark decimals. Refuse it.
         let is_separator = |letter| letter == ',' || (letter == '.' && self.sheet.may_group_by_points);
         let may_be_grouped = (measure, unit) == (Measure::Latency, 1.0)
             && cell

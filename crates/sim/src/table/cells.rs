@@ -44,7 +44,7 @@ fn tidy(name: &str) -> String {
     name.split_whitespace().collect::<Vec<_>>().join(" ").nfc().collect()
 }
 
-/// A name without the differences that typing brings.
+/// A name in a form for comparing: lower case, normalised Unicode and single spaces.
 pub(super) fn folded(name: &str) -> String {
     tidy(name).nfkc().collect::<String>().to_lowercase()
 }

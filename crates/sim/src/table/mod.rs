@@ -51,10 +51,11 @@ pub(crate) struct Answer {
     pub latency_ms: Option<f64>,
 }
 
-/// What the user says of a file, where its header does not say enough. A column named `none` is no column.
+/// The user's hints on how to read a file whose header is not enough. The name `none` means that there is no
+/// such column.
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
-    /// The column of contexts.
+    /// The column of contexts, such as a task or a category. Each context becomes a key.
     pub context: Option<String>,
     /// The columns that tell prompts apart.
     pub id: Vec<String>,
@@ -62,13 +63,13 @@ pub struct Layout {
     pub model_column: Option<String>,
     /// The only models to read; all, if it is empty.
     pub models: Vec<String>,
-    /// The column of results.
+    /// The column of results, in a table with a row for each prompt and model.
     pub result: Option<String>,
-    /// The worst result and the best.
+    /// The worst result and the best; 0 and 1 by default.
     pub scale: Option<[f64; 2]>,
-    /// The column of costs.
+    /// The column of costs. Where a row has every model, it is what follows a model's name in the heading.
     pub cost: Option<String>,
-    /// The column of latencies.
+    /// The column of latencies, named as for `cost`.
     pub latency: Option<String>,
     /// The milliseconds in a unit of latency, for columns that do not name theirs.
     pub latency_unit_ms: Option<f64>,
@@ -85,7 +86,7 @@ pub struct Reading {
     pub columns: Vec<RoleColumns>,
     /// The prompts that were left out because some model has no result for them.
     pub left_out: usize,
-    /// What else was done with gaps in it.
+    /// Sentences for the user on what was left out, rescaled or filled in.
     pub notes: Vec<String>,
 }
 
@@ -157,7 +158,8 @@ impl Table {
         self.models.iter().position(|model| folded(model) == folded(name))
     }
 
-    /// Gives every answer this measure, or none. Returns what it had to do.
+    /// Fills gaps in a measure with each model's mean, or drops the measure if some model has none. Returns a
+    /// note of what it did.
     fn fill_gaps(&mut self, what: &str, measure: fn(&mut Answer) -> &mut Option<f64>) -> Option<String> {
         let (mut gaps, mut means) = (0, Vec::new());
         for model in 0..self.models.len() {
@@ -182,7 +184,8 @@ impl Table {
     }
 }
 
-/// Models are compared on the same prompts, so one that lacks a result goes. Most must stay.
+/// Describes the prompts that were left out for lacking some model's result, and fails if they are most of
+/// them.
 fn note_left_out(
     models: &Names,
     complete: usize,

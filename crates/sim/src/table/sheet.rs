@@ -12,7 +12,7 @@ use super::cells::{Mark, folded};
 const SAMPLE_ROWS: usize = 200;
 /// Labels of a last row that sums up the others.
 const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "average", "mean"];
-/// Every row gets a cell for every field, so objects whose fields all differ would fill the memory.
+/// Every row gets a cell for every field, so objects whose fields all differ would exhaust memory.
 const MAX_FIELDS: usize = 2_000;
 
 pub(super) struct Sheet {
@@ -180,7 +180,8 @@ fn usual_width(records: &[StringRecord]) -> usize {
     counts.into_iter().max_by_key(|&(_, count)| count).map_or(0, |(width, _)| width)
 }
 
-/// Words that are verdicts in a row are also the names of columns in a header, so they do not count.
+/// How many cells hold results. Words such as `correct` do not count, since they also name columns in a
+/// header.
 fn marks_in(record: &StringRecord) -> usize {
     let is_name = |cell: &str| ["correct", "incorrect", "pass", "passed", "failed"].contains(&cell);
     record.iter().filter(|cell| !is_name(cell)).filter_map(Mark::of).count()

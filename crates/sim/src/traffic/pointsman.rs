@@ -140,7 +140,7 @@ impl Learner {
         let watermark = Watermark::default();
         let window = Window::new(Duration::MAX, Floor::default()).expect("no window is longer");
         let gate = Gate::new(window, &watermark, Now::at(Timestamp::from_unix_ms(now_ms)));
-        // Taking a decision's records out lists each of them once.
+        // Removing a decision's records ensures that they are listed once, even if it has several new events.
         let stored: Vec<_> =
             self.delivered.iter().filter_map(|event| self.history.remove(&event.id)).flatten().collect();
         let (limits, room) = (Limits { ts1_events: 0, arms: u64::MAX }, Room::UNLIMITED);

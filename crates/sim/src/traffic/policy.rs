@@ -1,4 +1,4 @@
-//! What a way of routing is asked and told.
+//! The interface between the simulation and a way of routing.
 
 use std::time::Duration;
 

@@ -16,10 +16,10 @@ pub struct Trace {
     pub changes: Vec<Change>,
 }
 
-/// One request.
+/// The outcome of one simulated request.
 #[derive(Clone, Copy, Debug)]
 pub struct Request {
-    /// When it arrived.
+    /// When it arrived, in seconds from the start of the run.
     pub at_s: f64,
     /// The arm that was tried first.
     pub arm: usize,
@@ -29,7 +29,7 @@ pub struct Request {
     pub regret: f64,
     /// The caller's wait for an answer or its first token, over all attempts; `None` if none came.
     pub latency_ms: Option<f64>,
-    /// What the answer cost.
+    /// What the answer cost, in dollars; 0 if none came.
     pub cost_usd: f64,
     /// The chance that the answer was right.
     pub accuracy: f64,
@@ -48,14 +48,14 @@ pub enum FirstAttempt {
     Stalled,
 }
 
-/// What a team would see of some traffic.
+/// The cost, latency, failures and accuracy of some traffic.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Facts {
     /// The bill for a thousand answers.
     pub usd_per_thousand: f64,
     /// The median wait for an answer.
     pub latency_p50_ms: f64,
-    /// The 95th percentile.
+    /// The 95th percentile of that wait.
     pub latency_p95_ms: f64,
     /// The share of first attempts that failed, were refused or went unanswered.
     pub failure_rate: f64,

@@ -1,4 +1,4 @@
-//! Providers, the requests that they get, and what befalls them.
+//! Providers, the requests that they get, and the incidents that change them.
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -7,7 +7,8 @@ use crate::Random;
 
 /// Every prompt has this many tokens.
 const PROMPT_TOKENS: f64 = 300.0;
-/// The standard deviation, in logarithms, of an even length and of a provider's speed from call to call.
+/// The standard deviation, in logarithms, of the length under `Lengths::Even` and of a provider's speed from
+/// call to call.
 pub(super) const JITTER: f64 = 0.3;
 
 /// One deployment of one model.
@@ -47,7 +48,7 @@ pub struct Quota {
 /// How long answers are.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Lengths {
-    /// From 10 to 2,000 tokens, evenly in logarithms.
+    /// From 10 to 2,000 tokens, log-uniformly.
     Varied,
     /// About 150 tokens.
     Even,
@@ -64,12 +65,12 @@ pub enum Feedback {
     Praise,
 }
 
-/// A provider becomes another.
+/// A change in one provider's behaviour during a run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Incident {
-    /// The share of the run's requests that have arrived.
+    /// When it happens, as the share of the run's requests that have arrived.
     pub at: f64,
-    /// Which provider.
+    /// The provider's index in [`World::providers`].
     pub arm: usize,
     /// What it is from then on.
     pub provider: Provider,
@@ -82,7 +83,7 @@ pub struct World {
     pub requests_per_s: f64,
     /// The arms, as they start.
     pub providers: Vec<Provider>,
-    /// In any order.
+    /// The changes to providers during a run, in any order.
     pub incidents: Vec<Incident>,
     /// How long answers are.
     pub lengths: Lengths,
@@ -184,7 +185,8 @@ impl World {
         }
     }
 
-    /// Has `change` befall an arm for this share of the run. An end of 1 or more is never reached.
+    /// Applies `change` to an arm during this part of the run, given as shares from 0 to 1. An end of 1 or
+    /// more is never reached.
     #[must_use]
     pub fn with(
         mut self,

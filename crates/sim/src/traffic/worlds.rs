@@ -9,7 +9,7 @@ use super::score::Scores;
 use super::world::{Feedback, Lengths, Provider, Quota, World};
 use crate::Random;
 
-/// A number that is even in logarithms.
+/// A log-uniform random number in this range.
 fn scale(random: &mut Random, Range { start, end }: Range<f64>) -> f64 {
     start * (end / start).powf(random.random())
 }

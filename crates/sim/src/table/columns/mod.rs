@@ -15,18 +15,19 @@ const LEAST_ROWS_OF_AN_INDEX: usize = 6;
 const GAPS: [&str; 9] = ["n/a", "#n/a", "na", "nan", "null", "none", "-", "error", "timeout"];
 const WIDE: &str = "a row for each prompt";
 
-/// What a column holds. Those of one model name it; in a long table, each row does.
+/// What a column holds. A role that belongs to one model carries its name, or `None` where each row names its
+/// own.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Role {
     Id,
     Context,
     Model,
     Result(Option<String>),
-    /// With the dollars or the milliseconds in its unit.
+    /// The last field is the size of the column's unit, in dollars or milliseconds.
     Measure(Option<String>, Measure, f64),
     /// Says `ERROR` where there was no answer to judge.
     Status(Option<String>),
-    /// Is filled where there was none.
+    /// Holds an error message where there was no answer.
     Error,
     Unused,
 }
@@ -35,7 +36,7 @@ pub(super) struct Columns<'a> {
     sheet: &'a Sheet,
     layout: &'a Layout,
     headings: Vec<Heading>,
-    /// `None` while it is open.
+    /// Each column's role; `None` until it has been decided.
     roles: Vec<Option<Role>>,
 }
 
@@ -74,7 +75,7 @@ impl<'a> Columns<'a> {
         Ok((shape, columns.roles.into_iter().map(|role| role.unwrap_or(Role::Unused)).collect()))
     }
 
-    /// A flag that did nothing would pass for one that worked.
+    /// Refuses a flag that matched no column, since the user would assume that it worked.
     fn check_applied(&self, shape: &'static str) -> Result<(), TableError> {
         let has = |test: fn(&Role) -> bool| self.roles.iter().flatten().any(test);
         let Layout { model_column, result, cost, latency, .. } = self.layout;
@@ -135,7 +136,8 @@ impl<'a> Columns<'a> {
         }
     }
 
-    /// A few cells may say what went wrong instead, and any number that there is no result.
+    /// Whether at least half of the column's cells are results. Cells that mark a gap, such as `n/a`, are not
+    /// counted.
     fn holds_marks(&self, column: usize) -> bool {
         let cells =
             self.sheet.filled(column).filter(|cell| !GAPS.iter().any(|gap| gap.eq_ignore_ascii_case(cell)));
