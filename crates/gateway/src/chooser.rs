@@ -8,16 +8,16 @@ use rand::rngs::SmallRng;
 use rand::{Rng, RngExt, SeedableRng};
 
 use crate::offer::Candidate;
-use crate::posteriors::{Basis, Posteriors, Requested};
+use crate::posteriors::{Basis, PosteriorsByKey, Requested};
 use crate::ranking::Reflexes;
 use crate::sessions::{Placement, Session, Sessions};
-use crate::shares::{self, Bounds, Cause, Shares};
+use crate::shares::{self, Bounds, FirstChoiceCause, Shares};
 use crate::{Moment, baseline};
 
 /// The posteriors and controls that the learner last published.
 #[derive(Default)]
 pub(crate) struct Guidance {
-    pub posteriors: Posteriors,
+    pub posteriors: PosteriorsByKey,
     pub controls: Controls,
 }
 
@@ -36,7 +36,7 @@ pub(crate) struct Ballot<'a> {
     pub arms: Vec<Candidate<'a>>,
     pub choice: Choice,
     pub basis: Basis,
-    pub cause: Cause,
+    pub cause: FirstChoiceCause,
 }
 
 impl Guidance {
@@ -121,11 +121,11 @@ impl Experience {
         let first;
         (first, *cause) = if *choice == Choice::Control {
             baseline::shuffle(arms, rng);
-            (0, Cause::ControlGroup)
+            (0, FirstChoiceCause::ControlGroup)
         } else if let Some(place) = arms.iter().position(holds_session) {
-            (place, Cause::Session)
+            (place, FirstChoiceCause::Session)
         } else {
-            (shares::first(arms), Cause::Ranking)
+            (shares::first(arms), FirstChoiceCause::Ranking)
         };
         arms[..=first].rotate_right(1);
         if has_shares {

@@ -7,7 +7,7 @@ use rand_distr::StandardNormal;
 
 use crate::comparison::Run;
 use crate::learner::Keys;
-use crate::router::{Outcome, Router, score};
+use crate::router::{CallOutcome, SimulatedRouter, score};
 use crate::{Delays, Method, Random};
 
 const KEYS: usize = 100;
@@ -20,7 +20,7 @@ const PROVIDERS: [[f64; 2]; 4] =
 
 /// One model, as one key meets it.
 #[derive(Clone, Copy)]
-struct Model {
+struct FamilyModel {
     success: f64,
     /// The chance of a good rating, if answers are rated.
     approval: Option<f64>,
@@ -30,12 +30,12 @@ struct Model {
 }
 
 /// What happens to a key's models during the incident, given the key's number.
-type Incident = fn(usize, &mut [Model]);
+type FamilyIncident = fn(usize, &mut [FamilyModel]);
 
-pub(crate) struct World {
+pub(crate) struct FamilyWorld {
     keys: Keys,
-    models: Vec<Vec<Model>>,
-    incident: Option<Incident>,
+    models: Vec<Vec<FamilyModel>>,
+    incident: Option<FamilyIncident>,
     /// Whether the incident lasts to the end of the run.
     is_lasting: bool,
     /// The mean number of requests that a key sends in a row.
@@ -46,14 +46,14 @@ fn normal(random: &mut Random) -> f64 {
     random.sample(StandardNormal)
 }
 
-impl World {
+impl FamilyWorld {
     /// `log_odds` are those of each model over all keys. Keys differ in how hard they are, and by `spread` in each model.
     fn of_chances(log_odds: &[f64], spread: f64, random: &mut Random) -> Self {
         let mut key = |_| {
             let level = 0.7 * normal(random);
             let model = |usual: &f64| {
                 let success = 1.0 / (1.0 + (-usual - level - spread * normal(random)).exp());
-                Model { success, approval: None, measures: None, is_offered: true }
+                FamilyModel { success, approval: None, measures: None, is_offered: true }
             };
             log_odds.iter().map(model).collect()
         };
@@ -61,11 +61,11 @@ impl World {
         Self { keys, models, incident: None, is_lasting: false, burst: 1.0 }
     }
 
-    fn with(self, incident: Incident) -> Self {
+    fn with(self, incident: FamilyIncident) -> Self {
         Self { incident: Some(incident), ..self }
     }
 
-    fn each_model(mut self, mut change: impl FnMut(usize, usize, &mut Model)) -> Self {
+    fn each_model(mut self, mut change: impl FnMut(usize, usize, &mut FamilyModel)) -> Self {
         for (key, models) in self.models.iter_mut().enumerate() {
             models.iter_mut().enumerate().for_each(|(place, model)| change(key, place, model));
         }
@@ -162,7 +162,7 @@ impl World {
 
     /// The dearest becomes the cheapest, for good.
     pub fn shared_price_cut(random: &mut Random) -> Self {
-        let cut: Incident =
+        let cut: FamilyIncident =
             |_, models| models[2].measures = models[2].measures.map(|[usd, ms]| [usd / 32.0, ms]);
         Self { is_lasting: true, ..Self::tenants(random).with(cut) }
     }
@@ -181,7 +181,8 @@ impl World {
         }
         let popularity = WeightedIndex::new((1..=self.keys.count).map(|rank| 1.0 / rank as f64))
             .expect("weights are positive");
-        let mut router = Router::new(method, self.keys, affected[0].len(), delays, weights, random.fork());
+        let mut router =
+            SimulatedRouter::new(method, self.keys, affected[0].len(), delays, weights, random.fork());
         let (mut run, mut key) = (Run::new(decisions.into()), 0);
         for decision in 0..decisions {
             if random.random_bool(self.burst.recip()) {
@@ -196,7 +197,7 @@ impl World {
             let least = |measure: usize| {
                 offered().filter_map(|model| Some(model.measures?[measure])).fold(f64::MAX, f64::min)
             };
-            let expected = |model: &Model| model.expected_score(weights, [least(0), least(1)]);
+            let expected = |model: &FamilyModel| model.expected_score(weights, [least(0), least(1)]);
             run.add(offered().map(expected).fold(0.0, f64::max) - expected(&models[chosen]));
         }
         run.alarms = router.alarms();
@@ -204,7 +205,7 @@ impl World {
     }
 }
 
-impl Model {
+impl FamilyModel {
     fn expected_score(self, weights: Weights, [least_usd, least_ms]: [f64; 2]) -> f64 {
         let discount = self.measures.map_or(1.0, |[usd, ms]| {
             (1.0 - weights.cost).powf((usd / least_usd).log2())
@@ -213,11 +214,14 @@ impl Model {
         score(self.success, self.approval.unwrap_or(1.0), weights.rating) * discount
     }
 
-    fn call(self, random: &mut Random) -> Outcome {
+    fn call(self, random: &mut Random) -> CallOutcome {
         if !random.random_bool(self.success) {
             // A wrong answer is no failure, unless answers are measured or the model is down.
             let failed = self.measures.is_some() || self.success == 0.0;
-            return Outcome { observation: Observation { failed, ..Observation::default() }, rating: None };
+            return CallOutcome {
+                observation: Observation { failed, ..Observation::default() },
+                rating: None,
+            };
         }
         let measures = self.measures.map(|[usd, ms]| {
             let length = normal(random).exp();
@@ -225,7 +229,7 @@ impl Model {
         });
         let (cost_usd, latency_ms) = measures.unzip();
         let approval = self.approval.filter(|_| random.random_bool(RATED_SHARE));
-        Outcome {
+        CallOutcome {
             observation: Observation { reward: 1.0, latency_ms, cost_usd, ..Observation::default() },
             rating: approval.map(|approval| random.random_bool(approval).into()),
         }

@@ -32,25 +32,25 @@ impl Purpose {
 /// A limit on bytes held. It has room while any is left, so the last message admitted may exceed it by its
 /// own size.
 #[derive(Debug)]
-pub struct Budget(Mutex<Usage>);
+pub struct Budget(Mutex<Balances>);
 
 #[derive(Debug)]
-struct Usage {
-    /// The bytes left in each [`Pool`].
+struct Balances {
+    /// The bytes left in each [`Allowance`].
     left: [isize; 2],
     /// Each buffer of a reply, by its address, and how many replies share it. It is counted once.
     buffers: HashMap<usize, (Charge, usize)>,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Pool {
+enum Allowance {
     Main,
     Reserve,
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Charge {
-    pool: Pool,
+    allowance: Allowance,
     bytes: usize,
 }
 
@@ -82,13 +82,13 @@ impl Budget {
     pub fn new(purpose: Purpose, limits: Limits) -> Arc<Self> {
         let main = if purpose == Purpose::Read { limits.read_bytes } else { limits.write_bytes };
         let left = [main as isize, limits.reserve_bytes as isize];
-        Arc::new(Self(Mutex::new(Usage { left, buffers: HashMap::new() })))
+        Arc::new(Self(Mutex::new(Balances { left, buffers: HashMap::new() })))
     }
 
     pub fn has_room(&self, bytes: usize) -> bool {
         bytes <= SMALL_BYTES || {
-            let usage = self.0.lock();
-            usage.left[usage.pool_for(bytes) as usize] > 0
+            let balances = self.0.lock();
+            balances.left[balances.allowance_for(bytes) as usize] > 0
         }
     }
 
@@ -105,10 +105,10 @@ impl Budget {
     /// The same for a buffer that others may hold too.
     pub fn hold_buffer(self: &Arc<Self>, buffer: &Bytes, holder: &Holder) -> Option<Hold> {
         (buffer.len() > SMALL_BYTES).then(|| {
-            let (address, mut usage) = (buffer.as_ptr().addr(), self.0.lock());
+            let (address, mut balances) = (buffer.as_ptr().addr(), self.0.lock());
             let (charge, sharers) =
-                usage.buffers.remove(&address).unwrap_or_else(|| (usage.charge(buffer.len()), 0));
-            usage.buffers.insert(address, (charge, sharers + 1));
+                balances.buffers.remove(&address).unwrap_or_else(|| (balances.charge(buffer.len()), 0));
+            balances.buffers.insert(address, (charge, sharers + 1));
             self.new_hold(Held::SharedAt(address), holder)
         })
     }
@@ -118,29 +118,29 @@ impl Budget {
     }
 }
 
-impl Usage {
-    fn pool_for(&self, bytes: usize) -> Pool {
-        if bytes <= MEDIUM_BYTES && self.left[Pool::Reserve as usize] > 0 {
-            Pool::Reserve
+impl Balances {
+    fn allowance_for(&self, bytes: usize) -> Allowance {
+        if bytes <= MEDIUM_BYTES && self.left[Allowance::Reserve as usize] > 0 {
+            Allowance::Reserve
         } else {
-            Pool::Main
+            Allowance::Main
         }
     }
 
     fn charge(&mut self, bytes: usize) -> Charge {
-        let pool = self.pool_for(bytes);
-        self.left[pool as usize] -= bytes as isize;
-        Charge { pool, bytes }
+        let allowance = self.allowance_for(bytes);
+        self.left[allowance as usize] -= bytes as isize;
+        Charge { allowance, bytes }
     }
 }
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        let mut usage = self.budget.0.lock();
-        let Charge { pool, bytes } = match self.held {
+        let mut balances = self.budget.0.lock();
+        let Charge { allowance, bytes } = match self.held {
             Held::Alone(charge) => charge,
             Held::SharedAt(address) => {
-                let Entry::Occupied(mut buffer) = usage.buffers.entry(address) else {
+                let Entry::Occupied(mut buffer) = balances.buffers.entry(address) else {
                     unreachable!("a buffer is listed while it is held")
                 };
                 buffer.get_mut().1 -= 1;
@@ -150,6 +150,6 @@ impl Drop for Hold {
                 buffer.remove().0
             }
         };
-        usage.left[pool as usize] += bytes as isize;
+        balances.left[allowance as usize] += bytes as isize;
     }
 }

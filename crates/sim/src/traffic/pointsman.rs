@@ -18,22 +18,22 @@ use crate::Random;
 const KEY: &str = "simulated";
 
 pub(super) struct Pointsman {
-    gateways: Vec<Gateway>,
+    gateways: Vec<SimulatedGateway>,
     /// An arm's name is its index.
     request: Decide,
     decisions: Vec<Decision>,
     origin: Instant,
-    learner: Learner,
+    learner: SimulatedLearner,
 }
 
-struct Gateway {
+struct SimulatedGateway {
     router: Router,
     fetch_at_s: f64,
     /// What it has fetched since its last decision. Turning that into parameters can wait for the next.
     fetched: Option<Arc<KeyState>>,
 }
 
-struct Learner {
+struct SimulatedLearner {
     registry: Registry,
     weights: Weights,
     /// Delivery takes far less time than there is between fetches, so events are judged just before one.
@@ -56,7 +56,7 @@ impl Pointsman {
         let registry = Registry::new(random.random(), Counters::default(), []);
         Self {
             gateways: (0..gateways)
-                .map(|_| Gateway {
+                .map(|_| SimulatedGateway {
                     router: router(),
                     fetch_at_s: random.random::<f64>() * poll_interval_s(),
                     fetched: None,
@@ -65,7 +65,7 @@ impl Pointsman {
             request: Decide { key: KEY.into(), arms, session: None, decision_id: None },
             decisions: Vec::new(),
             origin: Instant::now(),
-            learner: Learner {
+            learner: SimulatedLearner {
                 registry,
                 weights,
                 delivered: Vec::new(),
@@ -87,14 +87,14 @@ fn poll_interval_s() -> f64 {
 impl Policy for Pointsman {
     fn rank(&mut self, gateway: usize, _: &[Provider], now_s: f64, random: &mut Random) -> Vec<usize> {
         let now = self.moment(now_s);
-        for Gateway { fetch_at_s, fetched, .. } in
+        for SimulatedGateway { fetch_at_s, fetched, .. } in
             self.gateways.iter_mut().filter(|one| one.fetch_at_s <= now_s)
         {
             *fetch_at_s += ((now_s - *fetch_at_s) / poll_interval_s() + 1.0).floor() * poll_interval_s();
             self.learner.judge(now.unix_ms);
             *fetched = self.learner.registry.keys().next().map(|(_, key)| key.clone());
         }
-        let Gateway { router, fetched, .. } = &mut self.gateways[gateway];
+        let SimulatedGateway { router, fetched, .. } = &mut self.gateways[gateway];
         if let Some(key) = fetched.take() {
             router.adopt([(KEY.into(), key.parameters(self.learner.weights))].into(), Controls::default());
         }
@@ -132,7 +132,7 @@ impl Policy for Pointsman {
     }
 }
 
-impl Learner {
+impl SimulatedLearner {
     fn judge(&mut self, now_ms: u64) {
         if self.delivered.is_empty() {
             return;
