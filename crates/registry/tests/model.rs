@@ -63,11 +63,11 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
-/// Everything ever acknowledged, and what each arm has been told.
+/// The reference model: every event ever acknowledged, and what each arm has learned from.
 #[derive(Clone, Default)]
 struct Model {
     accepted: Vec<(Event, Ack)>,
-    /// What the ts2 key was told, with each decision's rating standing once, where it first arrived.
+    /// The pulls and ratings of the ts2 key, in order. A revised rating replaces the original in place.
     told: Vec<Told>,
 }
 
@@ -354,7 +354,7 @@ fn the_registry_agrees_with_a_model_that_never_forgets() {
         let key = world.registry.keys().find(|(name, _)| *name == "ts2");
         let arms = key.map(|(_, key)| key.parameters(Weights::default()).arms).unwrap_or_default();
         prop_assert!(arms.values().all(|arm| arm.alpha.is_finite() && arm.beta.is_finite() && arm.alpha.min(arm.beta) > 0.0));
-        // The detector sees first ratings, where the model has only the last.
+        // The change detector also saw ratings that were later revised, so after an alarm the two may differ.
         prop_assume!(!world.detected_a_change);
         let published: BTreeMap<_, _> = arms.into_iter().map(|(name, arm)| (name, (arm.alpha, arm.beta, arm.pulls))).collect();
         prop_assert_eq!(published, world.model.published());

@@ -1,4 +1,4 @@
-//! One damaged event costs its own decision only.
+//! A damaged event affects only its own decision.
 
 use std::time::Duration;
 
@@ -9,13 +9,13 @@ use tokio::time::sleep;
 
 use crate::support::*;
 
-/// Alters an id and a record.
+/// Corrupts a stored event's id or its record.
 type Harm = fn(&mut Vec<u8>, &mut Vec<u8>);
 
 const HARMS: [Harm; 6] = [
     |_, record| record[7] ^= 1,
     |_, record| record.clear(),
-    // Into the id of its neighbour.
+    // This turns the id into that of a neighbouring event.
     |id, _| id[2] ^= 1,
     |id, _| id[0] ^= 0x80,
     |id, _| *id = "two\nlines".into(),

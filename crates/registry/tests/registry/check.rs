@@ -56,7 +56,7 @@ pub fn check(steps: impl IntoIterator<Item = Step>) -> Value {
     let steps = Vec::from_iter(steps);
     let expected = run(&steps, Mode::OneByOne);
     assert!(run(&steps, Mode::InBatches).registry == expected.registry, "batches end in another state");
-    // Compaction shows once the window has been widened, or the clock has gone back.
+    // Early compaction does change the answers if the window is widened later or the clock goes back.
     if !steps.iter().any(|step| matches!(step, Step::SetWindow(_) | Step::Wait(..0))) {
         assert!(run(&steps, Mode::CompactingAlways).registry == expected.registry, "compaction shows");
     }

@@ -16,7 +16,7 @@ pub const SKEW_MS: u64 = 1_000;
 
 pub struct Rig {
     pub registry: Registry,
-    /// The records of the decisions that were named by a test. Only these hold the budget.
+    /// The records of the decisions that a test gave an id. Only these count against the budget.
     pub history: Vec<Record>,
     pub detected: Vec<Change>,
     pub decisions: u64,
