@@ -107,7 +107,8 @@ impl Ratings {
         if totals.iter().zip(out).any(|(total, part)| *total < part.into()) {
             return Err(Stale);
         }
-        *totals = std::array::from_fn(|place| totals[place] - u128::from(out[place]) + u128::from(into[place]));
+        *totals =
+            std::array::from_fn(|place| totals[place] - u128::from(out[place]) + u128::from(into[place]));
         if share.is_early && share.generation == self.generation {
             let totals = &mut self.earliest.totals;
             *totals = std::array::from_fn(|place| totals[place].saturating_sub(out[place]) + into[place]);
@@ -118,7 +119,8 @@ impl Ratings {
     /// As many ratings as [`sums`](Evidence::sums) has, but with the earliest giving way to the later ones.
     pub(crate) fn sums_for_scoring(self, doublings: f64) -> Sums {
         let all = self.sums(doublings);
-        let earliest = Self { totals: [self.earliest.totals.map(u128::from), [0; 3]], ..self }.sums(doublings);
+        let earliest =
+            Self { totals: [self.earliest.totals.map(u128::from), [0; 3]], ..self }.sums(doublings);
         if earliest.mean().is_none() {
             return all;
         }

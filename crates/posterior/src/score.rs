@@ -19,7 +19,7 @@ pub(crate) const PATIENCE: f64 = 20.0;
 /// With this many ratings on a key, they have half of their configured weight.
 const HALF_TRUSTED_RATINGS: f64 = 2.0;
 /// How strongly an arm's first few ratings are discounted, for each rating that the other arms have.
-const DOUBT_OF_FIRST_RATINGS: f64 = 1_500.0;
+const DOUBT_OF_FIRST_RATINGS: f64 = 300.0;
 /// That discount fades out once the other arms have about this many ratings, which bounds its cost.
 const RATINGS_OF_A_YOUNG_KEY: f64 = 70.0;
 /// Feedback is taken as one-sided when its rarer side has less than this share.

@@ -52,7 +52,7 @@ fn failures_that_overtake_answers_are_no_change() {
             assert!(bandit.observe(arm(now), 0.0, now).reward_shift.is_none(), "{now}");
         }
         if let Some(order) = now.checked_sub(1_000).filter(|order| order % 10 != 0) {
-            // The very first successes follow nothing but failures, so they may be mistaken for a recovery.
+            // The first answers of all, after nothing but failures, may pass for a recovery.
             assert!(bandit.observe(arm(order), 1.0, order).reward_shift.is_none() || order < 100, "{now}");
         }
     }

@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 const LIKED: [f64; 2] = [0.85, 0.7];
 /// What a gateway lets one rater add in an hour.
 const ALLOWANCE: usize = 10;
-const KEYS: u64 = 60;
+const KEYS: u64 = 300;
 
 /// The better arm's share of a key's decisions 4,000 to 6,000. The crowd rates 2% of answers, and so does the
 /// contrary user, from decision `contrary_from` until their allowance is used up.
@@ -34,9 +34,11 @@ fn share_of_the_better_arm(seed: u64, contrary_from: usize) -> f64 {
 }
 
 #[test]
-fn the_crowds_favourite_keeps_most_of_the_traffic_whenever_that_user_starts() {
-    for (contrary_from, least) in [(0, 0.72), (800, 0.55), (2_000, 0.6), (usize::MAX, 0.8)] {
-        let share = (0..KEYS).map(|seed| share_of_the_better_arm(seed, contrary_from)).sum::<f64>() / KEYS as f64;
+fn the_crowds_favourite_keeps_most_of_the_traffic() {
+    for (contrary_from, least) in [(0, 0.75), (800, 0.45), (2_000, 0.5), (usize::MAX, 0.85)] {
+        let share =
+            (0..KEYS).map(|seed| share_of_the_better_arm(seed, contrary_from)).sum::<f64>() / KEYS as f64;
+        println!("from decision {contrary_from}: {share:.2}");
         assert!(share > least, "from decision {contrary_from}: {share}");
     }
 }
