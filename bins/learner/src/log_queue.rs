@@ -16,12 +16,12 @@ const LINE_PATIENCE: Duration = Duration::from_millis(50);
 /// Each `write` is one line, and never fails.
 #[derive(Default)]
 pub struct LogQueue {
-    backlog: Mutex<QueuedLines>,
+    backlog: Mutex<Backlog>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct QueuedLines {
+struct Backlog {
     lines: VecDeque<Box<[u8]>>,
     /// The size of the queued lines and of the one being written.
     bytes: usize,

@@ -7,7 +7,6 @@ use pointsman_protocol::{
     Ack, AdminDone, Answer, DecisionHistory, Delete, DeleteIdle, DeleteIdleDone, Event, Follow, FollowDone,
     History, Kind, Name, Overview, Reason, Refusal, Rejected, Reset, Set, SetDone, UsageQuery,
 };
-use pointsman_registry::payload_hash;
 use pointsman_store::{Store, StoreError};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
@@ -75,8 +74,7 @@ impl Engine {
             match item {
                 Ok(event) => {
                     kinds.push((event.signal.kind(), true));
-                    let payload = payload_hash(&event);
-                    events.push((event, payload));
+                    events.push(event);
                 }
                 Err(Rejected { kind, refusal }) => {
                     kinds.push((kind, false));

@@ -1,35 +1,77 @@
-//! Processes one group of requests: fetches its history, judges it, commits, and answers.
+//! Takes groups of requests through judging, commit and answer.
+//!
+//! Under load the three overlap, so that this thread and the database's are both at work:
+//!
+//! ```text
+//! this thread    judge 1   judge 2    answer 1, judge 3   answer 2   answer 3
+//! the database             commit 1   commit 2            commit 3
+//! ```
 
-use pointsman_fence::{Gate, Now};
-use pointsman_protocol::Reason;
-use pointsman_registry::Changes;
 use pointsman_store::{StoreError, chain};
+use tokio::time::Instant;
 
-use crate::damage;
-use crate::loaded_store::LoadedStore;
+use crate::judge::Verdict;
+use crate::loaded_store::{LoadedStore, Overlap};
+use crate::lookahead::NextGroup;
 use crate::maintenance::Compactor;
-use crate::queue::{Done, Job, Work, unavailable};
+use crate::pace::Pace;
+use crate::queue::{Done, Job, unavailable};
+use crate::shared::Shared;
 
-/// Answers every job, or puts them all back if the store is locked.
+/// A group that is on disk, and has yet to be published and answered.
+struct Committed {
+    group: Vec<Job>,
+    verdict: Verdict,
+}
+
+/// Commits the next group, and goes on with those that it can judge meanwhile, until `until` or until other work waits.
+/// Each job that it takes is answered, or put back if the store is locked.
 pub(crate) async fn commit(
     loaded: &mut LoadedStore,
     compactor: &mut Compactor,
-    group: Vec<Job>,
+    pace: &mut Pace,
+    until: Instant,
 ) -> Result<(), StoreError> {
-    match try_commit(loaded, compactor, &group).await {
-        Ok(answers) => {
-            group.into_iter().zip(answers).for_each(|(job, done)| _ = job.reply.send(Ok(done)));
-            Ok(())
-        }
-        Err(StoreError::Locked) => {
-            loaded.shared.queue.put_back(group);
-            Err(StoreError::Locked)
-        }
-        Err(error) => {
-            let refusal = unavailable(&chain(&error));
-            group.into_iter().for_each(|job| job.refuse(refusal.clone()));
-            Err(error)
-        }
+    let shared = loaded.shared.clone();
+    let mut group = pace.next_group(&shared.queue).await;
+    let mut started = Instant::now();
+    let mut verdict = match judge_making_room(loaded, compactor, &group).await {
+        Ok(verdict) => verdict,
+        Err(error) => return Err(turn_away(group, error, &shared)),
+    };
+    let mut previous = None;
+    loop {
+        let goes_on = started < until && !compactor.is_due() && !shared.queue.has_lookups();
+        let answer_previous = || answer(previous.take(), &shared);
+        let outcome = async {
+            if verdict.changes.is_empty() && group.iter().any(Job::is_probe) {
+                return loaded.probe().await.map(|()| None);
+            }
+            let next = if goes_on { NextGroup::after(&verdict.changes, loaded).await? } else { None };
+            loaded.commit(&mut verdict, answer_previous, next).await
+        };
+        let outcome = outcome.await;
+        answer(previous.take(), &shared);
+        pace.note_commit(group.iter().map(|job| job.weight).sum(), started, &shared.queue);
+        let overlap = match outcome {
+            Ok(overlap) => overlap,
+            Err(error) => return Err(turn_away(group, error, &shared)),
+        };
+        previous = Some(Committed { group, verdict });
+        let Some(Overlap { lookahead, tidied }) = overlap else {
+            answer(previous, &shared);
+            if loaded.store.is_fold_due() {
+                // The answers leave first.
+                tokio::task::yield_now().await;
+            }
+            return loaded.store.tidy(&loaded.registry).await;
+        };
+        let is_usable = tidied.is_ok() && !must_compact(loaded, &lookahead.verdict);
+        let Some(next) = is_usable.then(|| lookahead.take_from(&shared.queue)).flatten() else {
+            answer(previous, &shared);
+            return tidied;
+        };
+        ((group, verdict), started) = (next, Instant::now());
     }
 }
 
@@ -56,84 +98,49 @@ pub(crate) async fn answer_read_only_jobs(loaded: &mut LoadedStore) -> Result<()
 
 /// The job's answer, unless it needs a write.
 async fn judge_read_only(loaded: &mut LoadedStore, job: &Job) -> Result<Option<Done>, StoreError> {
-    let now = loaded.shared.clock.now();
-    let (mut answers, changes) = judge(loaded, std::slice::from_ref(job), now).await?;
-    if !changes.is_empty() || matches!(job.work, Work::Probe) || must_compact(loaded, &answers, now) {
+    let mut verdict = loaded.judge(std::slice::from_ref(job), loaded.shared.clock.now()).await?;
+    if !verdict.changes.is_empty() || job.is_probe() || must_compact(loaded, &verdict) {
         return Ok(None);
     }
-    loaded.commit(&changes, now).await.map(|()| answers.pop())
+    loaded.commit(&mut verdict, || (), None).await.map(|_| verdict.answers.pop())
 }
 
-async fn try_commit(
+/// If the group finds the budget full, this compacts what it can and judges the group again.
+async fn judge_making_room(
     loaded: &mut LoadedStore,
     compactor: &mut Compactor,
     group: &[Job],
-) -> Result<Vec<Done>, StoreError> {
+) -> Result<Verdict, StoreError> {
     let now = loaded.shared.clock.now();
-    let (mut answers, mut changes) = judge(loaded, group, now).await?;
-    if must_compact(loaded, &answers, now) {
-        drop((answers, changes));
-        for times_ms in loaded.reclaimable_ms(now) {
-            compactor.compact_inline(loaded, times_ms).await?;
-        }
-        (answers, changes) = judge(loaded, group, now).await?;
+    let verdict = loaded.judge(group, now).await?;
+    if !must_compact(loaded, &verdict) {
+        return Ok(verdict);
     }
-    if changes.is_empty() && group.iter().any(|job| matches!(job.work, Work::Probe)) {
-        loaded.probe().await?;
+    drop(verdict);
+    for times_ms in loaded.reclaimable_ms(now) {
+        compactor.compact_inline(loaded, times_ms).await?;
+    }
+    loaded.judge(group, now).await
+}
+
+fn must_compact(loaded: &LoadedStore, verdict: &Verdict) -> bool {
+    verdict.found_budget_full()
+        && loaded.reclaimable_ms(verdict.now).iter().any(|times_ms| loaded.store.has_work_in(times_ms))
+}
+
+fn answer(committed: Option<Committed>, shared: &Shared) {
+    let Some(Committed { group, verdict }) = committed else { return };
+    shared.publish(&verdict.changes);
+    group.into_iter().zip(verdict.answers).for_each(|(job, done)| _ = job.reply.send(Ok(done)));
+}
+
+/// Refuses a group that met this error, or puts it back to wait for a lock.
+fn turn_away(group: Vec<Job>, error: StoreError, shared: &Shared) -> StoreError {
+    if matches!(error, StoreError::Locked) {
+        shared.queue.put_back(group);
     } else {
-        loaded.commit(&changes, now).await?;
+        let refusal = unavailable(&chain(&error));
+        group.into_iter().for_each(|job| job.refuse(refusal.clone()));
     }
-    Ok(answers)
-}
-
-async fn judge(
-    loaded: &mut LoadedStore,
-    group: &[Job],
-    now: Now,
-) -> Result<(Vec<Done>, Changes), StoreError> {
-    let ids: Vec<_> = group.iter().flat_map(Job::events).map(|(event, _)| &*event.id).collect();
-    let (room, watermark) = (loaded.room(now), loaded.store.watermark().clone());
-    let settings = &loaded.shared.settings;
-    let gate = Gate::new(settings.window, &watermark, now);
-    loaded.registry.prefetch(group.iter().flat_map(Job::events).map(|(event, _)| event));
-    let mut draft = loaded.registry.draft(settings.limits, gate, room, Vec::new(), ids.len());
-    // A decision may hold over a hundred events, so the history is fetched in parts to bound memory.
-    let (mut answers, mut judged, mut fetched) = (Vec::with_capacity(group.len()), 0, 0);
-    for job in group {
-        answers.push(match &job.work {
-            Work::Events(events) => {
-                let mut results = Vec::with_capacity(events.len());
-                for (event, hash) in events {
-                    if judged == fetched {
-                        let (stored, covered) = loaded.store.fetch(&ids[fetched..]).await?;
-                        draft.replace_stored(stored);
-                        fetched += covered;
-                        loaded.publish_damage();
-                    }
-                    let judgeable = damage::check_event(loaded.store.damage(), event, gate, &draft);
-                    results.push(judgeable.and_then(|()| draft.offer(event, *hash)));
-                    judged += 1;
-                }
-                Done::Events(results)
-            }
-            Work::Reset(reset) => Done::Admin(draft.reset(reset)),
-            Work::Delete(delete) => Done::Admin(draft.delete(delete)),
-            Work::DeleteIdle(keys, before_ms) => Done::DeletedIdle(draft.delete_idle(keys, *before_ms)),
-            Work::Set(set) => Done::Set(draft.set(set)),
-            Work::Probe => Done::Probe,
-        });
-    }
-    Ok((answers, draft.finish()))
-}
-
-fn must_compact(loaded: &LoadedStore, answers: &[Done], now: Now) -> bool {
-    answers.iter().any(found_budget_full)
-        && loaded.reclaimable_ms(now).iter().any(|times_ms| loaded.store.has_work_in(times_ms))
-}
-
-fn found_budget_full(done: &Done) -> bool {
-    let Done::Events(answers) = done else { return false };
-    answers
-        .iter()
-        .any(|answer| answer.as_ref().is_err_and(|refusal| refusal.reason == Reason::HistoryFullWithinWindow))
+    error
 }

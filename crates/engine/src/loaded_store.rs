@@ -3,14 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use metrics::{counter, histogram};
+use metrics::histogram;
 use pointsman_fence::{Gate, Now, Occupancy, Room, Timestamp};
-use pointsman_protocol::Change;
-use pointsman_registry::{Changes, Counters, Registry};
+use pointsman_registry::{Counters, Registry};
 use pointsman_store::{Compacted, Extent, Store, StoreError, Takeover, chain};
 use tokio::time::Instant;
 
-use crate::control_log;
+use crate::judge::{HistorySource, Moment, Verdict, judge};
+use crate::lookahead::{Lookahead, NextGroup};
+use crate::queue::Job;
 use crate::shared::Shared;
 use crate::state::Transition;
 
@@ -21,6 +22,13 @@ pub(crate) struct LoadedStore {
     pub store: Store,
     /// Empty until the first takeover.
     pub registry: Registry,
+}
+
+/// What was done beside a commit that had another group waiting behind it.
+pub(crate) struct Overlap {
+    pub lookahead: Lookahead,
+    /// The outcome of [`Store::tidy`], which has no bearing on the commit.
+    pub tidied: Result<(), StoreError>,
 }
 
 impl LoadedStore {
@@ -55,29 +63,42 @@ impl LoadedStore {
         Ok(())
     }
 
-    /// Commits and publishes `changes`. If there are none, it confirms that they were judged on current data.
-    pub async fn commit(&mut self, changes: &Changes, now: Now) -> Result<(), StoreError> {
-        let started = Instant::now();
-        self.store.commit(&self.registry, changes).await?;
-        if changes.is_empty() {
-            return Ok(());
+    pub async fn judge(&mut self, group: &[Job], now: Now) -> Result<Verdict, StoreError> {
+        let (works, moment) = (Vec::from_iter(group.iter().map(|job| job.work.clone())), self.moment(now));
+        let history = HistorySource::Store(&mut self.store);
+        let verdict = judge(&works, &self.registry, &self.shared.settings, moment, history).await;
+        self.publish_damage();
+        verdict
+    }
+
+    /// Commits a verdict's changes, which must be [published](Shared::publish) afterwards. If there are none, it
+    /// confirms that they were judged on current data. While the database works, it does what is to be done
+    /// `meanwhile`, and then judges the `next` group. If there is one, the store is tidied in that time too.
+    pub async fn commit(
+        &mut self,
+        Verdict { now, changes, encoded, .. }: &mut Verdict,
+        meanwhile: impl FnOnce(),
+        next: Option<NextGroup>,
+    ) -> Result<Option<Overlap>, StoreError> {
+        let (started, undo) = (Instant::now(), self.registry.adopt(changes));
+        let (store, registry, has_next) = (&mut self.store, &self.registry, next.is_some());
+        let commit = async {
+            store.commit(changes, std::mem::take(encoded)).await?;
+            Ok((started.elapsed(), if has_next { store.tidy(registry).await } else { Ok(()) }))
+        };
+        let look_ahead = async {
+            meanwhile();
+            Some(next?.judge(registry, &self.shared.settings).await)
+        };
+        let (committed, lookahead): (Result<_, StoreError>, _) = tokio::join!(biased; commit, look_ahead);
+        let (took, tidied) = committed.inspect_err(|_| self.registry.undo(changes, undo))?;
+        if !changes.is_empty() {
+            histogram!("bandit.learner.commit.seconds").record(took);
+            histogram!("bandit.learner.commit.events").record(changes.records.len() as f64);
+            self.publish_totals(*now);
+            self.shared.transition(Transition::Stored);
         }
-        histogram!("bandit.learner.commit.seconds").record(started.elapsed());
-        histogram!("bandit.learner.commit.events").record(changes.records.len() as f64);
-        self.registry.adopt(changes);
-        self.shared.published.update(
-            changes.counters.sequence,
-            changes.keys.iter().map(|(name, key)| (name, key)),
-            changes.families.iter().map(|(name, family)| (name, family)),
-            self.registry.controls(),
-            false,
-        );
-        self.publish_totals(now);
-        self.shared.transition(Transition::Stored);
-        self.shared.arm_metrics.lock().add(changes);
-        changes.detected.iter().for_each(log_change);
-        changes.control_changes.iter().for_each(control_log::log);
-        Ok(())
+        Ok(lookahead.map(|lookahead| Overlap { lookahead, tidied }))
     }
 
     /// Makes an empty commit, to learn whether the store can commit.
@@ -122,7 +143,9 @@ impl LoadedStore {
             self.store.probe_for_room().await?;
             self.shared.transition(Transition::Stored);
         } else if !lapses.is_empty() {
-            self.commit(&lapses, now).await?;
+            let mut verdict = Verdict::new(now, Vec::new(), lapses);
+            self.commit(&mut verdict, || (), None).await?;
+            self.shared.publish(&verdict.changes);
         } else if self.store.tend_usage(self.shared.settings.usage, now.early().unix_ms()).await?
             || self.store.reseal(&self.registry).await?
         {
@@ -145,6 +168,10 @@ impl LoadedStore {
         Gate::new(self.shared.settings.window, self.store.watermark(), now)
     }
 
+    pub fn moment(&self, now: Now) -> Moment {
+        Moment { now, room: self.room(now), watermark: self.store.watermark().clone() }
+    }
+
     fn stored_in(&self, times: Range<Timestamp>) -> u64 {
         let stored_from = |time: Timestamp| match time.unix_ms().checked_sub(1) {
             Some(before_ms) => self.store.ts2_events_after(before_ms),
@@ -153,7 +180,7 @@ impl LoadedStore {
         if times.is_empty() { 0 } else { stored_from(times.start) - stored_from(times.end) }
     }
 
-    pub fn room(&self, now: Now) -> Room {
+    fn room(&self, now: Now) -> Room {
         // The oldest time only tells a sender when to retry. A 507 is never retried, so it is not looked up.
         let stored_in = |times| Occupancy { count: self.stored_in(times), oldest: None };
         let gate = self.gate(now);
@@ -170,7 +197,7 @@ impl LoadedStore {
             registry.counters().sequence,
             registry.keys(),
             registry.families(),
-            registry.controls(),
+            Some(registry.controls()),
             true,
         );
         self.shared.arm_metrics.lock().follow(&registry);
@@ -202,11 +229,4 @@ impl LoadedStore {
         history.ts1_events = self.registry.counters().ts1_events;
         history.watermark_ms = self.store.shown_watermark_ms();
     }
-}
-
-fn log_change(change @ Change { key, arm, track, from, to, sequence, .. }: &Change) {
-    let track = track.as_str();
-    tracing::info!(?key, ?arm, track, from, to, sequence, "detected a change; the track starts afresh");
-    counter!("bandit.learner.changes.total", "track" => track).increment(1);
-    counter!("bandit.learner.falls.total").increment(change.is_fall().into());
 }

@@ -41,7 +41,7 @@ impl Pace {
 
     pub async fn next_group(&mut self, queue: &Queue) -> Vec<Job> {
         let Some(last) = self.last.take() else { return queue.take_group(SMALL_GROUP) };
-        let half = queue.depth().div_ceil(2).min(MAX_BATCH_EVENTS);
+        let (half, limit) = (half_of(queue), usual_limit(queue));
         if last.took >= SLOW_SYNC && last.events < SMALL_GROUP / 2 {
             // Syncs are slow, so wait briefly for the clients that were just answered, and share one sync
             // among all.
@@ -57,6 +57,15 @@ impl Pace {
             // Split the wave, so that one half is read and answered while the other is committed.
             return queue.take_group(half);
         }
-        queue.take_group(half.max(SMALL_GROUP))
+        queue.take_group(limit)
     }
+}
+
+/// The most events in a group. It is half of a long queue, so that the other half can be judged during its commit.
+pub(crate) fn usual_limit(queue: &Queue) -> usize {
+    half_of(queue).max(SMALL_GROUP)
+}
+
+fn half_of(queue: &Queue) -> usize {
+    queue.depth().div_ceil(2).min(MAX_BATCH_EVENTS)
 }

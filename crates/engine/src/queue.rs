@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 use std::ops::RangeBounds;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pointsman_fence::PayloadHash;
 use pointsman_protocol::{
     Ack, AdminDone, DecisionHistory, Delete, Event, KeySummary, MAX_BATCH_EVENTS, Name, Reason, Refusal,
     Reset, Set, SetDone,
@@ -23,7 +23,7 @@ const LOOKUP_LIMIT: usize = 1024;
 
 #[derive(Debug)]
 pub(crate) enum Work {
-    Events(Vec<(Event, PayloadHash)>),
+    Events(Vec<Event>),
     Reset(Box<Reset>),
     Delete(Box<Delete>),
     /// Deletes those of the keys that still have no decision at or after this time, in Unix milliseconds.
@@ -46,7 +46,7 @@ pub(crate) enum Done {
 pub(crate) struct Job {
     /// Its place in the order of arrival.
     number: u64,
-    pub work: Work,
+    pub work: Arc<Work>,
     /// What it counts for in the queue: its events, including unparsed ones whose refusals wait with it; at
     /// least 1.
     pub weight: usize,
@@ -81,8 +81,8 @@ struct Waiting {
 }
 
 impl Job {
-    pub fn events(&self) -> &[(Event, PayloadHash)] {
-        if let Work::Events(events) = &self.work { events } else { &[] }
+    pub fn is_probe(&self) -> bool {
+        matches!(*self.work, Work::Probe)
     }
 
     pub fn refuse(self, refusal: Refusal) {
@@ -113,7 +113,14 @@ impl Queue {
         waiting.weight += weight;
         waiting.arrivals += 1;
         let (number, (reply, answer)) = (waiting.arrivals, oneshot::channel());
-        waiting.jobs.push_back(Job { number, work, weight, deadline, needs_write: false, reply });
+        waiting.jobs.push_back(Job {
+            number,
+            work: Arc::new(work),
+            weight,
+            deadline,
+            needs_write: false,
+            reply,
+        });
         self.arrival.notify_one();
         Ok(answer)
     }
@@ -128,17 +135,30 @@ impl Queue {
 
     /// The oldest jobs, up to `limit` events but at least one job.
     pub fn take_group(&self, limit: usize) -> Vec<Job> {
-        let mut taken = 0;
-        self.take_while(|job| {
-            taken += job.weight;
-            taken == job.weight || taken <= limit
-        })
+        self.take_while(fits_within(limit))
+    }
+
+    /// The work of the jobs that [`take_group`](Self::take_group) would take. They stay in the queue.
+    pub fn peek_group(&self, limit: usize) -> Vec<Arc<Work>> {
+        let (waiting, mut fits) = (self.waiting.lock(), fits_within(limit));
+        waiting.jobs.iter().take_while(|job| fits(job)).map(|job| job.work.clone()).collect()
+    }
+
+    /// The jobs with this work, if they are all still there, at the front.
+    pub fn take_peeked(&self, works: &[Arc<Work>]) -> Option<Vec<Job>> {
+        let mut waiting = self.waiting.lock();
+        let front = waiting.jobs.iter().take(works.len()).map(|job| Arc::as_ptr(&job.work));
+        front.eq(works.iter().map(Arc::as_ptr)).then(|| waiting.take(..works.len()))
     }
 
     /// The jobs whose deadline comes within `margin`.
     pub fn take_expiring(&self, margin: Duration) -> Vec<Job> {
         let horizon = Instant::now() + margin;
         self.take_while(|job| job.deadline <= horizon)
+    }
+
+    pub fn has_lookups(&self) -> bool {
+        !self.waiting.lock().lookups.is_empty()
     }
 
     pub fn take_lookups(&self) -> Vec<Lookup> {
@@ -199,6 +219,15 @@ impl Waiting {
             (_, false) => Err(Refusal::new(Reason::Overloaded, "the writer's queue is full; retry shortly")),
             _ => Ok(()),
         }
+    }
+}
+
+/// Says of each job in turn whether a group of up to `limit` events has room for it. The first always fits.
+fn fits_within(limit: usize) -> impl FnMut(&Job) -> bool {
+    let mut taken = 0;
+    move |job| {
+        taken += job.weight;
+        taken == job.weight || taken <= limit
     }
 }
 

@@ -1,7 +1,9 @@
 use std::sync::Arc;
 
+use metrics::counter;
 use parking_lot::Mutex;
-use pointsman_protocol::{ClockStatus, History, Refusal};
+use pointsman_protocol::{Change, ClockStatus, History, Refusal};
+use pointsman_registry::Changes;
 use pointsman_store::SizeProbe;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{Instant, timeout};
@@ -13,7 +15,7 @@ use crate::published::Publisher;
 use crate::queue::{Lookup, Queue, ReplySender, unavailable};
 use crate::state::{Transition, WriterState};
 use crate::usage::MOST_READINGS;
-use crate::{Clock, Settings};
+use crate::{Clock, Settings, control_log};
 
 /// What the writer and its handles both see.
 pub(crate) struct Shared {
@@ -72,6 +74,23 @@ impl Shared {
         History { clock, storage_bytes: (self.size)(), ..history }
     }
 
+    /// Shows committed changes to readers, in the metrics and in the log.
+    pub fn publish(&self, changes: &Changes) {
+        if changes.is_empty() {
+            return;
+        }
+        self.published.update(
+            changes.counters.sequence,
+            changes.keys.iter().map(|key| (&key.name, &key.after)),
+            changes.families.iter().map(|family| (&family.name, &family.after)),
+            changes.controls.as_ref(),
+            false,
+        );
+        self.arm_metrics.lock().add(changes);
+        changes.detected.iter().for_each(log_change);
+        changes.control_changes.iter().for_each(control_log::log);
+    }
+
     pub fn state(&self) -> WriterState {
         self.status.lock().state.clone()
     }
@@ -110,4 +129,11 @@ impl Shared {
         }
         Ok(())
     }
+}
+
+fn log_change(change @ Change { key, arm, track, from, to, sequence, .. }: &Change) {
+    let track = track.as_str();
+    tracing::info!(?key, ?arm, track, from, to, sequence, "detected a change; the track starts afresh");
+    counter!("bandit.learner.changes.total", "track" => track).increment(1);
+    counter!("bandit.learner.falls.total").increment(change.is_fall().into());
 }

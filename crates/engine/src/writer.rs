@@ -72,7 +72,7 @@ impl Writer {
                 next_tick = Instant::now() + TICK;
                 self.handle_failure(result)?;
             } else {
-                self.step().await?;
+                self.step(next_tick).await?;
                 if self.is_active() && self.shared.queue.depth() == 0 && !self.compactor.is_due() {
                     let _ =
                         timeout_at(next_tick.min(self.compactor.next_run), self.shared.queue.arrival()).await;
@@ -82,25 +82,27 @@ impl Writer {
         Ok(())
     }
 
-    /// One group, then about as long again of compaction, so that neither starves the other.
-    async fn step(&mut self) -> Result<(), StoreError> {
+    /// Lookups, and then groups. While compaction is due, it is one group and then about as long again of compaction,
+    /// so that neither starves the other.
+    async fn step(&mut self, next_tick: Instant) -> Result<(), StoreError> {
         for lookup in self.shared.queue.take_lookups() {
             match lookup {
                 Lookup::Decision(decision_id, reply) => self.look_up(decision_id, reply).await,
                 Lookup::Usage(lookup) => lookup.answer(&mut self.loaded.store).await,
             }
         }
-        let started = Instant::now();
-        let committed = self.commit_group().await;
+        let (started, was_compacting) = (Instant::now(), self.compactor.is_due());
+        let committed = self.commit_groups(next_tick).await;
         self.handle_failure(committed)?;
         if self.is_active() {
-            let compacted = self.compactor.run_if_due(&mut self.loaded, started.elapsed()).await;
+            let allowance = if was_compacting { started.elapsed() } else { Duration::ZERO };
+            let compacted = self.compactor.run_if_due(&mut self.loaded, allowance).await;
             self.handle_failure(compacted)?;
         }
         Ok(())
     }
 
-    async fn commit_group(&mut self) -> Result<(), StoreError> {
+    async fn commit_groups(&mut self, until: Instant) -> Result<(), StoreError> {
         if self.shared.queue.depth() == 0 {
             return Ok(());
         }
@@ -109,12 +111,7 @@ impl Writer {
             // Probe the lock with an empty commit, so that the same group is not judged again at each retry.
             self.loaded.probe().await?;
         }
-        let group = self.pace.next_group(&self.shared.queue).await;
-        let (events, started) = (group.iter().map(|job| job.weight).sum(), Instant::now());
-        let committed = group::commit(&mut self.loaded, &mut self.compactor, group).await;
-        self.pace.note_commit(events, started, &self.shared.queue);
-        committed?;
-        self.loaded.store.tidy(&self.loaded.registry).await
+        group::commit(&mut self.loaded, &mut self.compactor, &mut self.pace, until).await
     }
 
     async fn look_up(&mut self, decision_id: String, reply: ReplySender<Option<DecisionHistory>>) {

@@ -67,7 +67,7 @@ pub struct Room {
     limit: u64,
     retention: Duration,
     /// One for each end of `Now`: early, then late. The late one covers no time while the clock is trusted.
-    shares: [ReadingShare; 2],
+    shares: [Share; 2],
     /// The messages in either share, capped at twice the limit. Messages move from the late share to the
     /// early one as time passes, so the early one alone could outgrow the limit.
     held_by_either: u64,
@@ -76,7 +76,7 @@ pub struct Room {
 
 /// The messages that count against the budget by one reading of the clock.
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct ReadingShare {
+struct Share {
     reading: Timestamp,
     times: Range<Timestamp>,
     held: Occupancy,
@@ -87,10 +87,7 @@ impl Room {
     pub const UNLIMITED: Self = {
         let held = Occupancy { count: 0, oldest: None };
         let (reading, end) = (Timestamp::MIN, Timestamp::MAX);
-        let shares = [
-            ReadingShare { reading, times: reading..end, held },
-            ReadingShare { reading, times: end..end, held },
-        ];
+        let shares = [Share { reading, times: reading..end, held }, Share { reading, times: end..end, held }];
         Self { limit: u64::MAX, retention: Duration::ZERO, shares, held_by_either: 0, ahead: 0 }
     };
 
@@ -103,8 +100,8 @@ impl Room {
     ) -> Self {
         let (early, late) = (early_only.plus(both), both.plus(late_only));
         let shares = [
-            ReadingShare { reading: now.early(), times: early_only_times.start..both_times.end, held: early },
-            ReadingShare { reading: now.late(), times: both_times.start..late_only_times.end, held: late },
+            Share { reading: now.early(), times: early_only_times.start..both_times.end, held: early },
+            Share { reading: now.late(), times: both_times.start..late_only_times.end, held: late },
         ];
         Self { limit, retention, shares, held_by_either: early.plus(late_only).count, ahead: ahead.count }
     }
@@ -130,7 +127,7 @@ impl Room {
 
     pub(crate) fn check(&self, time: Timestamp) -> Result<(), Refusal> {
         let is_at_cap = self.held_by_either >= self.limit.saturating_mul(2);
-        let has_room = |share: &ReadingShare| share.times.contains(&time) && share.held.count < self.limit;
+        let has_room = |share: &Share| share.times.contains(&time) && share.held.count < self.limit;
         if !is_at_cap && self.shares.iter().any(has_room) {
             return Ok(());
         }

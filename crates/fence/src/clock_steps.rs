@@ -36,11 +36,11 @@ pub struct ClockStepDetector {
     /// Wall minus monotonic time, as last trusted.
     trusted_offset_ms: Option<i128>,
     /// Oldest first.
-    untrusted_steps: VecDeque<ClockStep>,
+    untrusted_steps: VecDeque<Step>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct ClockStep {
+struct Step {
     offset_ms: i128,
     monotonic: Duration,
 }
@@ -75,10 +75,10 @@ impl ClockStepDetector {
         if !agrees_with(*trusted_ms) {
             if steps.back().is_none_or(|last| !agrees_with(last.offset_ms)) {
                 steps.truncate(MOST_STEPS - 1);
-                steps.push_back(ClockStep { offset_ms, monotonic });
+                steps.push_back(Step { offset_ms, monotonic });
             }
             let is_old_enough =
-                |step: &mut ClockStep| monotonic.saturating_sub(step.monotonic) >= self.trust_after;
+                |step: &mut Step| monotonic.saturating_sub(step.monotonic) >= self.trust_after;
             while let Some(step) = steps.pop_front_if(is_old_enough) {
                 *trusted_ms = if steps.is_empty() { offset_ms } else { step.offset_ms };
             }

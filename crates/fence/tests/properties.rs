@@ -149,7 +149,7 @@ proptest! {
                 Err(_) => prop_assert!(!windows[1].contains(&time)),
             }
             prop_assert!(ledger.len() as u64 <= 2 * limit);
-            // A message within either reading's window stays on record, unless it had been deleted before.
+            // What a reading holds stays on record, unless it had been deleted before.
             let after = ledger.snapshot().forgotten;
             for &time in taken.iter().filter(|time| windows.iter().any(|held| held.contains(time))) {
                 prop_assert_eq!(after.covers(at(time)), before.covers(at(time)));

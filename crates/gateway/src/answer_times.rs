@@ -42,7 +42,7 @@ pub(crate) struct AnswerTimes {
 }
 
 /// One answer, and the arm's load when it came.
-pub(crate) struct TimedAnswer {
+pub(crate) struct Answer {
     pub took: Duration,
     /// Whether no call that began later had been answered.
     pub is_leading: bool,
@@ -101,7 +101,7 @@ impl AnswerTimes {
     }
 
     /// Takes in an answer, and says whether it shows a queue.
-    pub fn add(&mut self, answer: TimedAnswer) -> bool {
+    pub fn add(&mut self, answer: Answer) -> bool {
         let value = bounded_seconds(answer.took).ln();
         self.recent.add(value, RECENT_ANSWERS);
         if answer.is_leading || self.leading.count == 0.0 {

@@ -8,16 +8,16 @@ use rand::rngs::SmallRng;
 use rand::{Rng, RngExt, SeedableRng};
 
 use crate::offer::Candidate;
-use crate::posteriors::{Basis, PosteriorsByKey, Requested};
+use crate::posteriors::{Basis, Posteriors, Requested};
 use crate::ranking::Reflexes;
 use crate::sessions::{Placement, Session, Sessions};
-use crate::shares::{self, Bounds, FirstChoiceCause, Shares};
+use crate::shares::{self, Bounds, Cause, Shares};
 use crate::{Moment, baseline};
 
 /// The posteriors and controls that the learner last published.
 #[derive(Default)]
 pub(crate) struct Guidance {
-    pub posteriors: PosteriorsByKey,
+    pub posteriors: Posteriors,
     pub controls: Controls,
 }
 
@@ -36,7 +36,7 @@ pub(crate) struct Ballot<'a> {
     pub arms: Vec<Candidate<'a>>,
     pub choice: Choice,
     pub basis: Basis,
-    pub cause: FirstChoiceCause,
+    pub cause: Cause,
 }
 
 impl Guidance {
@@ -121,11 +121,11 @@ impl Experience {
         let first;
         (first, *cause) = if *choice == Choice::Control {
             baseline::shuffle(arms, rng);
-            (0, FirstChoiceCause::ControlGroup)
+            (0, Cause::ControlGroup)
         } else if let Some(place) = arms.iter().position(holds_session) {
-            (place, FirstChoiceCause::Session)
+            (place, Cause::Session)
         } else {
-            (shares::first(arms), FirstChoiceCause::Ranking)
+            (shares::first(arms), Cause::Ranking)
         };
         arms[..=first].rotate_right(1);
         if has_shares {

@@ -16,8 +16,8 @@ use pointsman_protocol::{
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::client_error::BoxedError;
-use crate::endpoint::{self, ConnectionPool};
+use crate::client_error::Cause;
+use crate::endpoint::{self, Pool};
 use crate::{ClientError, ConfigError};
 
 /// Room for the parameters of a learner that is full of arms with the longest names.
@@ -42,7 +42,7 @@ const MAX_ANSWER_BYTES: usize = 128 * 1024 * 1024;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Client {
-    pool: ConnectionPool,
+    pool: Pool,
     urls: Arc<[String]>,
     last_answered: Arc<AtomicUsize>,
     authorization: Option<HeaderValue>,
@@ -295,7 +295,7 @@ impl Client {
         Ok(Answered { url, is_outdated: event_version < EVENT_VERSION.parse().ok(), body })
     }
 
-    async fn exchange(&self, uri: String, body: Option<Bytes>) -> Result<(Parts, Bytes), BoxedError> {
+    async fn exchange(&self, uri: String, body: Option<Bytes>) -> Result<(Parts, Bytes), Cause> {
         let mut request = Request::builder().uri(uri);
         if body.is_some() {
             request = request.method(Method::POST).header(CONTENT_TYPE, "application/json");

@@ -4,7 +4,7 @@ use std::error::Error;
 
 use pointsman_protocol::{Reason, Refusal};
 
-pub(crate) type BoxedError = Box<dyn Error + Send + Sync>;
+pub(crate) type Cause = Box<dyn Error + Send + Sync>;
 
 /// Why a call of a [`Client`](crate::Client) gave no result.
 #[derive(Debug, thiserror::Error)]
@@ -17,7 +17,7 @@ pub enum ClientError {
         url: String,
         /// The error of the connection, or the timeout.
         #[source]
-        cause: BoxedError,
+        cause: Cause,
     },
     /// Something answered, but not as a learner does: a proxy's error page, for one.
     #[error("{url} answered with status {status}, but not as a learner does")]

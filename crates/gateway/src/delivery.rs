@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use pointsman_protocol::{Answer, Event, Reason};
 use tokio::sync::{mpsc, watch};
 
-use crate::backlog::{Backlog, Conditions, NotYet, WaitingReward};
+use crate::backlog::{Backlog, Conditions, NotYet, Waiting};
 use crate::batch_size::BatchSize;
 use crate::breaker::Breaker;
 use crate::client::Answered;
@@ -43,7 +43,7 @@ pub(crate) struct Delivery {
 
 /// The rewards of a call that are neither settled nor deferred.
 struct Unsettled {
-    rewards: Vec<WaitingReward>,
+    rewards: Vec<Waiting>,
     /// `None` if the call succeeded, but the learner gave these rewards refusals that can be retried.
     error: Option<ClientError>,
 }
@@ -161,7 +161,7 @@ impl Delivery {
         true
     }
 
-    async fn send(&mut self, batch: Vec<WaitingReward>) -> Unsettled {
+    async fn send(&mut self, batch: Vec<Waiting>) -> Unsettled {
         let events: Vec<Event> = batch.iter().map(|waiting| waiting.reward.event.clone()).collect();
         let (answers, outdated_url) = match self.learner.send_batch(&events).await {
             Ok(Answered { body, is_outdated, url, .. }) => {
@@ -247,16 +247,16 @@ impl Delivery {
         }
     }
 
-    fn expire(&mut self, rewards: &[WaitingReward]) {
+    fn expire(&mut self, rewards: &[Waiting]) {
         self.give_up(rewards, Dropped::RetriesExhausted, "no learner took them within the retry horizon");
     }
 
-    fn give_up(&mut self, rewards: &[WaitingReward], why: Dropped, detail: &str) {
+    fn give_up(&mut self, rewards: &[Waiting], why: Dropped, detail: &str) {
         self.settle(rewards);
         self.intake.counts.give_up(rewards.len(), why, detail);
     }
 
-    fn settle(&mut self, rewards: &[WaitingReward]) {
+    fn settle(&mut self, rewards: &[Waiting]) {
         rewards.iter().for_each(|waiting| self.backlog.settle(waiting));
         if let Some(journal) = &self.intake.journal {
             journal.settle(&rewards.iter().map(|waiting| waiting.reward.number).collect::<Vec<_>>());

@@ -12,7 +12,7 @@ use rustls::{ClientConfig, RootCertStore};
 
 use crate::ConfigError;
 
-pub(crate) type ConnectionPool = legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
+pub(crate) type Pool = legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
 
 /// A dead host should not use up the time that a slow answer is allowed.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -34,7 +34,7 @@ fn parse_url(url: &str) -> Option<String> {
     port_is_sound.then(|| format!("{scheme}://{authority}{}", uri.path().trim_end_matches('/')))
 }
 
-pub(crate) fn pool(urls: &[String]) -> Result<ConnectionPool, ConfigError> {
+pub(crate) fn pool(urls: &[String]) -> Result<Pool, ConfigError> {
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is already built for HMAC")]
     let provider = rustls::crypto::ring::default_provider();
     let tls = ClientConfig::builder_with_provider(provider.into())

@@ -28,12 +28,12 @@ impl LogThrottle {
 /// The failures of one kind of call to the learner.
 pub(crate) struct FailureLog {
     call: &'static str,
-    denied: FailuresOfCause,
-    unavailable: FailuresOfCause,
+    denied: Cause,
+    unavailable: Cause,
     outdated: LogThrottle,
 }
 
-struct FailuresOfCause {
+struct Cause {
     count: Counter,
     throttle: LogThrottle,
 }
@@ -41,7 +41,7 @@ struct FailuresOfCause {
 impl FailureLog {
     pub fn new(call: &'static str) -> Self {
         describe_counter!(FAILURES, "Calls that no learner took, by call and by cause");
-        let of_cause = |cause| FailuresOfCause {
+        let of_cause = |cause| Cause {
             count: counter!(FAILURES, "call" => call, "cause" => cause),
             throttle: LogThrottle::default(),
         };

@@ -9,7 +9,7 @@ use pointsman_protocol::{Event, Measures, Reason, Refusal};
 use tokio::task::JoinSet;
 
 use crate::decision::Subject;
-use crate::decision_log::{DecisionLog, Line, LogEntry};
+use crate::decision_log::{DecisionLog, Entry, Line};
 use crate::following::Following;
 use crate::instruments::described_counter;
 use crate::learner_state::LearnerState;
@@ -121,7 +121,7 @@ impl Gateway {
     pub fn fail(&self, decision: &Decision, arm: &str, attempt: u8, fault: Fault) -> Result<(), Refusal> {
         let event = self.0.router.fail(decision, arm, attempt, fault, Moment::now())?;
         self.0.rate_limits.increment(matches!(fault, Fault::RateLimit { .. }).into());
-        let entry = LogEntry::failure(arm, attempt, fault, event.is_some());
+        let entry = Entry::failure(arm, attempt, fault, event.is_some());
         self.logged(&decision.terms.subject, self.send(event), || entry)
     }
 
@@ -132,7 +132,7 @@ impl Gateway {
     /// As [`fail`](Self::fail).
     pub fn abandon(&self, decision: &Decision, arm: &str, attempt: u8) -> Result<(), Refusal> {
         let event = self.0.router.abandon(decision, arm, attempt, Moment::now())?;
-        let entry = LogEntry::Abandonment { arm, attempt, counts: event.is_some() };
+        let entry = Entry::Abandonment { arm, attempt, counts: event.is_some() };
         self.logged(&decision.terms.subject, self.send(event), || entry)
     }
 
@@ -148,12 +148,7 @@ impl Gateway {
         let sent = self.send(self.0.router.complete(decision, arm, served, now)?);
         self.logged(&decision.terms.subject, sent, || {
             let Measures { latency_ms, cost_usd } = served.measures();
-            LogEntry::Completion {
-                arm,
-                reward: decision.terms.recipe.reward(served).ok(),
-                latency_ms,
-                cost_usd,
-            }
+            Entry::Completion { arm, reward: decision.terms.recipe.reward(served).ok(), latency_ms, cost_usd }
         })?;
         self.0
             .learner_state
@@ -255,11 +250,7 @@ impl Gateway {
         let chosen = self.0.router.choose(key, arms.collect(), [session, callers_id], now, &mut rand::rng());
         match (&self.0.log, &chosen) {
             (Some(log), Ok((decision, ballot))) => {
-                log.write(&Line::new(
-                    now,
-                    Some(&decision.terms.subject),
-                    LogEntry::decision(ballot, offered),
-                ));
+                log.write(&Line::new(now, Some(&decision.terms.subject), Entry::decision(ballot, offered)));
             }
             (Some(log), Err(Refusal { reason: Reason::NoArms, .. })) => {
                 log.write(&Line::no_decision(now, key, callers_id, offered.collect()));
@@ -276,7 +267,7 @@ impl Gateway {
         &self,
         subject: &'a Subject,
         answer: Result<(), Refusal>,
-        entry: impl FnOnce() -> LogEntry<'a>,
+        entry: impl FnOnce() -> Entry<'a>,
     ) -> Result<(), Refusal> {
         if let Some(log) = &self.0.log {
             log.write(&Line::new(Moment::now(), Some(subject), entry()).answered(&answer));

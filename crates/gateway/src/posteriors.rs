@@ -18,13 +18,13 @@ use crate::recipe::learning_key;
 const FAILING_MARGIN: f64 = 0.05;
 
 #[derive(Default)]
-pub(crate) struct PosteriorsByKey {
+pub(crate) struct Posteriors {
     keys: HashMap<String, KeyPosteriors>,
 }
 
 struct KeyPosteriors {
-    arms: HashMap<String, ArmPosterior>,
-    prior: ArmPosterior,
+    arms: HashMap<String, Posterior>,
+    prior: Posterior,
     /// The published `quality_evidence`, without stated qualities.
     quality_evidence: f64,
     /// `None` for a ts1 key.
@@ -97,7 +97,7 @@ pub(crate) enum Source {
 }
 
 #[derive(Clone, Copy)]
-struct ArmPosterior {
+struct Posterior {
     sampler: Sampler,
     hope: f64,
     latency: Option<Duration>,
@@ -118,7 +118,7 @@ pub(crate) struct Drawn {
     least_failure_rate: f64,
 }
 
-impl PosteriorsByKey {
+impl Posteriors {
     pub fn new(keys: BTreeMap<String, KeyParameters>) -> Self {
         Self { keys: keys.into_iter().map(|(name, key)| (name, KeyPosteriors::of(key))).collect() }
     }
@@ -145,10 +145,10 @@ impl PosteriorsByKey {
         // The learner publishes nothing for a key before its first event, so until then its stated qualities apply here.
         let unpublished = own.map_or_else(|| requested.unpublished_qualities(relative, arms), |_| None);
         let rating_weight = unpublished.as_ref().map_or(0.0, |_| requested.rating_weight());
-        let prior = known.map_or_else(|| ArmPosterior::untried(Sampler::default()), |key| key.prior);
+        let prior = known.map_or_else(|| Posterior::untried(Sampler::default()), |key| key.prior);
         let (mut best_failure_rate, mut all_stated) = (1.0, Some(0.0));
         for (index, arm) in arms.iter_mut().enumerate() {
-            let &ArmPosterior { sampler, hope, latency, stated_mass, failure_rate, least_failure_rate } =
+            let &Posterior { sampler, hope, latency, stated_mass, failure_rate, least_failure_rate } =
                 known.and_then(|key| key.arms.get(arm.name)).unwrap_or(&prior);
             let (draw, stated_mass) = match unpublished.as_ref().map(|stated| stated[index]) {
                 None => (sampler.sample(rng), stated_mass),
@@ -192,7 +192,7 @@ impl KeyPosteriors {
     fn of(key: KeyParameters) -> Self {
         let all = || key.arms.values().chain(key.inherited.values());
         Self {
-            prior: ArmPosterior::untried(Sampler::new(key.prior.alpha, key.prior.beta)),
+            prior: Posterior::untried(Sampler::new(key.prior.alpha, key.prior.beta)),
             // Another recipe's rewards are below 1 for their latency and cost alone, and say nothing of quality.
             quality_evidence: if key.composition == DEFAULT_COMPOSITION {
                 key.quality_evidence - all().filter_map(|arm| arm.stated_mass).sum::<f64>()
@@ -205,14 +205,14 @@ impl KeyPosteriors {
                 .arms
                 .into_iter()
                 .chain(key.inherited)
-                .map(|(name, arm)| (name, ArmPosterior::of(arm)))
+                .map(|(name, arm)| (name, Posterior::of(arm)))
                 .collect(),
             family: key.family.map(|family| Box::new(Self::of(*family))),
         }
     }
 }
 
-impl ArmPosterior {
+impl Posterior {
     fn untried(sampler: Sampler) -> Self {
         Self {
             sampler,

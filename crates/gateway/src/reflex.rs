@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rand::{Rng, RngExt};
 
-use crate::answer_times::{AnswerTimes, TimedAnswer};
+use crate::answer_times::{Answer, AnswerTimes};
 
 /// An attempt is overdue after this many times the [patience](AnswerTimes::patience).
 const OVERDUE: u32 = 2;
@@ -142,7 +142,7 @@ impl Reflex {
         if is_leading {
             (self.misses, self.failures_since_answer) = (0, 0);
         }
-        if self.answer_times.add(TimedAnswer {
+        if self.answer_times.add(Answer {
             took,
             is_leading,
             attempts_waiting: self.waiting,

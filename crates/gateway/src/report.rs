@@ -10,7 +10,7 @@ use crate::sessions::Placement;
 use crate::{Decision, Fault, Moment};
 
 /// One report about one arm of a decision.
-pub(crate) struct AttemptReport<'a> {
+pub(crate) struct Report<'a> {
     pub decision: &'a Decision,
     /// The arm's place in the ranking.
     pub rank: usize,
@@ -19,7 +19,7 @@ pub(crate) struct AttemptReport<'a> {
     pub experience: &'a mut Experience,
 }
 
-impl AttemptReport<'_> {
+impl Report<'_> {
     /// Notes a failed attempt, and returns whether to send it to the learner now.
     pub fn failure(&mut self, number: u8, fault: Fault) -> bool {
         let now = self.now.instant;

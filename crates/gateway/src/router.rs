@@ -15,11 +15,11 @@ use crate::chooser::{Ballot, Experience, Guidance};
 use crate::decision::{Subject, Terms};
 use crate::memo::{Memo, Progress};
 use crate::offer::{Candidate, check_arms, check_name};
-use crate::posteriors::{Basis, PosteriorsByKey};
+use crate::posteriors::{Basis, Posteriors};
 use crate::recipe::learning_key;
-use crate::report::AttemptReport;
+use crate::report::Report;
 use crate::sessions::Session;
-use crate::shares::FirstChoiceCause;
+use crate::shares::Cause;
 use crate::{Decision, Fault, Recipe, Served};
 
 /// One reading of both clocks.
@@ -64,7 +64,7 @@ impl Router {
 
     /// Routes by these parameters and controls from now on.
     pub fn adopt(&self, keys: BTreeMap<String, KeyParameters>, controls: Controls) {
-        let guidance = Guidance { posteriors: PosteriorsByKey::new(keys), controls };
+        let guidance = Guidance { posteriors: Posteriors::new(keys), controls };
         // The old ones are freed after the lock is, so that no decision waits for that.
         let _old = std::mem::replace(&mut *self.guidance.write(), guidance);
     }
@@ -76,7 +76,7 @@ impl Router {
         removed: &[String],
         controls: Option<Controls>,
     ) {
-        let changed = PosteriorsByKey::new(keys);
+        let changed = Posteriors::new(keys);
         let mut guidance = self.guidance.write();
         let _old = guidance.posteriors.amend(changed, removed);
         if let Some(controls) = controls {
@@ -136,8 +136,7 @@ impl Router {
             composition: self.composition.clone(),
         };
         let choice = if arms.len() == 1 { Choice::Sole } else { Choice::Learned };
-        let (session, basis, cause) =
-            (session.map(Session::named), Basis::default(), FirstChoiceCause::Ranking);
+        let (session, basis, cause) = (session.map(Session::named), Basis::default(), Cause::Ranking);
         let mut ballot = Ballot { key: subject.key.clone(), session, arms, choice, basis, cause };
         self.guidance.read().prepare(&mut ballot, [key, &self.composition], now, rng)?;
 
@@ -236,12 +235,12 @@ impl Router {
         decision: &Decision,
         arm: &str,
         now: Moment,
-        work: impl FnOnce(&mut AttemptReport) -> T,
+        work: impl FnOnce(&mut Report) -> T,
     ) -> Result<T, Refusal> {
         let rank = decision.rank_of(arm)?;
         let Seen { memo, experience } = &mut *self.seen.lock();
         let remembered = memo.note(&decision.terms.subject, now.instant);
-        Ok(work(&mut AttemptReport { decision, rank, now, remembered, experience }))
+        Ok(work(&mut Report { decision, rank, now, remembered, experience }))
     }
 }
 

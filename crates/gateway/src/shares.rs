@@ -18,13 +18,13 @@ const MOST_OWED: f64 = 40.0;
 
 /// What put an arm first.
 #[derive(Clone, Copy)]
-pub(crate) enum FirstChoiceCause {
+pub(crate) enum Cause {
     Ranking,
     ControlGroup,
     Session,
 }
 
-impl FirstChoiceCause {
+impl Cause {
     /// How far an arm's balance may fall below 0, in decisions, when it comes first for this cause. It must
     /// make that up later.
     fn most_debt(self) -> f64 {
@@ -89,7 +89,7 @@ impl Shares {
     }
 
     /// Charges the decision to the arm that came first.
-    pub fn charge(&mut self, key: &Name, first: &Candidate, cause: FirstChoiceCause) {
+    pub fn charge(&mut self, key: &Name, first: &Candidate, cause: Cause) {
         if first.bounds == Bounds::NONE {
             return;
         }

@@ -14,12 +14,12 @@ pub(crate) struct UsedKeys {
     /// The names to follow, each with the number of used keys that need it.
     wanted: HashMap<Name, usize>,
     /// The names that have joined or left `wanted` since the learner was told.
-    unsent: HashMap<Name, UnsentState>,
+    unsent: HashMap<Name, Standing>,
 }
 
 /// Whether the learner must be told when a name in `unsent` is no longer wanted.
 #[derive(Clone, Copy, PartialEq)]
-enum UnsentState {
+enum Standing {
     /// No: it was never sent, so it is simply dropped. This keeps `unsent` bounded during an outage.
     New,
     /// Yes: this gateway may hold the key, and drops it only when the feed says so.
@@ -42,7 +42,7 @@ impl UsedKeys {
             let needs = self.wanted.entry(name.clone()).or_default();
             *needs += 1;
             if *needs == 1 {
-                self.unsent.entry(name).or_insert(UnsentState::New);
+                self.unsent.entry(name).or_insert(Standing::New);
             }
         }
         if self.recent.len() > self.capacity
@@ -64,7 +64,7 @@ impl UsedKeys {
 
     /// Marks every wanted name as unsent, for a learner that follows no key for this gateway.
     pub fn start_over(&mut self) {
-        self.unsent = self.wanted.keys().map(|name| (name.clone(), UnsentState::MayBeHeld)).collect();
+        self.unsent = self.wanted.keys().map(|name| (name.clone(), Standing::MayBeHeld)).collect();
     }
 
     /// As much as one call may tell the learner; `None` if it has been told everything.
@@ -80,8 +80,8 @@ impl UsedKeys {
             *needs -= 1;
             if *needs == 0 {
                 self.wanted.remove(&name);
-                if self.unsent.remove(&name) != Some(UnsentState::New) {
-                    self.unsent.insert(name, UnsentState::MayBeHeld);
+                if self.unsent.remove(&name) != Some(Standing::New) {
+                    self.unsent.insert(name, Standing::MayBeHeld);
                 }
             }
         }

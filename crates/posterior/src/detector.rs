@@ -1,11 +1,13 @@
 //! Notices that the mean of a signal between 0 and 1 has changed.
 
+use std::hint::select_unpredictable;
+
 use crate::sums::Sums;
 
 /// The changes watched for, as factors on the odds of a win: a collapse, a dip, a lift and a recovery.
 const ODDS_FACTORS: [f64; 4] = [1.0 / 16.0, 2.0 / 3.0, 1.5, 16.0];
 /// The likelihood ratio that counts as a change. False alarms come about this many outcomes apart, or more.
-const ALARM: f64 = 200_000.0;
+pub(crate) const ALARM: f64 = 200_000.0;
 /// Keeps a ratio finite while its alarm is held back because of out-of-order arrivals.
 const MAX_RATIO: f64 = 1e300;
 /// Up to this ratio, a run is too slight to have moved the track's mean.
@@ -33,13 +35,13 @@ pub(crate) struct FamilyAdjustment {
     pub lent: Sums,
     /// The most by which each test's ratio may be multiplied.
     pub most: [f64; ODDS_FACTORS.len()],
-    /// An alarm takes a ratio of [`ALARM`] to this power.
-    pub bars: i32,
+    /// The likelihood ratio that counts as a change.
+    pub alarm: f64,
 }
 
 impl Default for FamilyAdjustment {
     fn default() -> Self {
-        Self { lent: Sums::default(), most: [f64::INFINITY; _], bars: 1 }
+        Self { lent: Sums::default(), most: [f64::INFINITY; _], alarm: ALARM }
     }
 }
 
@@ -47,6 +49,14 @@ impl FamilyAdjustment {
     pub fn lent(lent: Sums) -> Self {
         Self { lent, ..Self::default() }
     }
+}
+
+/// As much of a detector's state as it takes to tell later what one value did to it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct DetectorReading {
+    wins: f64,
+    pub outcomes: f64,
+    ratios: [f64; ODDS_FACTORS.len()],
 }
 
 /// What one value did to a detector.
@@ -97,38 +107,43 @@ impl Detector {
         [signal, value]: [f64; 2],
         usual: f64,
         Disorder { in_flight, others, failures_come_first }: Disorder,
-        FamilyAdjustment { lent, most, bars }: FamilyAdjustment,
+        FamilyAdjustment { lent, most, alarm }: FamilyAdjustment,
     ) -> Option<Test> {
-        let (wins, outcomes, alarm) = (self.wins + lent.sum, self.outcomes + lent.count, ALARM.powi(bars));
+        let (wins, outcomes) = (self.wins + lent.sum, self.outcomes + lent.count);
         let rate_with = |unseen: f64| (wins + 1.0 + unseen) / (outcomes + 2.0 + unseen);
         let (rate_seen, rate_at_most) = (rate_with(0.0), rate_with(in_flight.into()));
-        let mut alarmed = None;
-        for ((test, factor), most) in self.tests.iter_mut().zip(ODDS_FACTORS).zip(most) {
+        let per_loss = ODDS_FACTORS.map(|factor| {
             let rate = if factor > 1.0 { rate_at_most } else { rate_seen };
-            let per_loss = 1.0 / (1.0 - rate + rate * factor);
-            let per_win = factor * per_loss;
-            let is_running = u32::from(test.ratio > 1.0);
-            test.others = test.others.saturating_add(others) * is_running;
-            if test.ratio <= SLIGHT {
-                test.mean_before = usual as f32;
-            }
+            1.0 / (1.0 - rate + rate * factor)
+        });
+        // No branch here, since the processor could predict none, and this runs six times an event.
+        for (place, test) in self.tests.iter_mut().enumerate() {
+            let (factor, per_loss) = (ODDS_FACTORS[place], per_loss[place]);
+            test.others = select_unpredictable(test.ratio > 1.0, test.others.saturating_add(others), 0);
+            let mean_before = select_unpredictable(
+                test.ratio <= SLIGHT,
+                (usual as f32).to_bits(),
+                test.mean_before.to_bits(),
+            );
+            test.mean_before = f32::from_bits(mean_before);
             // Nearly constant values keep the ratio just above 1 indefinitely. Cap the run's length, so that
             // they do not dilute its mean when a real change comes.
-            let longest_run = SLOWEST_GAIN * test.ratio.ln() / factor.ln().powi(2);
+            let longest_run = rough_ln(test.ratio) * (SLOWEST_GAIN / factor.ln().powi(2));
             test.run_length = test.run_length.min(longest_run as u32) + 1;
             test.run_mean += (value as f32 - test.run_mean) / test.run_length as f32;
-            let step = (signal * per_win + (1.0 - signal) * per_loss).min(most);
+            let step = (signal * (factor * per_loss) + (1.0 - signal) * per_loss).min(most[place]);
             test.ratio = (test.ratio * step).clamp(1.0, MAX_RATIO);
-            if test.ratio > alarm {
-                // Reordering can misplace wins only as far as traffic has moved between this arm and others.
-                // So an arm that had all the traffic gets no allowance, and its fall is reported at once.
-                let misplaced_wins =
-                    if factor > 1.0 && failures_come_first { in_flight } else { in_flight.min(test.others) };
-                if (test.ratio / alarm).ln() > f64::from(misplaced_wins) * per_win.ln().abs() {
-                    alarmed = alarmed.or(Some(*test));
-                }
-            }
         }
+        let is_unexplained = |&place: &usize| {
+            let (test, factor) = (&self.tests[place], ODDS_FACTORS[place]);
+            // Reordering can misplace wins only as far as traffic has moved between this arm and others.
+            // So an arm that had all the traffic gets no allowance, and its fall is reported at once.
+            let misplaced_wins =
+                if factor > 1.0 && failures_come_first { in_flight } else { in_flight.min(test.others) };
+            (test.ratio / alarm).ln() > f64::from(misplaced_wins) * (factor * per_loss[place]).ln().abs()
+        };
+        let mut past_alarm = (0..ODDS_FACTORS.len()).filter(|&place| self.tests[place].ratio > alarm);
+        let alarmed = past_alarm.find(is_unexplained).map(|place| self.tests[place]);
         self.wins += signal;
         self.outcomes += 1.0;
         // The smoothed rate never reaches 0 or 1, so a signal that is always 0 or always 1 would end in a
@@ -136,12 +151,27 @@ impl Detector {
         alarmed.filter(|_| 0.0 < wins + signal && wins + signal < outcomes + 1.0)
     }
 
+    pub(crate) fn reading(&self) -> DetectorReading {
+        DetectorReading {
+            wins: self.wins,
+            outcomes: self.outcomes,
+            ratios: self.tests.each_ref().map(|test| test.ratio),
+        }
+    }
+
     /// What one value has done since `before`. `None` if it was set aside, or a ratio is past [`ALARM`].
-    pub(crate) fn step_since(&self, before: &Self) -> Option<DetectorStep> {
+    pub(crate) fn step_since(&self, before: &DetectorReading) -> Option<DetectorStep> {
         let is_quiet = self.tests.iter().all(|test| test.ratio <= ALARM);
         (is_quiet && self.outcomes == before.outcomes + 1.0).then(|| DetectorStep {
             signal: (self.wins - before.wins).clamp(0.0, 1.0),
-            factors: std::array::from_fn(|test| self.tests[test].ratio / before.tests[test].ratio),
+            factors: std::array::from_fn(|test| self.tests[test].ratio / before.ratios[test]),
         })
     }
+}
+
+/// The logarithm of a number of 1 or more, at most 0.06 too low. A float's bits hold its base-2 logarithm, joined
+/// by straight lines between the powers of 2. An event would otherwise take some two dozen true logarithms.
+fn rough_ln(number: f64) -> f64 {
+    let bits_above_one = number.to_bits() as i64 - 1f64.to_bits() as i64;
+    bits_above_one as f64 * (std::f64::consts::LN_2 / (1u64 << 52) as f64)
 }

@@ -44,9 +44,13 @@ impl Track<Measurements> {
     /// Those are the long ones, so without them a busy arm looks quick and cheap, and wins yet more traffic. They are
     /// taken to lie one standard deviation above the mean. That moves the mean, and adds no confidence.
     pub(crate) fn allowing_for_lateness(&self, arrivals: &Arrivals) -> Sums {
+        self.allowing_for_share(arrivals, self.share_of_values(arrivals))
+    }
+
+    /// The same, given the arm's share of the key's values.
+    fn allowing_for_share(&self, arrivals: &Arrivals, share: f64) -> Sums {
         let sums = self.evidence.sums;
-        let missing =
-            IN_FLIGHT_PER_OVERTAKEN * f64::from(arrivals.lateness.overtaken) * self.share_of_values(arrivals);
+        let missing = IN_FLIGHT_PER_OVERTAKEN * f64::from(arrivals.lateness.overtaken) * share;
         if missing > 0.0 {
             sums.shifted(sums.variance().sqrt() * missing / (missing + sums.count))
         } else {
@@ -67,7 +71,7 @@ impl Track<Measurements> {
         // This equals measure ÷ (measure + typical measure): a signal from 0 to 1 that needs no scale to be
         // configured.
         let signal = self
-            .allowing_for_lateness(arrivals)
+            .allowing_for_share(arrivals, share)
             .mean()
             .map_or(0.5, |mean| 1.0 / (1.0 + (mean - value).exp()));
         let watched = self.watch_arrival(arrivals, [signal, value], order, FamilyAdjustment::default());

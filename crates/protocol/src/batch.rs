@@ -6,6 +6,9 @@ use crate::event_fields::EventFields;
 use crate::rules::Object;
 use crate::{Event, MAX_BATCH_EVENTS, Reason, Refusal, Rejected, fields};
 
+/// A short completion's length, from which the number of events in a batch is guessed.
+const USUAL_EVENT_BYTES: usize = 128;
+
 /// The body of `POST /policy/rewards/batch`, for sending.
 #[derive(Clone, Copy, Debug, serde::Serialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -44,7 +47,7 @@ impl<'a> BatchReader<'a> {
             Some(_) if self.skip(':') && self.skip('[') => {}
             _ => return Err(shape()),
         }
-        let mut events = Vec::new();
+        let mut events = Vec::with_capacity((self.0.len() / USUAL_EVENT_BYTES).min(MAX_BATCH_EVENTS));
         while !self.skip(']') {
             if !events.is_empty() && !self.skip(',') {
                 return Err(shape());

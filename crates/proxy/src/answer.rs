@@ -43,7 +43,7 @@ pub enum Object {
 }
 
 #[derive(Deserialize)]
-struct ChatChoice<'a> {
+struct Choice<'a> {
     #[serde(borrow)]
     message: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -54,7 +54,7 @@ struct ChatChoice<'a> {
     error: Option<&'a RawValue>,
 }
 
-impl ChatChoice<'_> {
+impl Choice<'_> {
     /// Some gateways report a provider's failure midway inside a choice, not at the top level.
     fn has_failed(&self) -> bool {
         self.error.is_some_and(|error| is_set(error.get()))
@@ -86,8 +86,8 @@ impl Summary {
             previous_end = Some(member.place.end);
         })
         .ok()?;
-        let choices: Vec<ChatChoice> = serde_json::from_str(choices).unwrap_or_default();
-        if is_error || choices.iter().any(ChatChoice::has_failed) {
+        let choices: Vec<Choice> = serde_json::from_str(choices).unwrap_or_default();
+        if is_error || choices.iter().any(Choice::has_failed) {
             return Some(Object::Error);
         }
         let holds_output = || choices.iter().flat_map(|it| [it.message, it.delta]).flatten().any(is_output);

@@ -21,7 +21,7 @@ const REFUSAL_MEMORY: Duration = Duration::from_secs(3600);
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 const ATTEMPTS_METRIC: &str = "gateway.proxy.attempts.total";
-/// By [`AttemptOutcome`].
+/// By [`Outcome`].
 const OUTCOME_LABELS: [&str; 6] = ["served", "abandoned", "provider", "rejection", "rate_limit", "caller"];
 
 /// An arm as the routes file gives it.
@@ -60,7 +60,7 @@ enum StreamOptions {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum AttemptOutcome {
+pub enum Outcome {
     Served,
     Abandoned,
     Provider,
@@ -130,16 +130,16 @@ impl Arm {
         );
     }
 
-    pub fn count(&self, outcome: AttemptOutcome) {
+    pub fn count(&self, outcome: Outcome) {
         self.attempts[outcome as usize].increment(1);
     }
 
     pub fn note_failure(&self, failure: &Failure) {
         self.count(match failure.fault {
-            Fault::Provider => AttemptOutcome::Provider,
-            Fault::Rejection => AttemptOutcome::Rejection,
-            Fault::RateLimit { .. } => AttemptOutcome::RateLimit,
-            Fault::Caller => return self.count(AttemptOutcome::Caller),
+            Fault::Provider => Outcome::Provider,
+            Fault::Rejection => Outcome::Rejection,
+            Fault::RateLimit { .. } => Outcome::RateLimit,
+            Fault::Caller => return self.count(Outcome::Caller),
         });
         let mut logged_at = self.logged_at.lock();
         if logged_at.is_none_or(|at| at.elapsed() >= LOG_INTERVAL) {

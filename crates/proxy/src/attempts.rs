@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use pointsman_gateway::{Decide, Decision, Fault, Gateway, Refusal, Served};
 use pointsman_protocol::{MAX_ATTEMPT, Name};
 
-use crate::arm::{Arm, AttemptOutcome};
+use crate::arm::{Arm, Outcome};
 use crate::failure::Failure;
 use crate::price::Usage;
 
@@ -93,7 +93,7 @@ impl Attempts {
     pub fn complete(&mut self, usage: Option<Usage>) -> Option<String> {
         self.is_under_way = false;
         let (arm, latency) = (self.arm(), self.first_token_after.unwrap_or_else(|| self.started.elapsed()));
-        arm.count(AttemptOutcome::Served);
+        arm.count(Outcome::Served);
         let served = Served {
             quality: None,
             latency_ms: Some(latency.as_secs_f64() * 1000.0),
@@ -117,7 +117,7 @@ impl Attempts {
 impl Drop for Attempts {
     fn drop(&mut self) {
         if self.is_under_way {
-            self.arm().count(AttemptOutcome::Abandoned);
+            self.arm().count(Outcome::Abandoned);
             _ = self.gateway.abandon(&self.decision, self.arm_name(), self.number);
         }
     }

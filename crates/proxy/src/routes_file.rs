@@ -48,7 +48,7 @@ pub enum RoutesError {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct RoutesFile {
+struct File {
     #[serde(default)]
     routes: BTreeMap<Spanned<String>, ArmEntries>,
 }
@@ -107,7 +107,7 @@ pub fn read(path: &Path, timeouts: Timeouts, variable: Variables) -> Result<Arms
 
 fn parse(text: &str, timeouts: Timeouts, variable: Variables) -> Result<ArmsByRoute, Mistake> {
     // The parser's own rendering quotes the line, where someone may have pasted a key.
-    let file: RoutesFile = toml::from_str(text).map_err(|error| Mistake {
+    let file: File = toml::from_str(text).map_err(|error| Mistake {
         offset: error.span().map_or(0, |span| span.start),
         complaint: error.message().into(),
     })?;

@@ -17,7 +17,7 @@ impl Draft<'_> {
         self.check_retag(reset)?;
         let arms = match &reset.arm {
             Some(arm) => {
-                self.check_room_for_arm(&reset.key, arm)?;
+                self.check_room_for_arm(self.key(&reset.key), arm)?;
                 let arm = self.arm_or_new(&reset.key, arm);
                 arm..arm + 1
             }

@@ -1,6 +1,3 @@
-use std::sync::Arc;
-
-use hashbrown::HashMap;
 use pointsman_fence::{
     Admission, Gate, Message, PayloadHash, Refusal as FenceRefusal, Room, Timestamp, admit_undated,
 };
@@ -10,6 +7,8 @@ use pointsman_protocol::{
 use ring::digest::{Context as Digest, SHA256};
 
 use crate::history::{Context, KnownRecords};
+use crate::overlay::Overlay;
+use crate::record::payload_hash;
 use crate::{
     Changes, ControlChange, Counters, FamilyState, FirstRating, KeyState, Limits, RatingChange, Record,
     Registry, refusals,
@@ -24,8 +23,8 @@ pub struct Draft<'a> {
     room: Room,
     history: KnownRecords,
     rating_changes: Vec<RatingChange>,
-    pub(crate) touched: HashMap<Name, KeyState>,
-    pub(crate) touched_families: HashMap<Name, FamilyState>,
+    pub(crate) keys: Overlay<'a, KeyState>,
+    pub(crate) families: Overlay<'a, FamilyState>,
     pub(crate) detected: Vec<Change>,
     pub(crate) first_ratings: Vec<FirstRating>,
     pub(crate) counters: Counters,
@@ -52,8 +51,8 @@ impl Registry {
             room,
             history: KnownRecords::new(events),
             rating_changes: Vec::new(),
-            touched: HashMap::with_capacity(events.min(self.keys.len())),
-            touched_families: HashMap::new(),
+            keys: Overlay::new(&self.keys, events),
+            families: Overlay::new(&self.families, 0),
             detected: Vec::new(),
             first_ratings: Vec::new(),
             counters: self.counters,
@@ -75,12 +74,14 @@ impl Draft<'_> {
         self.history.replace_fetched(stored);
     }
 
-    /// Judges one event, given its [`payload_hash`](crate::payload_hash).
+    /// Judges one event.
     ///
     /// # Errors
     /// The first check that fails; the draft is then as it was.
-    pub fn offer(&mut self, event: &Event, payload: PayloadHash) -> Result<Ack, Refusal> {
+    pub fn offer(&mut self, event: &Event) -> Result<Ack, Refusal> {
         let context = self.history.context(event);
+        // Most events are new, and there is then nothing to compare their hash with.
+        let payload = context.same_identity.map_or(PayloadHash([0; _]), |_| payload_hash(event));
         let time = event.decision_at_ms.map(Timestamp::from_unix_ms);
         let admission = match time {
             Some(time) => {
@@ -108,7 +109,7 @@ impl Draft<'_> {
             None if self.counters.ts1_events < self.limits.ts1_events => self.counters.ts1_events += 1,
             None => return Err(refusals::ts1_full(self.limits.ts1_events)),
         }
-        Ok(self.accept(event, payload, &context))
+        Ok(self.accept(event, &context))
     }
 
     /// Whether an event with the same identity has been accepted.
@@ -121,12 +122,8 @@ impl Draft<'_> {
         Changes {
             records: self.history.into_accepted(),
             rating_changes: self.rating_changes,
-            keys: self.touched.into_iter().map(|(name, key)| (name, Arc::new(key))).collect(),
-            families: self
-                .touched_families
-                .into_iter()
-                .map(|(name, family)| (name, Arc::new(family)))
-                .collect(),
+            keys: self.keys.into_replacements(),
+            families: self.families.into_replacements(),
             counters: self.counters,
             detected: self.detected,
             first_ratings: self.first_ratings,
@@ -141,37 +138,21 @@ impl Draft<'_> {
 
     /// Every key as it stands in this draft.
     pub(crate) fn keys(&self) -> impl Iterator<Item = (&Name, &KeyState)> {
-        let untouched = self.registry.keys().filter(|(name, _)| !self.touched.contains_key(*name));
-        untouched
-            .map(|(name, key)| (name, &**key))
-            .chain(&self.touched)
-            .filter(|(_, key)| !key.arms.is_empty())
+        self.keys.iter().filter(|(_, key)| !key.arms.is_empty())
     }
 
     /// The registry's own rules for an event that it has not seen.
     fn check_new(&self, event: &Event, context: &Context) -> Result<(), Refusal> {
-        self.check_tags(event)?;
+        let key = self.key(&event.key);
+        check_tags(key, event)?;
         match event.signal.observation() {
-            Some((arm, _)) => self.check_room_for_arm(&event.key, arm),
+            Some((arm, _)) => self.check_room_for_arm(key, arm),
             None if context.revisions >= MAX_REVISIONS => Err(refusals::too_many_revisions()),
             None => Ok(()),
         }
     }
 
-    fn check_tags(&self, event: &Event) -> Result<(), Refusal> {
-        match self.key(&event.key) {
-            Some(KeyState { semantics: Some(tag), .. }) if *tag != event.semantics() => {
-                Err(refusals::semantics_mismatch(*tag))
-            }
-            Some(KeyState { composition: Some(tag), .. }) if *tag != event.composition => {
-                Err(refusals::composition_mismatch(tag))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    pub(crate) fn check_room_for_arm(&self, key: &str, arm: &str) -> Result<(), Refusal> {
-        let key = self.key(key);
+    pub(crate) fn check_room_for_arm(&self, key: Option<&KeyState>, arm: &str) -> Result<(), Refusal> {
         let key_is_full = key.is_some_and(|key| key.arms.len() >= MAX_ARMS_PER_KEY);
         if (key_is_full || self.arms >= self.limits.arms) && key.and_then(|key| key.position(arm)).is_none() {
             return Err(refusals::arms_full(key_is_full, self.limits.arms));
@@ -179,11 +160,10 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn accept(&mut self, event: &Event, payload: PayloadHash, context: &Context) -> Ack {
+    fn accept(&mut self, event: &Event, context: &Context) -> Ack {
         self.counters.sequence += 1;
         let mut record = Record {
             event: event.clone(),
-            payload,
             sequence: self.counters.sequence,
             outcome: Outcome::Applied,
             pull: event.signal.observation().map(|(arm, reward)| self.observe(event, arm, reward, context)),
@@ -216,7 +196,7 @@ impl Draft<'_> {
     }
 
     pub(crate) fn arm_or_new(&mut self, key: &Name, arm: &Name) -> usize {
-        if let Some(position) = self.key(key).and_then(|key| key.position(arm)) {
+        if let Some(position) = self.key_mut(key).position(arm) {
             return position;
         }
         let mut digest = Digest::new(&SHA256);
@@ -233,12 +213,28 @@ impl Draft<'_> {
 
     /// The key as this draft has left it, if it has arms.
     pub(crate) fn key(&self, name: &str) -> Option<&KeyState> {
-        let key = self.touched.get(name).or_else(|| self.registry.keys.get(name).map(Arc::as_ref));
-        key.filter(|key| !key.arms.is_empty())
+        self.keys.get(name).filter(|key| !key.arms.is_empty())
     }
 
     pub(crate) fn key_mut(&mut self, name: &Name) -> &mut KeyState {
-        let committed = || self.registry.keys.get(name).map(|key| KeyState::clone(key)).unwrap_or_default();
-        self.touched.entry_ref(name).or_insert_with(committed)
+        let place = self.copy_key(name);
+        self.keys.at(place).1
+    }
+
+    /// The place of the key's copy in `keys`. A key that does not exist starts empty.
+    pub(crate) fn copy_key(&mut self, name: &Name) -> usize {
+        self.keys.copy(name, || Some(KeyState::default())).expect("a new key is supplied")
+    }
+}
+
+fn check_tags(key: Option<&KeyState>, event: &Event) -> Result<(), Refusal> {
+    match key {
+        Some(KeyState { semantics: Some(tag), .. }) if *tag != event.semantics() => {
+            Err(refusals::semantics_mismatch(*tag))
+        }
+        Some(KeyState { composition: Some(tag), .. }) if *tag != event.composition => {
+            Err(refusals::composition_mismatch(tag))
+        }
+        _ => Ok(()),
     }
 }

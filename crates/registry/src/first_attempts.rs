@@ -1,20 +1,20 @@
 //! Which arms a key's latest decisions tried first, and how many of those decisions were guarded.
 
-use std::collections::VecDeque;
+use smallvec::SmallVec;
 
 /// How many first attempts are remembered.
 const KEPT: usize = 200;
 
 /// The arm of each of the latest first attempts, by index, oldest first. A key has at most 256 arms.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct FirstAttempts(pub VecDeque<u8>);
+pub(crate) struct FirstAttempts(pub SmallVec<[u8; KEPT]>);
 
 impl FirstAttempts {
     pub fn note(&mut self, arm: usize) {
         if self.0.len() == KEPT {
-            self.0.pop_front();
+            self.0.remove(0);
         }
-        self.0.push_back(arm as u8);
+        self.0.push(arm as u8);
     }
 
     /// Removes this arm's latest entry, when that attempt turns out to have been a fallback.
@@ -26,7 +26,7 @@ impl FirstAttempts {
 
     /// Forgets an arm. Those after it move down by one.
     pub fn remove_arm(&mut self, arm: usize) {
-        self.0.retain(|&noted| usize::from(noted) != arm);
+        self.0.retain(|&mut noted| usize::from(noted) != arm);
         self.0.iter_mut().for_each(|noted| *noted -= u8::from(usize::from(*noted) > arm));
     }
 

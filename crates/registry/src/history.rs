@@ -4,6 +4,7 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use pointsman_fence::{Message, PayloadHash, Timestamp};
 use pointsman_protocol::{Ack, Choice, Event, Name, Signal};
 
+use crate::record::payload_hash;
 use crate::{Pull, RatingPlace, Record};
 
 /// The records that a draft can see: those fetched for it, then those that it has accepted.
@@ -85,7 +86,8 @@ impl KnownRecords {
                 same_time = true;
                 context.add(record, event);
             } else if let Some(time) = record.event.decision_at_ms.map(Timestamp::from_unix_ms) {
-                context.other_time = Some((Message { time, payload: record.payload }, record.ack(true)));
+                let payload = payload_hash(&record.event);
+                context.other_time = Some((Message { time, payload }, record.ack(true)));
             }
         }
         if same_time {
@@ -109,7 +111,7 @@ impl Context {
     fn add(&mut self, record: &Record, event: &Event) {
         let held = &record.event;
         if same_identity(&held.signal, &event.signal) {
-            self.same_identity = Some((record.payload, record.ack(true)));
+            self.same_identity = Some((payload_hash(held), record.ack(true)));
         }
         if held.key != event.key {
             self.disagrees_on = Some("key");

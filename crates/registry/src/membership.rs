@@ -3,9 +3,9 @@
 //! A key is a member of its parent's family. If there are keys under it too, it is a member of their family instead,
 //! so that they learn from it as from one another.
 
-use hashbrown::hash_map::EntryRef;
 use pointsman_posterior::{Family, FamilyShift, Member};
 use pointsman_protocol::{ControlField, Controls, MAX_ANCESTORS, Name, Track, lineage};
+use smallvec::SmallVec;
 
 use crate::family::{FamilyState, Link, Tags};
 use crate::key::Noticed;
@@ -21,31 +21,40 @@ impl Draft<'_> {
         arm: usize,
         lesson: impl FnOnce(&mut Member) -> T,
     ) -> T {
-        let mut names = [const { Name::const_new("") }; MAX_ANCESTORS];
-        let mut link = self.key_mut(name).parent.clone();
-        for place in &mut names {
-            let Some(Link { name, id }) = link else { break };
-            let Some(family) = self.family_mut(&name).filter(|family| family.id == id) else { break };
-            (link, *place) = (family.parent.clone(), name);
-        }
-        let key = self.touched.get_mut(name).expect("it was just touched");
-        let arm_name = &key.arms[arm].name;
-        if names[0].is_empty() {
-            return lesson(&mut Member::new(&mut key.bandit, arm, arm_name, &mut []));
-        }
-        let states = self.touched_families.get_disjoint_mut(names.each_ref());
-        let mut families = Vec::from_iter(states.into_iter().flatten().map(|state| &mut state.family));
-        let mut member = Member::new(&mut key.bandit, arm, arm_name, &mut families);
+        let key = self.copy_key(name);
+        let places = self.copy_families_of(key);
+        let (_, key) = self.keys.at(key);
+        let mut families = match places[..] {
+            [] => SmallVec::<[_; MAX_ANCESTORS]>::new(),
+            [near] => pooled(self.families.all_at([near])),
+            [near, far] => pooled(self.families.all_at([near, far])),
+            [near, middle, far, ..] => pooled(self.families.all_at([near, middle, far])),
+        };
+        let mut member = Member::new(&mut key.bandit, arm, &key.arms[arm].name, &mut families);
         let (result, shifts) = (lesson(&mut member), member.shifts);
+        drop(families);
         for FamilyShift { family, kind, shift } in shifts {
             let (arm, sequence) = (self.key_mut(name).arms[arm].name.clone(), self.counters.sequence);
             let noticed =
                 Noticed { track: Track::KNOWN[kind], shift: Some(shift), at_ms: self.now_ms(), sequence };
-            let state = self.family_mut(&names[family]).expect("it has just learned");
-            let change = state.note_change(&names[family], arm, noticed);
-            self.detected.push(change);
+            let (name, state) = self.families.at(places[family]);
+            self.detected.push(state.note_change(name, arm, noticed));
         }
         result
+    }
+
+    /// The places of the copies of the families that the key at this place is in, nearest first.
+    fn copy_families_of(&mut self, key: usize) -> SmallVec<[usize; MAX_ANCESTORS]> {
+        let (mut places, mut link) = (SmallVec::new(), self.keys.at(key).1.parent.clone());
+        while let Some(Link { name, id }) = link.filter(|_| places.len() < MAX_ANCESTORS)
+            && let Some(place) = self.families.copy(&name, || None)
+            && let (_, family) = self.families.at(place)
+            && family.id == id
+        {
+            link = family.parent.clone();
+            places.push(place);
+        }
+        places
     }
 
     /// Puts a key into its family, unless it is there, has none, or is not to borrow.
@@ -53,7 +62,13 @@ impl Draft<'_> {
         let Some(key) = self.key(name) else { return };
         let parents = key.families(|name| self.family(name));
         let last_link = parents.last().map_or(&key.parent, |(_, family)| &family.parent);
-        let has_no_relatives = || !name.contains('/') && !self.has_families();
+        let has_no_relatives = || {
+            let is_head = || {
+                key.relatives_tags()
+                    .is_some_and(|tags| self.family(&tags.family_name(key.callers_key(name))).is_some())
+            };
+            !name.contains('/') && (self.families.is_empty() || !is_head())
+        };
         if (key.parent.is_some() && last_link.is_none()) || has_no_relatives() || !self.borrows(name, key) {
             return;
         }
@@ -143,14 +158,19 @@ impl Draft<'_> {
 
     /// Creates the family if need be, and puts it under `parent`.
     fn link_to(&mut self, name: &Name, tags: &Tags, parent: Option<Link>) -> Link {
-        if self.family(name).is_none() {
+        let empty = |id| FamilyState {
+            id,
+            tags: tags.clone(),
+            parent: None,
+            changes: Vec::new(),
+            family: Family::default(),
+        };
+        let place = self.families.copy(name, || Some(empty(0))).expect("a new family is supplied");
+        let (_, state) = self.families.at(place);
+        if state.arms() == 0 {
             self.counters.last_arm_id += 1;
-            let (id, tags) = (self.counters.last_arm_id, tags.clone());
-            let state =
-                FamilyState { id, tags, parent: None, changes: Vec::new(), family: Family::default() };
-            self.touched_families.insert(name.clone(), state);
+            *state = empty(self.counters.last_arm_id);
         }
-        let state = self.family_mut(name).expect("it exists or was just made");
         if state.parent != parent {
             state.family.forget_parent();
             state.parent = parent;
@@ -158,27 +178,14 @@ impl Draft<'_> {
         Link { name: name.clone(), id: state.id }
     }
 
-    fn has_families(&self) -> bool {
-        !self.registry.families.is_empty() || !self.touched_families.is_empty()
-    }
-
     /// The family as this draft has left it, if it has arms.
     fn family(&self, name: &str) -> Option<&FamilyState> {
-        let family = self
-            .touched_families
-            .get(name)
-            .or_else(|| self.registry.families.get(name).map(|family| &**family));
-        family.filter(|family| family.arms() > 0)
+        self.families.get(name).filter(|family| family.arms() > 0)
     }
+}
 
-    fn family_mut(&mut self, name: &Name) -> Option<&mut FamilyState> {
-        match self.touched_families.entry_ref(name) {
-            EntryRef::Occupied(touched) => Some(touched.into_mut()),
-            EntryRef::Vacant(place) => {
-                Some(place.insert(FamilyState::clone(self.registry.families.get(name)?)))
-            }
-        }
-    }
+fn pooled<const N: usize>(states: [&mut FamilyState; N]) -> SmallVec<[&mut Family; MAX_ANCESTORS]> {
+    states.into_iter().map(|state| &mut state.family).collect()
 }
 
 impl KeyState {

@@ -7,8 +7,6 @@ use pointsman_protocol::{Ack, Choice, Event, Measures, Outcome, Signal};
 pub struct Record {
     /// The event as it was accepted, which a retry must repeat.
     pub event: Event,
-    /// Its [`payload_hash`], which tells a retry from a conflicting event.
-    pub payload: PayloadHash,
     /// Its position among all accepted events, counted from 1.
     pub sequence: u64,
     /// The outcome in its first acknowledgement, which every retry gets again.
@@ -43,8 +41,8 @@ pub struct RatingPlace {
     pub is_win_or_loss: bool,
 }
 
-/// A hash of the event's parsed values, its id included.
-pub fn payload_hash(event: &Event) -> PayloadHash {
+/// A hash of the event's parsed values, its id included, which tells a retry from a conflicting event.
+pub(crate) fn payload_hash(event: &Event) -> PayloadHash {
     let mut hasher = PayloadHasher::new();
     match &event.signal {
         Signal::Completion { arm, reward, .. } => hasher.integer(0).text(arm).number(*reward),

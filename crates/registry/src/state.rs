@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use pointsman_protocol::{Change, Controls, Name};
 
 use crate::{ControlChange, FamilyState, KeyState, RatingChange, Record};
@@ -33,10 +33,10 @@ pub struct Changes {
     pub records: Vec<Record>,
     /// What they did to the ratings that usage counts.
     pub rating_changes: Vec<RatingChange>,
-    /// The new state of each key that changed. One with no arms is deleted.
-    pub keys: Vec<(Name, Arc<KeyState>)>,
-    /// The same for each family.
-    pub families: Vec<(Name, Arc<FamilyState>)>,
+    /// Each key that changed.
+    pub keys: Vec<Replacement<KeyState>>,
+    /// Each family that changed.
+    pub families: Vec<Replacement<FamilyState>>,
     /// The totals afterwards.
     pub counters: Counters,
     /// The changes that the detectors noticed, for the log.
@@ -47,6 +47,24 @@ pub struct Changes {
     pub controls: Option<Controls>,
     /// What happened to them, for the log.
     pub control_changes: Vec<ControlChange>,
+}
+
+/// The new state of one key or family.
+#[derive(Clone, Debug)]
+pub struct Replacement<State> {
+    /// The key, or the family's parent key.
+    pub name: Name,
+    /// The state that it replaces; `None` for a new one.
+    pub(crate) before: Option<Arc<State>>,
+    /// If it has no arms, the key or family is deleted.
+    pub after: Arc<State>,
+}
+
+/// What [`Registry::undo`] needs beside the changes themselves.
+#[derive(Debug)]
+pub struct Undo {
+    counters: Counters,
+    controls: Controls,
 }
 
 /// A rating of an answer that had none, with the arm that gave the answer.
@@ -65,9 +83,15 @@ impl Changes {
     pub fn is_empty(&self) -> bool {
         self.records.is_empty() && self.keys.is_empty() && self.controls.is_none()
     }
+
+    /// Those of its records that have one of these ids.
+    pub fn records_of(&self, ids: &[&str]) -> impl Iterator<Item = &Record> {
+        let ids = HashSet::<_>::from_iter(ids.iter().copied());
+        self.records.iter().filter(move |record| ids.contains(&*record.event.id))
+    }
 }
 
-/// Everything committed, other than the history.
+/// Everything that has been learned or set, other than the history.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Registry {
     pub(crate) seed: [u8; 32],
@@ -92,36 +116,48 @@ impl Registry {
         Self { controls, ..self }
     }
 
-    /// Applies a draft's changes. Call it only once they have been committed.
-    pub fn adopt(&mut self, changes: &Changes) {
+    /// Applies a draft's changes, so that the next draft builds on them.
+    pub fn adopt(&mut self, changes: &Changes) -> Undo {
+        let undo = Undo { counters: self.counters, controls: self.controls.clone() };
         self.counters = changes.counters;
         if let Some(controls) = &changes.controls {
             self.controls = controls.clone();
         }
-        changes.keys.iter().for_each(|(name, key)| self.put_key(name, key));
-        for (name, family) in &changes.families {
-            match family.arms() {
-                0 => self.families.remove(name),
-                _ => self.families.insert(name.clone(), family.clone()),
-            };
-        }
+        changes.keys.iter().for_each(|key| self.put_key(&key.name, Some(&key.after)));
+        changes.families.iter().for_each(|family| self.put_family(&family.name, Some(&family.after)));
+        undo
+    }
+
+    /// Takes back the changes that it adopted last.
+    pub fn undo(&mut self, changes: &Changes, Undo { counters, controls }: Undo) {
+        (self.counters, self.controls) = (counters, controls);
+        changes.keys.iter().for_each(|key| self.put_key(&key.name, key.before.as_ref()));
+        changes.families.iter().for_each(|family| self.put_family(&family.name, family.before.as_ref()));
     }
 
     /// A key with no arms is removed.
-    pub(crate) fn put_key(&mut self, name: &Name, key: &Arc<KeyState>) {
-        let before = match key.arms() {
-            [] => self.keys.remove(name),
-            _ => self.keys.insert(name.clone(), key.clone()),
+    pub(crate) fn put_key(&mut self, name: &Name, key: Option<&Arc<KeyState>>) {
+        let arms = |key: Option<&Arc<KeyState>>| key.map_or(0, |key| key.arms().len() as u64);
+        let before = match key.filter(|key| !key.arms().is_empty()) {
+            Some(key) => self.keys.insert(name.clone(), key.clone()),
+            None => self.keys.remove(name),
         };
-        self.arms = self.arms + key.arms().len() as u64 - before.map_or(0, |key| key.arms().len() as u64);
+        self.arms = self.arms + arms(key) - arms(before.as_ref());
     }
 
-    /// The committed totals.
+    fn put_family(&mut self, name: &Name, family: Option<&Arc<FamilyState>>) {
+        match family.filter(|family| family.arms() > 0) {
+            Some(family) => self.families.insert(name.clone(), family.clone()),
+            None => self.families.remove(name),
+        };
+    }
+
+    /// The totals, as of the changes last adopted.
     pub fn counters(&self) -> Counters {
         self.counters
     }
 
-    /// The committed controls.
+    /// The controls in force.
     pub fn controls(&self) -> &Controls {
         &self.controls
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use pointsman_fence::{Floor, Gate, Now, Timestamp, Watermark, Window};
 use pointsman_posterior::{Bandit, Draw, Observation, Weights};
 use pointsman_protocol::{Ack, Delete, Event, Outcome, Reason, Reset, Signal};
-use pointsman_registry::{Counters, Limits, Record, Registry, payload_hash};
+use pointsman_registry::{Counters, Limits, Record, Registry};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -63,11 +63,11 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
-/// The reference model: every event ever acknowledged, and what each arm has learned from.
+/// Everything ever acknowledged, and what each arm has been told.
 #[derive(Clone, Default)]
 struct Model {
     accepted: Vec<(Event, Ack)>,
-    /// The pulls and ratings of the ts2 key, in order. A revised rating replaces the original in place.
+    /// What the ts2 key was told, with each decision's rating standing once, where it first arrived.
     told: Vec<Told>,
 }
 
@@ -290,7 +290,7 @@ impl World {
             let key = if decision_at_ms.is_some() { "ts2" } else { "ts1" };
             let id = format!("{key}-{decision}").into();
             let event = Event { id, decision_at_ms, key: key.into(), composition: "default".into(), signal };
-            let answer = draft.offer(&event, payload_hash(&event)).map_err(|refusal| refusal.reason);
+            let answer = draft.offer(&event).map_err(|refusal| refusal.reason);
             let has_room =
                 (times.iter().filter(|&&at_ms| at_ms <= self.now_ms + SKEW_MS).count() as u64) < BUDGET;
             let expected = match decision_at_ms {
@@ -315,7 +315,7 @@ impl World {
         }
         let changes = draft.finish();
         if commits {
-            self.parts.write(&self.registry, &changes);
+            self.parts.write(&changes);
             self.registry.adopt(&changes);
             self.detected_a_change |= !changes.detected.is_empty();
             let reread = |record: &Record| {
@@ -354,7 +354,7 @@ fn the_registry_agrees_with_a_model_that_never_forgets() {
         let key = world.registry.keys().find(|(name, _)| *name == "ts2");
         let arms = key.map(|(_, key)| key.parameters(Weights::default()).arms).unwrap_or_default();
         prop_assert!(arms.values().all(|arm| arm.alpha.is_finite() && arm.beta.is_finite() && arm.alpha.min(arm.beta) > 0.0));
-        // The change detector also saw ratings that were later revised, so after an alarm the two may differ.
+        // The detector sees first ratings, where the model has only the last.
         prop_assume!(!world.detected_a_change);
         let published: BTreeMap<_, _> = arms.into_iter().map(|(name, arm)| (name, (arm.alpha, arm.beta, arm.pulls))).collect();
         prop_assert_eq!(published, world.model.published());

@@ -7,7 +7,7 @@ use rand_distr::StandardNormal;
 
 use crate::comparison::Run;
 use crate::learner::Keys;
-use crate::router::{CallOutcome, SimulatedRouter, score};
+use crate::router::{Outcome, Router, score};
 use crate::{Delays, Method, Random};
 
 const KEYS: usize = 100;
@@ -20,7 +20,7 @@ const PROVIDERS: [[f64; 2]; 4] =
 
 /// One model, as one key meets it.
 #[derive(Clone, Copy)]
-struct FamilyModel {
+struct Model {
     success: f64,
     /// The chance of a good rating, if answers are rated.
     approval: Option<f64>,
@@ -30,12 +30,12 @@ struct FamilyModel {
 }
 
 /// What happens to a key's models during the incident, given the key's number.
-type FamilyIncident = fn(usize, &mut [FamilyModel]);
+type Incident = fn(usize, &mut [Model]);
 
-pub(crate) struct FamilyWorld {
+pub(crate) struct World {
     keys: Keys,
-    models: Vec<Vec<FamilyModel>>,
-    incident: Option<FamilyIncident>,
+    models: Vec<Vec<Model>>,
+    incident: Option<Incident>,
     /// Whether the incident lasts to the end of the run.
     is_lasting: bool,
     /// The mean number of requests that a key sends in a row.
@@ -46,14 +46,14 @@ fn normal(random: &mut Random) -> f64 {
     random.sample(StandardNormal)
 }
 
-impl FamilyWorld {
+impl World {
     /// `log_odds` are those of each model over all keys. Keys differ in how hard they are, and by `spread` in each model.
     fn of_chances(log_odds: &[f64], spread: f64, random: &mut Random) -> Self {
         let mut key = |_| {
             let level = 0.7 * normal(random);
             let model = |usual: &f64| {
                 let success = 1.0 / (1.0 + (-usual - level - spread * normal(random)).exp());
-                FamilyModel { success, approval: None, measures: None, is_offered: true }
+                Model { success, approval: None, measures: None, is_offered: true }
             };
             log_odds.iter().map(model).collect()
         };
@@ -61,11 +61,11 @@ impl FamilyWorld {
         Self { keys, models, incident: None, is_lasting: false, burst: 1.0 }
     }
 
-    fn with(self, incident: FamilyIncident) -> Self {
+    fn with(self, incident: Incident) -> Self {
         Self { incident: Some(incident), ..self }
     }
 
-    fn each_model(mut self, mut change: impl FnMut(usize, usize, &mut FamilyModel)) -> Self {
+    fn each_model(mut self, mut change: impl FnMut(usize, usize, &mut Model)) -> Self {
         for (key, models) in self.models.iter_mut().enumerate() {
             models.iter_mut().enumerate().for_each(|(place, model)| change(key, place, model));
         }
@@ -162,7 +162,7 @@ impl FamilyWorld {
 
     /// The dearest becomes the cheapest, for good.
     pub fn shared_price_cut(random: &mut Random) -> Self {
-        let cut: FamilyIncident =
+        let cut: Incident =
             |_, models| models[2].measures = models[2].measures.map(|[usd, ms]| [usd / 32.0, ms]);
         Self { is_lasting: true, ..Self::tenants(random).with(cut) }
     }
@@ -181,8 +181,7 @@ impl FamilyWorld {
         }
         let popularity = WeightedIndex::new((1..=self.keys.count).map(|rank| 1.0 / rank as f64))
             .expect("weights are positive");
-        let mut router =
-            SimulatedRouter::new(method, self.keys, affected[0].len(), delays, weights, random.fork());
+        let mut router = Router::new(method, self.keys, affected[0].len(), delays, weights, random.fork());
         let (mut run, mut key) = (Run::new(decisions.into()), 0);
         for decision in 0..decisions {
             if random.random_bool(self.burst.recip()) {
@@ -197,7 +196,7 @@ impl FamilyWorld {
             let least = |measure: usize| {
                 offered().filter_map(|model| Some(model.measures?[measure])).fold(f64::MAX, f64::min)
             };
-            let expected = |model: &FamilyModel| model.expected_score(weights, [least(0), least(1)]);
+            let expected = |model: &Model| model.expected_score(weights, [least(0), least(1)]);
             run.add(offered().map(expected).fold(0.0, f64::max) - expected(&models[chosen]));
         }
         run.alarms = router.alarms();
@@ -205,7 +204,7 @@ impl FamilyWorld {
     }
 }
 
-impl FamilyModel {
+impl Model {
     fn expected_score(self, weights: Weights, [least_usd, least_ms]: [f64; 2]) -> f64 {
         let discount = self.measures.map_or(1.0, |[usd, ms]| {
             (1.0 - weights.cost).powf((usd / least_usd).log2())
@@ -214,14 +213,11 @@ impl FamilyModel {
         score(self.success, self.approval.unwrap_or(1.0), weights.rating) * discount
     }
 
-    fn call(self, random: &mut Random) -> CallOutcome {
+    fn call(self, random: &mut Random) -> Outcome {
         if !random.random_bool(self.success) {
             // A wrong answer is no failure, unless answers are measured or the model is down.
             let failed = self.measures.is_some() || self.success == 0.0;
-            return CallOutcome {
-                observation: Observation { failed, ..Observation::default() },
-                rating: None,
-            };
+            return Outcome { observation: Observation { failed, ..Observation::default() }, rating: None };
         }
         let measures = self.measures.map(|[usd, ms]| {
             let length = normal(random).exp();
@@ -229,7 +225,7 @@ impl FamilyModel {
         });
         let (cost_usd, latency_ms) = measures.unzip();
         let approval = self.approval.filter(|_| random.random_bool(RATED_SHARE));
-        CallOutcome {
+        Outcome {
             observation: Observation { reward: 1.0, latency_ms, cost_usd, ..Observation::default() },
             rating: approval.map(|approval| random.random_bool(approval).into()),
         }

@@ -3,7 +3,7 @@
 use pointsman_posterior::{FREE_DISCOUNT, Observation, Weights};
 use serde::Serialize;
 
-use crate::router::{CallOutcome, score};
+use crate::router::{Outcome, score};
 use crate::seeds::mean;
 use crate::table::{Answer, Prompt};
 use crate::{Estimate, Replay, ReplayError, Table};
@@ -82,13 +82,7 @@ impl<'a> Market<'a> {
     }
 
     /// What a router is told of a call. For one that takes no measures, they are weighed into the reward.
-    pub fn outcome(
-        &self,
-        prompt: &Prompt,
-        model: usize,
-        gets_rating: bool,
-        takes_measures: bool,
-    ) -> CallOutcome {
+    pub fn outcome(&self, prompt: &Prompt, model: usize, gets_rating: bool, takes_measures: bool) -> Outcome {
         let Answer { result, cost_usd, latency_ms } = self.answer(prompt, model);
         let reward = self.price_discounts[model] * if self.is_rated { 1.0 } else { result };
         let observation = if takes_measures {
@@ -96,7 +90,7 @@ impl<'a> Market<'a> {
         } else {
             (reward * self.measure_discounts[model]).into()
         };
-        CallOutcome { observation, rating: gets_rating.then_some(result) }
+        Outcome { observation, rating: gets_rating.then_some(result) }
     }
 
     /// Prices stand in place of the table's costs.

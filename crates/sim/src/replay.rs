@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::comparison::Run;
 use crate::learner::Keys;
 use crate::market::{Market, Takings};
-use crate::router::SimulatedRouter;
+use crate::router::Router;
 use crate::{
     Comparison, Earnings, Group, LEAST_PROMPTS_OF_A_CONTEXT, Method, Plan, Random, Seeds, Standing, Table,
 };
@@ -189,14 +189,8 @@ impl Replay {
     ) -> (Run, Stretches) {
         let (table, decisions) = (market.table, self.decisions(market.table));
         let keys = Keys { count: table.contexts.len(), groups: 0 };
-        let mut router = SimulatedRouter::new(
-            method,
-            keys,
-            table.models.len(),
-            self.plan.delays,
-            market.weights,
-            random.fork(),
-        );
+        let mut router =
+            Router::new(method, keys, table.models.len(), self.plan.delays, market.weights, random.fork());
         router.guards_quality = self.rated.is_some();
         let mut prompts: Vec<_> = table.prompts.iter().collect();
         if let Some(count) = self.seed_from {

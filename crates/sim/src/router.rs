@@ -36,7 +36,7 @@ impl Default for Delays {
 
 /// How a call went.
 #[derive(Clone, Copy)]
-pub(crate) struct CallOutcome {
+pub(crate) struct Outcome {
     pub observation: Observation,
     pub rating: Option<f64>,
 }
@@ -55,11 +55,11 @@ struct Key {
 }
 
 enum News {
-    Reward { outcome: CallOutcome, order: u64 },
+    Reward { outcome: Outcome, order: u64 },
     Rating { rating: f64, draw: Draw },
 }
 
-pub(crate) struct SimulatedRouter {
+pub(crate) struct Router {
     method: Method,
     delays: Delays,
     rating_weight: f64,
@@ -73,7 +73,7 @@ pub(crate) struct SimulatedRouter {
     pub guards_quality: bool,
 }
 
-impl SimulatedRouter {
+impl Router {
     pub fn new(
         method: Method,
         keys: Keys,
@@ -134,7 +134,7 @@ impl SimulatedRouter {
     }
 
     /// Sends the outcome of the latest decision on its way.
-    pub fn report(&mut self, key: usize, arm: usize, mut outcome: CallOutcome) {
+    pub fn report(&mut self, key: usize, arm: usize, mut outcome: Outcome) {
         let reward = &mut outcome.observation.reward;
         // Other methods can take a rating only as part of the reward, so they get it there, without its
         // delay.

@@ -3,10 +3,9 @@
 use rand::RngExt;
 use serde::Serialize;
 
-use crate::families::FamilyWorld;
 use crate::traffic::{self, worlds};
-use crate::world::RewardWorld;
-use crate::{Random, UnknownName};
+use crate::world::World;
+use crate::{Random, UnknownName, families};
 
 /// Scenarios that are summarised together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -47,9 +46,9 @@ pub struct Scenario {
 /// Draws the world of one run.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Maker {
-    Rewards(fn(&mut Random) -> RewardWorld),
+    Rewards(fn(&mut Random) -> World),
     Traffic(fn(&mut Random) -> traffic::World),
-    Family(fn(&mut Random) -> FamilyWorld),
+    Family(fn(&mut Random) -> families::World),
 }
 
 const LADDER: [f64; 4] = [0.9, 0.8, 0.7, 0.6];
@@ -74,46 +73,44 @@ impl Scenario {
             traffic("six-models", worlds::six_models),
             traffic("disliked", worlds::disliked),
             traffic("complaints", worlds::complaints),
-            Named.of("wide", |_| RewardWorld::bernoulli(&[0.9, 0.7, 0.5, 0.3])),
-            Named.of("close", |_| RewardWorld::bernoulli(&[0.95, 0.94, 0.93, 0.9])),
+            Named.of("wide", |_| World::bernoulli(&[0.9, 0.7, 0.5, 0.3])),
+            Named.of("close", |_| World::bernoulli(&[0.95, 0.94, 0.93, 0.9])),
             Named.of("many", |_| {
-                RewardWorld::bernoulli(&std::array::from_fn::<_, 20, _>(|arm| 0.9 - 0.02 * arm as f64))
+                World::bernoulli(&std::array::from_fn::<_, 20, _>(|arm| 0.9 - 0.02 * arm as f64))
             }),
-            Named.of("degrade", |_| RewardWorld::bernoulli(&LADDER).jump(0.5, 0, 0.6)),
-            Named.of("outage", |_| RewardWorld::bernoulli(&LADDER).outage(0.4, 0.45)),
-            Named.of("improve", |_| RewardWorld::bernoulli(&[0.8, 0.7, 0.6, 0.5]).jump(0.5, 2, 0.9)),
-            Named.of("drift", |_| RewardWorld::bernoulli(&[0.9, 0.7, 0.6]).drift(0, 0.7).drift(1, 0.9)),
+            Named.of("degrade", |_| World::bernoulli(&LADDER).jump(0.5, 0, 0.6)),
+            Named.of("outage", |_| World::bernoulli(&LADDER).outage(0.4, 0.45)),
+            Named.of("improve", |_| World::bernoulli(&[0.8, 0.7, 0.6, 0.5]).jump(0.5, 2, 0.9)),
+            Named.of("drift", |_| World::bernoulli(&[0.9, 0.7, 0.6]).drift(0, 0.7).drift(1, 0.9)),
             Named.of("switch", |_| rotation()),
-            Random.of("random-quiet", |random| RandomArms::draw(random).world()),
+            Random.of("random-quiet", |random| Field::draw(random).world()),
             Random.of("random-jumps", jumps),
             Random.of("random-outages", outages),
             Random.of("random-improve", improvement),
             Random.of("random-drift", drifts),
-            Ratings.of("cheap-disliked", |_| RewardWorld::rated(&[0.97, 0.9, 0.85], &[0.6, 0.9, 0.92])),
-            Ratings.of("cheap-liked", |_| RewardWorld::rated(&[0.97, 0.9, 0.85], &[0.88, 0.9, 0.92])),
-            Ratings.of("ratings-only", |_| RewardWorld::rated(&[0.95; 4], &[0.7, 0.8, 0.9, 0.6])),
+            Ratings.of("cheap-disliked", |_| World::rated(&[0.97, 0.9, 0.85], &[0.6, 0.9, 0.92])),
+            Ratings.of("cheap-liked", |_| World::rated(&[0.97, 0.9, 0.85], &[0.88, 0.9, 0.92])),
+            Ratings.of("ratings-only", |_| World::rated(&[0.95; 4], &[0.7, 0.8, 0.9, 0.6])),
             Ratings.of("approval-falls", |_| {
-                RewardWorld::rated(&[0.95, 0.93, 0.9], &[0.9, 0.85, 0.8]).swing(0.5, 0, 0.5)
+                World::rated(&[0.95, 0.93, 0.9], &[0.9, 0.85, 0.8]).swing(0.5, 0, 0.5)
             }),
+            Ratings.of("approval-rises", |_| World::rated(&[0.9, 0.95], &[0.85, 0.6]).swing(0.5, 1, 0.9)),
             Ratings
-                .of("approval-rises", |_| RewardWorld::rated(&[0.9, 0.95], &[0.85, 0.6]).swing(0.5, 1, 0.9)),
-            Ratings.of("rated-outage", |_| {
-                RewardWorld::rated(&[0.9, 0.97, 0.85], &[0.9, 0.6, 0.8]).outage(0.4, 0.45)
-            }),
-            family("similar-keys", FamilyWorld::similar),
-            family("unrelated-keys", FamilyWorld::unrelated),
-            family("opposed-keys", FamilyWorld::opposed),
-            family("few-opposed-keys", FamilyWorld::few_opposed),
-            family("nested-keys", FamilyWorld::nested),
-            family("different-arms", FamilyWorld::different_arms),
-            family("rated-keys", FamilyWorld::rated),
-            family("bursts", FamilyWorld::bursts),
-            family("shared-outage", FamilyWorld::shared_outage),
-            family("one-key-fault", FamilyWorld::one_key_fault),
-            family("partial-outage", FamilyWorld::partial_outage),
-            family("tenants", FamilyWorld::tenants),
-            family("shared-slowdown", FamilyWorld::shared_slowdown),
-            family("shared-price-cut", FamilyWorld::shared_price_cut),
+                .of("rated-outage", |_| World::rated(&[0.9, 0.97, 0.85], &[0.9, 0.6, 0.8]).outage(0.4, 0.45)),
+            family("similar-keys", families::World::similar),
+            family("unrelated-keys", families::World::unrelated),
+            family("opposed-keys", families::World::opposed),
+            family("few-opposed-keys", families::World::few_opposed),
+            family("nested-keys", families::World::nested),
+            family("different-arms", families::World::different_arms),
+            family("rated-keys", families::World::rated),
+            family("bursts", families::World::bursts),
+            family("shared-outage", families::World::shared_outage),
+            family("one-key-fault", families::World::one_key_fault),
+            family("partial-outage", families::World::partial_outage),
+            family("tenants", families::World::tenants),
+            family("shared-slowdown", families::World::shared_slowdown),
+            family("shared-price-cut", families::World::shared_price_cut),
         ]
     };
 
@@ -138,7 +135,7 @@ impl Scenario {
 }
 
 impl Group {
-    const fn of(self, name: &'static str, world: fn(&mut Random) -> RewardWorld) -> Scenario {
+    const fn of(self, name: &'static str, world: fn(&mut Random) -> World) -> Scenario {
         Scenario { name, group: self, world: Maker::Rewards(world) }
     }
 }
@@ -147,26 +144,26 @@ const fn traffic(name: &'static str, world: fn(&mut Random) -> traffic::World) -
     Scenario { name, group: Group::Traffic, world: Maker::Traffic(world) }
 }
 
-const fn family(name: &'static str, world: fn(&mut Random) -> FamilyWorld) -> Scenario {
+const fn family(name: &'static str, world: fn(&mut Random) -> families::World) -> Scenario {
     Scenario { name, group: Group::Families, world: Maker::Family(world) }
 }
 
 /// The arms rotate their means, fifty times in a run.
-fn rotation() -> RewardWorld {
+fn rotation() -> World {
     let moves = (1..50).flat_map(|turn| (0..LADDER.len()).map(move |arm| (turn, arm)));
-    moves.fold(RewardWorld::bernoulli(&LADDER), |world, (turn, arm)| {
+    moves.fold(World::bernoulli(&LADDER), |world, (turn, arm)| {
         world.jump(turn as f64 / 50.0, arm, LADDER[(arm + turn) % LADDER.len()])
     })
 }
 
 /// Random arms, of which the first is best.
-struct RandomArms {
+struct Field {
     means: Vec<f64>,
     top: f64,
     spread: f64,
 }
 
-impl RandomArms {
+impl Field {
     fn draw(random: &mut Random) -> Self {
         let (top, spread) = (random.random_range(0.55..0.95), random.random_range(0.05..0.5));
         let mut means = vec![top; random.random_range(2..=20)];
@@ -174,43 +171,43 @@ impl RandomArms {
         Self { means, top, spread }
     }
 
-    fn world(&self) -> RewardWorld {
-        RewardWorld::bernoulli(&self.means)
+    fn world(&self) -> World {
+        World::bernoulli(&self.means)
     }
 }
 
 /// One to five times an arm, the best one half of the time, gets a new mean.
-fn jumps(random: &mut Random) -> RewardWorld {
-    let mut drawn = RandomArms::draw(random);
-    let (count, arms) = (random.random_range(1..=5), drawn.means.len());
-    (0..count).fold(drawn.world(), |world, jump| {
-        let best = (0..arms).max_by(|&a, &b| drawn.means[a].total_cmp(&drawn.means[b]));
+fn jumps(random: &mut Random) -> World {
+    let mut field = Field::draw(random);
+    let (count, arms) = (random.random_range(1..=5), field.means.len());
+    (0..count).fold(field.world(), |world, jump| {
+        let best = (0..arms).max_by(|&a, &b| field.means[a].total_cmp(&field.means[b]));
         let arm = best.filter(|_| random.random()).unwrap_or_else(|| random.random_range(0..arms));
-        drawn.means[arm] = drawn.top + random.random_range(-0.01 - drawn.spread..0.04);
-        world.jump((f64::from(jump) + random.random::<f64>()) / f64::from(count), arm, drawn.means[arm])
+        field.means[arm] = field.top + random.random_range(-0.01 - field.spread..0.04);
+        world.jump((f64::from(jump) + random.random::<f64>()) / f64::from(count), arm, field.means[arm])
     })
 }
 
 /// One to three times the best arm is down, for 0.5% to 10% of the run.
-fn outages(random: &mut Random) -> RewardWorld {
+fn outages(random: &mut Random) -> World {
     let count = random.random_range(1..=3);
-    (0..count).fold(RandomArms::draw(random).world(), |world, outage| {
+    (0..count).fold(Field::draw(random).world(), |world, outage| {
         let from = (f64::from(outage) + random.random_range(0.0..0.7)) / f64::from(count);
         world.outage(from, from + random.random_range(0.005..0.1))
     })
 }
 
 /// One of the worse arms becomes the best.
-fn improvement(random: &mut Random) -> RewardWorld {
-    let drawn = RandomArms::draw(random);
-    let mean = (drawn.top + random.random_range(0.02..0.15)).min(0.99);
-    drawn.world().jump(random.random_range(0.2..0.8), random.random_range(1..drawn.means.len()), mean)
+fn improvement(random: &mut Random) -> World {
+    let field = Field::draw(random);
+    let mean = (field.top + random.random_range(0.02..0.15)).min(0.99);
+    field.world().jump(random.random_range(0.2..0.8), random.random_range(1..field.means.len()), mean)
 }
 
 /// Every arm slides to a new mean.
-fn drifts(random: &mut Random) -> RewardWorld {
-    let drawn = RandomArms::draw(random);
-    (0..drawn.means.len()).fold(drawn.world(), |world, arm| {
-        world.drift(arm, drawn.top - random.random_range(0.0..drawn.spread))
+fn drifts(random: &mut Random) -> World {
+    let field = Field::draw(random);
+    (0..field.means.len()).fold(field.world(), |world, arm| {
+        world.drift(arm, field.top - random.random_range(0.0..field.spread))
     })
 }

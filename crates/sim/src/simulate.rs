@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use crate::comparison::Run;
 use crate::learner::Keys;
-use crate::router::SimulatedRouter;
+use crate::router::Router;
 use crate::scenario::Maker;
 use crate::traffic::{Deployment, Facts, Setting};
-use crate::world::{Model, RewardWorld};
+use crate::world::{Model, World};
 use crate::{Comparison, Estimate, Group, Method, Plan, Random, Scenario, Standing};
 
 /// Ratings count this much where there are only rewards and ratings, unless the simulation says otherwise.
@@ -194,7 +194,7 @@ impl Simulation {
 
     fn run_on_rewards(
         &self,
-        RewardWorld { mut models, mut changes }: RewardWorld,
+        World { mut models, mut changes }: World,
         group: Group,
         method: Method,
         random: Random,
@@ -206,8 +206,7 @@ impl Simulation {
         let best_of = |models: &[Model]| models.iter().map(score).fold(0.0, f64::max);
 
         let weights = Weights { rating: rating_weight, ..Weights::default() };
-        let mut router =
-            SimulatedRouter::new(method, Keys::ONE, models.len(), self.plan.delays, weights, random);
+        let mut router = Router::new(method, Keys::ONE, models.len(), self.plan.delays, weights, random);
         let (mut run, mut best) = (Run::new(self.decisions.into()), best_of(&models));
         for decision in 0..self.decisions {
             while let Some(change) =

@@ -3,7 +3,7 @@
 use rand::RngExt;
 
 use crate::Random;
-use crate::router::{CallOutcome, score};
+use crate::router::{Outcome, score};
 
 /// A drift is made of this many small changes.
 const DRIFT_STEPS: u32 = 500;
@@ -28,27 +28,27 @@ impl Model {
         score(self.success * self.reward, self.approval, rating_weight)
     }
 
-    pub fn call(self, rated_share: f64, random: &mut Random) -> CallOutcome {
+    pub fn call(self, rated_share: f64, random: &mut Random) -> Outcome {
         let succeeded = random.random::<f64>() < self.success;
         let is_rated = succeeded && rated_share > 0.0 && random.random::<f64>() < rated_share;
         let rating = is_rated.then(|| f64::from(random.random::<f64>() < self.approval));
-        CallOutcome { observation: if succeeded { self.reward } else { 0.0 }.into(), rating }
+        Outcome { observation: if succeeded { self.reward } else { 0.0 }.into(), rating }
     }
 }
 
-pub(crate) struct ModelChange {
+pub(crate) struct Change {
     /// The share of the run that has passed.
     pub at: f64,
     pub arm: usize,
     pub model: Model,
 }
 
-pub(crate) struct RewardWorld {
+pub(crate) struct World {
     pub models: Vec<Model>,
-    pub changes: Vec<ModelChange>,
+    pub changes: Vec<Change>,
 }
 
-impl RewardWorld {
+impl World {
     pub fn bernoulli(means: &[f64]) -> Self {
         Self { models: means.iter().copied().map(Model::bernoulli).collect(), changes: Vec::new() }
     }
@@ -65,12 +65,12 @@ impl RewardWorld {
 
     pub fn jump(self, at: f64, arm: usize, success: f64) -> Self {
         let model = Model { success, ..self.models[arm] };
-        self.with(ModelChange { at, arm, model })
+        self.with(Change { at, arm, model })
     }
 
     pub fn swing(self, at: f64, arm: usize, approval: f64) -> Self {
         let model = Model { approval, ..self.models[arm] };
-        self.with(ModelChange { at, arm, model })
+        self.with(Change { at, arm, model })
     }
 
     /// The first arm all but stops answering for a while.
@@ -86,7 +86,7 @@ impl RewardWorld {
         times.fold(self, |world, at| world.jump(at, arm, start + (success - start) * at))
     }
 
-    fn with(mut self, change: ModelChange) -> Self {
+    fn with(mut self, change: Change) -> Self {
         self.changes.push(change);
         self
     }

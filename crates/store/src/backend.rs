@@ -61,13 +61,6 @@ pub(crate) trait Backend: Send {
     /// over these rows.
     async fn prepare_pass(&mut self, rows: &[RangeInclusive<RowId>], mask: i64) -> Result<i64>;
 
-    /// May open the transaction of the [`write`](Self::write) that must follow and drain `rows` into it, so
-    /// that the database inserts them while the keys are encoded. After an error nothing is written, and
-    /// `write` must not be called.
-    async fn write_ahead(&mut self, _after: WriterRow, _rows: &mut Vec<Row>) -> Result<()> {
-        Ok(())
-    }
-
     /// One durable transaction, which fails with `Moved` unless the store is as `write.after` says.
     async fn write(&mut self, write: Write<'_>) -> Result<()>;
 

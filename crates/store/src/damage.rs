@@ -88,6 +88,11 @@ impl Damage {
         self.rows.len() as u64
     }
 
+    /// Whether no event need be refused because of it.
+    pub fn is_empty(&self) -> bool {
+        self.times_by_id.is_empty() && self.ts2_lost_until_ms.is_none() && !self.ts1_lost
+    }
+
     /// Whether an event of this decision is damaged or was dropped by a repair. `at_ms` is `None` for ts1. Ask
     /// after [fetching](crate::Store::fetch) the id.
     pub fn touches(&self, id: &str, at_ms: Option<u64>, gate: Gate) -> bool {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pointsman_registry::Record;
 
 use crate::backend::text;
+use crate::encoded::EncodedEvent;
 use crate::row_id::RowId;
 use crate::row_summary::RowSummary;
 
@@ -28,13 +29,12 @@ impl From<RowColumns> for Row {
 
 impl Row {
     pub fn new(row_id: RowId, record: &Record) -> Self {
-        Self {
-            row_id,
-            id: record.event.id.clone(),
-            decision_at_ms: record.event.decision_at_ms.map(|ms| ms as i64),
-            marks: RowSummary::of(row_id, record).0,
-            record: record.encode(),
-        }
+        Self::placed(row_id, EncodedEvent::of(record))
+    }
+
+    pub fn placed(row_id: RowId, EncodedEvent { id, decision_at_ms, pending, record }: EncodedEvent) -> Self {
+        let marks = RowSummary::new(row_id, &id, decision_at_ms, pending).0;
+        Self { row_id, id, decision_at_ms: decision_at_ms.map(|ms| ms as i64), marks, record }
     }
 
     /// About how much room it takes.

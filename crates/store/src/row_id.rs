@@ -1,7 +1,5 @@
 //! The row ids of `reward_events`, which do the work of an index on the decision time.
 
-use pointsman_registry::Record;
-
 /// This layout makes ts2 rows sort by decision time, to within a bucket. ts1 rows are negative, and count up
 /// from `i64::MIN`.
 ///
@@ -34,6 +32,6 @@ pub(crate) fn split(row: RowId) -> Option<(u64, usize)> {
 }
 
 /// The decision time's milliseconds into its bucket.
-pub(crate) fn offset(record: &Record) -> u16 {
-    (record.event.decision_at_ms.unwrap_or_default() % BUCKET_MS) as u16
+pub(crate) fn offset(decision_at_ms: Option<u64>) -> u16 {
+    (decision_at_ms.unwrap_or_default() % BUCKET_MS) as u16
 }

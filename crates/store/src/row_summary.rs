@@ -35,12 +35,17 @@ impl RowSummary {
     }
 
     pub fn of(row: RowId, record: &Record) -> Self {
-        Self::from_parts(row, row_id::offset(record), &record.event.id, i64::from(record.pending + 1))
+        Self::new(row, &record.event.id, record.event.decision_at_ms, record.pending)
+    }
+
+    pub fn new(row: RowId, id: &str, decision_at_ms: Option<u64>, pending: i8) -> Self {
+        Self::from_parts(row, row_id::offset(decision_at_ms), id, i64::from(pending + 1))
     }
 
     /// The marks as format 1 wrote them, with the pending bits left out of the checksum.
     pub fn of_format_1(row: RowId, record: &Record) -> Self {
-        let checked = Self::from_parts(row, row_id::offset(record), &record.event.id, NOT_PENDING);
+        let checked =
+            Self::from_parts(row, row_id::offset(record.event.decision_at_ms), &record.event.id, NOT_PENDING);
         Self(checked.0 & !Self::PENDING_BITS | i64::from(record.pending + 1))
     }
 

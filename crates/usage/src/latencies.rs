@@ -50,7 +50,14 @@ impl Latencies {
     }
 
     fn count(&mut self, bucket: u16, count: u64) {
-        match self.buckets.binary_search_by_key(&bucket, |&(bucket, _)| bucket) {
+        // A busy arm has every bucket near its middle one, so most are found without a search.
+        let middle = self.buckets.len() / 2;
+        let guess = self
+            .buckets
+            .get(middle)
+            .and_then(|&(at_middle, _)| (middle + usize::from(bucket)).checked_sub(at_middle.into()));
+        let guess = guess.filter(|&place| self.buckets.get(place).is_some_and(|&(there, _)| there == bucket));
+        match guess.map_or_else(|| self.buckets.binary_search_by_key(&bucket, |&(bucket, _)| bucket), Ok) {
             Ok(place) => self.buckets[place].1 += count,
             Err(place) => self.buckets.insert(place, (bucket, count)),
         }

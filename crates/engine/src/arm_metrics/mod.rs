@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 use pointsman_protocol::Name;
-use pointsman_registry::{Changes, KeyState, Registry};
+use pointsman_registry::{Changes, KeyState, Registry, Replacement};
 use tokio::time::Instant;
 
 pub use self::tally::{ArmTally, LATENCY_BOUNDS_S};
@@ -70,8 +70,8 @@ impl ArmMetrics {
             let arms = self.keys.get_mut(change.key.as_str()).into_iter().flat_map(|key| &mut key.arms);
             arms.filter(|arm| arm.name == change.arm).for_each(|arm| arm.last_fall = Some(Instant::now()));
         }
-        for (name, state) in &changes.keys {
-            if self.keys.get_mut(name).is_some_and(|key| !key.follow(state)) {
+        for Replacement { name, after, .. } in &changes.keys {
+            if self.keys.get_mut(name).is_some_and(|key| !key.follow(after)) {
                 self.keys.remove(name);
             }
         }

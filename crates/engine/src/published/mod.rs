@@ -56,7 +56,7 @@ impl Publisher {
         sequence: u64,
         keys: impl Iterator<Item = (&'a Name, &'a Arc<KeyState>)>,
         families: impl Iterator<Item = (&'a Name, &'a Arc<FamilyState>)>,
-        controls: &Controls,
+        controls: Option<&Controls>,
         whole: bool,
     ) {
         self.snapshot.write().update(sequence, keys, families, controls, whole);

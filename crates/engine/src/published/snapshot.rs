@@ -104,7 +104,7 @@ impl Snapshot {
         sequence: u64,
         keys: impl Iterator<Item = (&'a Name, &'a Arc<KeyState>)>,
         families: impl Iterator<Item = (&'a Name, &'a Arc<FamilyState>)>,
-        controls: &Controls,
+        controls: Option<&Controls>,
         whole: bool,
     ) {
         self.version += 1;
@@ -115,7 +115,9 @@ impl Snapshot {
             self.names.clear();
             self.layout_version = self.version;
         }
-        self.adopt_controls(controls);
+        if let Some(controls) = controls {
+            self.adopt_controls(controls);
+        }
         keys.for_each(|(name, state)| self.adopt_key(name, state));
         families.for_each(|(name, state)| self.adopt_family(name, state));
     }

@@ -46,9 +46,9 @@ async fn a_brief_leap_of_the_clock_compacts_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn a_slow_boot_that_is_put_right_costs_no_room() {
-    // The history windows by the old clock and by the stepped one overlap, touch, or lie apart.
+    // The two readings' windows overlap, touch, or lie apart.
     for slow_ms in [2_000, 30_000, 61_000, 62_500, 90_000, HOUR_MS] {
-        // A budget that is just enough while the clock is steady.
+        // Just enough for a steady clock.
         let (database, settings, mut taken) = (MemoryDatabase::new(None), budget(62), Vec::new());
         let before = Learner::start_on(&database, settings).await;
         learn(&before, 100, &mut taken).await;
@@ -73,7 +73,7 @@ async fn repeated_sleeps_do_not_stop_maintenance() {
     for sleeps in 0..30 {
         learner.clock.set_offset_ms(sleeps * HOUR_MS);
         learn(&learner, 20, &mut taken).await;
-        // At most one window of events, plus those that arrive between two compactions.
+        // The window's worth, and what one interval of maintenance adds.
         assert!(learner.history().ts2_events <= 73, "{}", learner.history().ts2_events);
     }
     assert_eq!(learner.history().maintenance.inline_compacted_events, 0);

@@ -1,4 +1,4 @@
-//! A damaged event affects only its own decision.
+//! One damaged event costs its own decision only.
 
 use std::time::Duration;
 
@@ -9,13 +9,13 @@ use tokio::time::sleep;
 
 use crate::support::*;
 
-/// Corrupts a stored event's id or its record.
+/// Alters an id and a record.
 type Harm = fn(&mut Vec<u8>, &mut Vec<u8>);
 
 const HARMS: [Harm; 6] = [
     |_, record| record[7] ^= 1,
     |_, record| record.clear(),
-    // This turns the id into that of a neighbouring event.
+    // Into the id of its neighbour.
     |id, _| id[2] ^= 1,
     |id, _| id[0] ^= 0x80,
     |id, _| *id = "two\nlines".into(),

@@ -8,6 +8,7 @@ mod feed;
 mod history;
 mod idle_keys;
 mod journal;
+mod lookahead;
 mod standby;
 mod store_faults;
 mod support;

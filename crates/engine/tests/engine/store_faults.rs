@@ -134,7 +134,7 @@ async fn a_start_on_a_store_that_cannot_be_written_serves_reads_and_acknowledges
     let learner = Learner::start_on(&first.database, settings()).await;
     assert_eq!(learner.pulls().await, Ok(1));
     assert_unavailable(learner.check_ready().await, "I/O error");
-    // It cannot answer a duplicate from what it loaded, which may never have been synced to disk.
+    // What it loaded may never have been synced.
     assert_unavailable(learner.send("old").await, "I/O error");
     learner.database.set_faults(Faults::default());
     sleep(TICK).await;

@@ -45,7 +45,7 @@ async fn completions(learner: &Learner, from_ms: u64) -> u64 {
     read(learner, from_ms, None).await.unwrap().total.completions
 }
 
-/// Waits long enough for a save and over a thousand maintenance steps.
+/// Long enough for a save and over a thousand chores.
 async fn settle() {
     sleep(Duration::from_secs(400)).await;
 }
@@ -62,7 +62,7 @@ async fn old_steps_become_hours_and_then_expire() {
     assert!(usage.rows.iter().all(|row| row.figures.completions == is_whole(row.at_ms)));
     assert_eq!(usage.total.completions, 79 * 12);
 
-    // A late event is added to its merged hour, and a range that starts within that hour includes all of it.
+    // A late event finds its hour, and a range that starts within that hour takes all of it.
     let at_ms = START_MS - 70 * HOUR_MS + STEP_MS;
     learner.submit(Ok(completion("late", at_ms))).await.unwrap();
     for _ in 0..2 {
@@ -113,7 +113,7 @@ async fn a_long_reading_is_exact_while_steps_are_rolled_up_beneath_it() {
     let later = (1..=72).map(|hours| Ok(completion(&hours.to_string(), START_MS + hours * HOUR_MS)));
     learner.submit_batch(later.collect()).await.unwrap();
     sleep(Duration::from_secs(60)).await;
-    // Slow each batch down, so that a maintenance step runs between any two.
+    // Each batch now takes long enough for a chore to fall before the next.
     database.set_faults(Faults { delay: TICK, ..Faults::default() });
     let mut sizes = vec![database.usage_bytes()];
     for _ in 0..4 {

@@ -40,7 +40,7 @@ pub(crate) enum NotYet {
     LearnerOutdated,
 }
 
-pub(crate) struct WaitingReward {
+pub(crate) struct Waiting {
     pub reward: Arc<Reward>,
     refused: Option<(NotYet, Instant)>,
     /// It was refused as too early, and no poll since has shown the learner's clock to be behind.
@@ -50,12 +50,12 @@ pub(crate) struct WaitingReward {
 
 #[derive(Default)]
 pub(crate) struct Backlog {
-    ready: VecDeque<WaitingReward>,
+    ready: VecDeque<Waiting>,
     /// The learner would not take these yet.
-    deferred: Vec<WaitingReward>,
+    deferred: Vec<Waiting>,
     /// Rewards that failed when sent alone, though the learner answers polls. Each is retried alone, at the
     /// time beside it.
-    suspects: Vec<(WaitingReward, Instant)>,
+    suspects: Vec<(Waiting, Instant)>,
     /// For each decision, the number of its first completion that was set aside. A second one must not
     /// overtake it.
     completions_aside: HashMap<Arc<str>, u64>,
@@ -64,12 +64,7 @@ pub(crate) struct Backlog {
 impl Backlog {
     pub fn push(&mut self, reward: Arc<Reward>) {
         let suspect_pause = Duration::ZERO;
-        self.ready.push_back(WaitingReward {
-            reward,
-            refused: None,
-            is_refusal_unexplained: false,
-            suspect_pause,
-        });
+        self.ready.push_back(Waiting { reward, refused: None, is_refusal_unexplained: false, suspect_pause });
     }
 
     pub fn ready(&self) -> usize {
@@ -85,7 +80,7 @@ impl Backlog {
     }
 
     /// Up to `size` rewards that may go now.
-    pub fn take_batch(&mut self, size: usize, conditions: &Conditions) -> Vec<WaitingReward> {
+    pub fn take_batch(&mut self, size: usize, conditions: &Conditions) -> Vec<Waiting> {
         let mut batch = Vec::new();
         while batch.len() < size
             && let Some(mut waiting) = self.ready.pop_front()
@@ -102,17 +97,17 @@ impl Backlog {
 
     /// Takes the suspect that has waited longest, among those due by `due_by`, or among all if that is
     /// `None`.
-    pub fn take_suspect(&mut self, due_by: Option<Instant>) -> Option<WaitingReward> {
+    pub fn take_suspect(&mut self, due_by: Option<Instant>) -> Option<Waiting> {
         let place = self.suspects.iter().position(|(_, due)| due_by.is_none_or(|now| *due <= now))?;
         Some(self.suspects.remove(place).0)
     }
 
     /// Returns rewards to the front of the queue.
-    pub fn put_back(&mut self, batch: Vec<WaitingReward>) {
+    pub fn put_back(&mut self, batch: Vec<Waiting>) {
         batch.into_iter().rev().for_each(|waiting| self.ready.push_front(waiting));
     }
 
-    pub fn suspect(&mut self, mut waiting: WaitingReward, now: Instant) {
+    pub fn suspect(&mut self, mut waiting: Waiting, now: Instant) {
         let due = now + waiting.suspect_pause;
         waiting.suspect_pause =
             (waiting.suspect_pause * 2).clamp(*SUSPECT_PAUSES.start(), *SUSPECT_PAUSES.end());
@@ -124,12 +119,7 @@ impl Backlog {
     ///
     /// A clock may be corrected between a refusal and the next poll, so a reward survives one refusal that no
     /// poll explains.
-    pub fn defer(
-        &mut self,
-        mut waiting: WaitingReward,
-        why: NotYet,
-        conditions: &Conditions,
-    ) -> Option<WaitingReward> {
+    pub fn defer(&mut self, mut waiting: Waiting, why: NotYet, conditions: &Conditions) -> Option<Waiting> {
         let is_too_early = why == NotYet::TooEarly;
         if is_last_try(&waiting, conditions) || is_too_early && waiting.is_refusal_unexplained {
             return Some(waiting);
@@ -151,8 +141,8 @@ impl Backlog {
     }
 
     /// Takes out what has waited past the horizon. Deferred rewards stay, since they are yet to be sent once.
-    pub fn take_expired(&mut self, conditions: &Conditions) -> Vec<WaitingReward> {
-        let is_expired = |waiting: &WaitingReward| waiting.reward.is_past(conditions.horizon, conditions.now);
+    pub fn take_expired(&mut self, conditions: &Conditions) -> Vec<Waiting> {
+        let is_expired = |waiting: &Waiting| waiting.reward.is_past(conditions.horizon, conditions.now);
         let mut ready = Vec::from(std::mem::take(&mut self.ready));
         let mut expired = self.take_expired_suspects(conditions);
         expired.extend(ready.extract_if(.., |waiting| is_expired(waiting)));
@@ -160,30 +150,30 @@ impl Backlog {
         expired
     }
 
-    pub fn take_expired_suspects(&mut self, conditions: &Conditions) -> Vec<WaitingReward> {
+    pub fn take_expired_suspects(&mut self, conditions: &Conditions) -> Vec<Waiting> {
         let expired =
             self.suspects.extract_if(.., |(it, _)| it.reward.is_past(conditions.horizon, conditions.now));
         expired.map(|(waiting, _)| waiting).collect()
     }
 
     /// Notes that a reward which was taken out will not come back.
-    pub fn settle(&mut self, WaitingReward { reward, .. }: &WaitingReward) {
+    pub fn settle(&mut self, Waiting { reward, .. }: &Waiting) {
         if self.completions_aside.get(&reward.event.id) == Some(&reward.number) {
             self.completions_aside.remove(&reward.event.id);
         }
     }
 
-    fn note_aside(&mut self, WaitingReward { reward, .. }: &WaitingReward) {
+    fn note_aside(&mut self, Waiting { reward, .. }: &Waiting) {
         if is_completion(reward) {
             self.completions_aside.entry(reward.event.id.clone()).or_insert(reward.number);
         }
     }
 
-    fn must_wait(&self, waiting: &mut WaitingReward, conditions: &Conditions) -> bool {
+    fn must_wait(&self, waiting: &mut Waiting, conditions: &Conditions) -> bool {
         if is_last_try(waiting, conditions) {
             return false;
         }
-        let WaitingReward { reward, refused, is_refusal_unexplained, .. } = waiting;
+        let Waiting { reward, refused, is_refusal_unexplained, .. } = waiting;
         let lead_ms = |poll: LastPoll| {
             reward.event.decision_at_ms.unwrap_or(0).saturating_sub(poll.latest_decision_ms(conditions.now))
         };
@@ -208,6 +198,6 @@ fn is_completion(reward: &Reward) -> bool {
     matches!(reward.event.signal, Signal::Completion { .. })
 }
 
-fn is_last_try(waiting: &WaitingReward, conditions: &Conditions) -> bool {
+fn is_last_try(waiting: &Waiting, conditions: &Conditions) -> bool {
     conditions.is_last_chance || waiting.reward.is_past(conditions.horizon, conditions.now)
 }

@@ -52,7 +52,7 @@ impl Rig {
             Some(LastPoll { asked_at: answered_at.instant, answered_at, clock, skew_ms: SKEW_S * 1000 });
     }
 
-    fn take(&mut self) -> Vec<WaitingReward> {
+    fn take(&mut self) -> Vec<Waiting> {
         self.backlog.review(&self.conditions);
         self.backlog.take_batch(100, &self.conditions)
     }

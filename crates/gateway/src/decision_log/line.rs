@@ -8,7 +8,7 @@ use crate::decision::Subject;
 use crate::offer::Candidate;
 use crate::posteriors::Source;
 use crate::ranking::Standing;
-use crate::shares::FirstChoiceCause;
+use crate::shares::Cause;
 use crate::{Fault, Moment};
 
 #[derive(Serialize)]
@@ -19,14 +19,14 @@ pub(crate) struct Line<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<&'a str>,
     #[serde(flatten)]
-    entry: LogEntry<'a>,
+    entry: Entry<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     refused: Option<Reason>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub(crate) enum LogEntry<'a> {
+pub(crate) enum Entry<'a> {
     Decision {
         arm: &'a str,
         choice: Choice,
@@ -93,14 +93,14 @@ pub(crate) struct RankedArm<'a> {
 }
 
 impl<'a> Line<'a> {
-    pub fn new(now: Moment, subject: Option<&'a Subject>, entry: LogEntry<'a>) -> Self {
+    pub fn new(now: Moment, subject: Option<&'a Subject>, entry: Entry<'a>) -> Self {
         let (decision_id, key) = subject.map(|subject| (&*subject.decision_id, subject.key.as_str())).unzip();
         Self { at_ms: now.unix_ms, decision_id, key, entry, refused: None }
     }
 
     /// For a request whose arms were all off.
     pub fn no_decision(now: Moment, key: &'a str, decision_id: Option<&'a str>, off: Vec<&'a str>) -> Self {
-        let line = Self::new(now, None, LogEntry::NoDecision { off });
+        let line = Self::new(now, None, Entry::NoDecision { off });
         Self { decision_id, key: Some(key), refused: Some(Reason::NoArms), ..line }
     }
 
@@ -115,7 +115,7 @@ impl<'a> Line<'a> {
     }
 }
 
-impl<'a> LogEntry<'a> {
+impl<'a> Entry<'a> {
     /// `ballot` has been ranked, and `offered` names the arms that it began with.
     pub fn decision(ballot: &Ballot<'a>, offered: impl Iterator<Item = &'a str>) -> Self {
         Self::Decision {
@@ -156,15 +156,15 @@ impl Rule {
         let favourite = arms.iter().min_by(by_merit).unwrap_or(first);
         match cause {
             _ if arms.len() == 1 => Self::OnlyArm,
-            FirstChoiceCause::ControlGroup => Self::ControlGroup,
-            FirstChoiceCause::Session => Self::Session,
-            FirstChoiceCause::Ranking if first.is_owed() => Self::MinShare,
-            FirstChoiceCause::Ranking if favourite.name == first.name => match choice {
+            Cause::ControlGroup => Self::ControlGroup,
+            Cause::Session => Self::Session,
+            Cause::Ranking if first.is_owed() => Self::MinShare,
+            Cause::Ranking if favourite.name == first.name => match choice {
                 Choice::Guarded => Self::Guard,
                 _ => Self::Draw,
             },
-            FirstChoiceCause::Ranking if favourite.is_capped && !first.is_capped => Self::MaxShare,
-            FirstChoiceCause::Ranking => match favourite.standing {
+            Cause::Ranking if favourite.is_capped && !first.is_capped => Self::MaxShare,
+            Cause::Ranking => match favourite.standing {
                 Standing::Usable { .. } => Self::LoadSharing,
                 Standing::HeldBack | Standing::ToldToWait => Self::Reflex,
             },

@@ -14,7 +14,7 @@ use std::time::Duration;
 use metrics::Counter;
 use parking_lot::{Condvar, Mutex};
 
-pub(crate) use self::line::{Line, LogEntry};
+pub(crate) use self::line::{Entry, Line};
 use self::output::Output;
 use crate::Moment;
 use crate::failure_log::LogThrottle;
@@ -31,13 +31,13 @@ const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 pub(crate) struct DecisionLog(Arc<Shared>);
 
 struct Shared {
-    backlog: Mutex<PendingLines>,
+    backlog: Mutex<Backlog>,
     changed: Condvar,
     dropped: Counter,
 }
 
 #[derive(Default)]
-struct PendingLines {
+struct Backlog {
     lines: Vec<u8>,
     /// How many lines were dropped after these, for lack of room.
     dropped: u64,
@@ -73,7 +73,7 @@ impl DecisionLog {
 
     /// Waits briefly until every line is written.
     pub async fn drain(&self) {
-        let is_busy = |backlog: &PendingLines| backlog.is_writing || !backlog.lines.is_empty();
+        let is_busy = |backlog: &Backlog| backlog.is_writing || !backlog.lines.is_empty();
         let written = async {
             while is_busy(&self.0.backlog.lock()) {
                 tokio::time::sleep(PAUSE).await;
@@ -98,7 +98,7 @@ impl Shared {
                 (lines.iter().filter(|&&byte| byte == b'\n').count() as u64, untold + dropped);
             // Record the gap in the log, so that a missing line is not taken for a request that never came.
             if lost > 0 {
-                let entry = LogEntry::Dropped { lines: lost };
+                let entry = Entry::Dropped { lines: lost };
                 Line::new(Moment::now(), None, entry).append_to(&mut lines);
             }
             untold = 0;

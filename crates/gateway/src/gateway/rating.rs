@@ -6,7 +6,7 @@ use pointsman_protocol::fields::{NAME_RULE, is_name};
 use pointsman_protocol::{MAX_INTEGER, Reason, Refusal, Signal};
 
 use crate::decision::Subject;
-use crate::decision_log::LogEntry;
+use crate::decision_log::Entry;
 use crate::recipe::fraction;
 use crate::{About, Feedback, Gateway, Moment, envelope};
 
@@ -22,7 +22,7 @@ impl Gateway {
     /// `overloaded`, if the queue is full.
     pub fn rate(&self, about: &About, rating: Option<f64>, revision: u64) -> Result<(), Refusal> {
         let (signal, subject) = (signal(rating, revision)?, self.known_subject(about)?);
-        self.logged(&subject, self.admit(&subject, signal, None), || LogEntry::Rating { rating, revision })
+        self.logged(&subject, self.admit(&subject, signal, None), || Entry::Rating { rating, revision })
     }
 
     /// As [`rate`](Self::rate), but it asks the learner about a decision id that this gateway does not remember,
@@ -68,7 +68,7 @@ impl Gateway {
             }
             admitted => admitted,
         };
-        self.logged(&subject, answer, || LogEntry::Rating {
+        self.logged(&subject, answer, || Entry::Rating {
             rating: feedback.rating,
             revision: feedback.revision,
         })

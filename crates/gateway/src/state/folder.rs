@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::de::IgnoredAny;
 
-use super::record::{self, HEADER_LINES, Header, StateRecord};
+use super::record::{self, HEADER_LINES, Header, Record};
 
 const MAX_HEADER_BYTES: u64 = 1024 * 1024;
 /// Files that no instance has taken for this long belong to learners that are gone.
@@ -164,11 +164,7 @@ fn read_header(path: &Path) -> Option<Header> {
     // Read one extra line, since damage may have split a copy of the header in two.
     lines.take(HEADER_LINES + 1).map_while(Result::ok).find_map(|mut line| {
         line.push(b'\n');
-        if let StateRecord::<IgnoredAny>::Header(header) = record::decode(&line)? {
-            Some(header)
-        } else {
-            None
-        }
+        if let Record::<IgnoredAny>::Header(header) = record::decode(&line)? { Some(header) } else { None }
     })
 }
 

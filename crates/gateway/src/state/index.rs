@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use metrics::Gauge;
 
-use super::record::{self, StateRecord};
+use super::record::{self, Record};
 use super::segment::Segment;
 use crate::failure_log::LogThrottle;
 use crate::instruments::durable_gauge;
@@ -19,7 +19,7 @@ pub(super) struct Index {
     /// The segment that new rewards go to.
     pub active: Option<u64>,
     /// By the reward's number.
-    pub entries: BTreeMap<u64, IndexEntry>,
+    pub entries: BTreeMap<u64, Entry>,
     pub folder_needs_sync: bool,
     /// Why nothing can be written, until maintenance has written and synced a new file.
     pub failure: Option<String>,
@@ -28,7 +28,7 @@ pub(super) struct Index {
     pub durable: Gauge,
 }
 
-pub(super) struct IndexEntry {
+pub(super) struct Entry {
     pub reward: Arc<Reward>,
     pub segment: u64,
     pub bytes: Range<u64>,
@@ -66,9 +66,9 @@ impl Index {
     }
 
     /// Records where a reward is, replacing any earlier place.
-    pub fn enter(&mut self, entry: IndexEntry) {
+    pub fn enter(&mut self, entry: Entry) {
         self.segment(entry.segment).waiting_bytes += entry.bytes.end - entry.bytes.start;
-        if let Some(IndexEntry { segment, bytes, .. }) = self.entries.insert(entry.reward.number, entry) {
+        if let Some(Entry { segment, bytes, .. }) = self.entries.insert(entry.reward.number, entry) {
             let old = self.segment(segment);
             old.waiting_bytes -= bytes.end - bytes.start;
             old.was_copied = true;
@@ -78,7 +78,7 @@ impl Index {
     pub fn settle(&mut self, numbers: &[u64]) {
         let mut settled = BTreeMap::<u64, Vec<Range<u64>>>::new();
         for number in numbers {
-            let Some(IndexEntry { segment, bytes, .. }) = self.entries.remove(number) else { continue };
+            let Some(Entry { segment, bytes, .. }) = self.entries.remove(number) else { continue };
             self.segment(segment).waiting_bytes -= bytes.end - bytes.start;
             let ranges = settled.entry(segment).or_default();
             match ranges.last_mut().filter(|last| last.end == bytes.start) {
@@ -87,7 +87,7 @@ impl Index {
             }
         }
         for (segment, ranges) in settled {
-            let _ = self.segment(segment).append(&record::encode(&StateRecord::<()>::Settled(ranges)));
+            let _ = self.segment(segment).append(&record::encode(&Record::<()>::Settled(ranges)));
         }
     }
 

@@ -11,8 +11,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::folder::{FileKind, Folder};
-use super::index::{Index, IndexEntry};
-use super::record::{self, StateRecord};
+use super::index::{Entry, Index};
+use super::record::{self, Record};
 use super::segment::Segment;
 use crate::failure_log::LogThrottle;
 use crate::reward::Reward;
@@ -90,13 +90,11 @@ impl Journal {
                 Err(error) => return Err(index.fail(&error)),
             },
         };
-        let line = record::encode(&StateRecord::Reward {
-            accepted_at_ms: reward.accepted_at_ms,
-            event: &reward.event,
-        });
+        let line =
+            record::encode(&Record::Reward { accepted_at_ms: reward.accepted_at_ms, event: &reward.event });
         let bytes = index.segment(id).append(&line).map_err(|error| index.fail(&error))?;
         index.segment(id).needs_sync = true;
-        index.enter(IndexEntry { reward: reward.clone(), segment: id, bytes });
+        index.enter(Entry { reward: reward.clone(), segment: id, bytes });
         Ok(())
     }
 
@@ -131,7 +129,7 @@ impl Journal {
                     let segment = self.index.lock().insert(segment);
                     for stored in contents.rewards {
                         let reward = Reward::recovered(stored.event, stored.accepted_at_ms);
-                        self.index.lock().enter(IndexEntry {
+                        self.index.lock().enter(Entry {
                             reward: reward.clone(),
                             segment,
                             bytes: stored.bytes,

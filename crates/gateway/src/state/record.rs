@@ -16,7 +16,7 @@ pub(super) const HEADER_LINES: usize = 3;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum StateRecord<E> {
+pub(super) enum Record<E> {
     Header(Header),
     Reward {
         accepted_at_ms: u64,
@@ -47,16 +47,16 @@ impl Header {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let line = encode(&StateRecord::<()>::Header(self.clone()));
+        let line = encode(&Record::<()>::Header(self.clone()));
         [&line[..], &line].join(&b'\n')
     }
 }
 
-pub(super) fn encode(record: &StateRecord<impl Serialize>) -> Vec<u8> {
+pub(super) fn encode(record: &Record<impl Serialize>) -> Vec<u8> {
     frame(|line| serde_json::to_writer(line, record).expect("records have only string keys"))
 }
 
-pub(super) fn decode<'a, E: Deserialize<'a>>(line: &'a [u8]) -> Option<StateRecord<E>> {
+pub(super) fn decode<'a, E: Deserialize<'a>>(line: &'a [u8]) -> Option<Record<E>> {
     serde_json::from_slice(unframe(line)?).ok()
 }
 

@@ -11,7 +11,7 @@ use pointsman_protocol::Event;
 use serde_json::value::RawValue;
 
 use super::folder::{self, FileKind, Folder};
-use super::record::{self, StateRecord};
+use super::record::{self, Record};
 use crate::Moment;
 
 pub(super) struct Segment {
@@ -101,11 +101,11 @@ fn read(text: &[u8]) -> Contents {
         let start = end;
         end += line.len() as u64;
         match record::decode::<&RawValue>(line) {
-            Some(StateRecord::Header(_)) => unsettled.clear(),
-            Some(StateRecord::Reward { accepted_at_ms, event }) => {
+            Some(Record::Header(_)) => unsettled.clear(),
+            Some(Record::Reward { accepted_at_ms, event }) => {
                 unsettled.insert(start, Some((start..end, accepted_at_ms, event)));
             }
-            Some(StateRecord::Settled(ranges)) => {
+            Some(Record::Settled(ranges)) => {
                 for range in ranges.into_iter().filter(|range| !range.is_empty()) {
                     unsettled.extract_if(range, |_, _| true).for_each(drop);
                 }

@@ -29,7 +29,7 @@ fn arm(score: f64) -> Value {
 }
 
 impl Rig {
-    /// Starts with parameters in which `best` is far ahead of `spare`, and `spare` of `worst`.
+    /// The learner's last word was that `best` is far ahead of `spare`, and that of `worst`.
     fn new() -> Self {
         Self::with(Recipe::default(), 1)
     }

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::{Family, Kind, Ties};
 use crate::arm::smooth;
 use crate::bandit::Bandit;
-use crate::detector::Detector;
+use crate::detector::DetectorReading;
 use crate::draw::Draw;
 use crate::observation::{Observation, Observed, Rated};
 use crate::ratings::{Share, Stale};
@@ -40,7 +42,7 @@ pub struct Member<'a, 'f> {
     /// Nearest first.
     pub(super) families: &'a mut [&'f mut Family],
     /// The arm's index in each family.
-    pub(super) places: Vec<Option<usize>>,
+    pub(super) places: SmallVec<[Option<usize>; 3]>,
     /// The changes that the families have detected in what was learned through this member.
     pub shifts: Vec<FamilyShift>,
 }
@@ -59,7 +61,7 @@ pub struct FamilyShift {
 impl<'a, 'f> Member<'a, 'f> {
     /// Takes the arm called `name`, and adds it to those of `families`, nearest first, that lack it.
     pub fn new(bandit: &'a mut Bandit, arm: usize, name: &str, families: &'a mut [&'f mut Family]) -> Self {
-        let mut places = Vec::with_capacity(families.len());
+        let mut places = SmallVec::new();
         for depth in 0..families.len() {
             let (family, larger) = families[depth..].split_first_mut().expect("the depth is in range");
             places.push(family.position(name).or_else(|| {
@@ -96,17 +98,20 @@ impl<'a, 'f> Member<'a, 'f> {
         self.catch_up(Kind::Rating);
         let logarithm = |measure: Option<f64>| measure.filter(|&measure| measure > 0.0).map(f64::ln);
         let values = [Some(observation.reward), None, logarithm(latency_ms), logarithm(cost_usd)];
-        let expected = Kind::ALL.map(|kind| values[kind as usize].map(|value| self.expect(kind, value)));
+        let mut expected = [Default::default(); Kind::ALL.len()];
+        let observed_kinds = || Kind::ALL.into_iter().filter_map(|kind| Some((kind, values[kind as usize]?)));
+        for (kind, value) in observed_kinds() {
+            expected[kind as usize] = self.expect(kind, value);
+        }
 
-        let lent = expected[Kind::Reward as usize].map_or_else(Sums::default, |(lent, _)| lent);
+        let (lent, _) = expected[Kind::Reward as usize];
         let observed = self.bandit.observe_with_loan(self.arm, observation, decided_at_ms, lent);
         let shifts = [observed.reward_shift, None, observed.latency_shift, observed.cost_shift];
-        for kind in Kind::ALL {
-            if let Some((value, (_, detector))) = values[kind as usize].zip(expected[kind as usize]) {
-                self.pass_on(kind, value, &detector, shifts[kind as usize].is_some(), decided_at_ms);
-            }
+        for (kind, value) in observed_kinds() {
+            let (_, detector) = &expected[kind as usize];
+            self.pass_on(kind, value, detector, shifts[kind as usize].is_some(), decided_at_ms);
         }
-        if counts_served && is_gift_due(Kind::Reward, &self.bandit.arms[self.arm].rewards.detector) {
+        if counts_served && is_gift_due(Kind::Reward, self.bandit.arms[self.arm].rewards.detector.outcomes) {
             self.give(Kind::Rating);
         }
         observed
@@ -159,15 +164,15 @@ impl<'a, 'f> Member<'a, 'f> {
         }
         self.bandit.arm_mut(self.arm).ties = Ties::default();
         self.families.iter_mut().for_each(|family| family.arms.retain(|arm| arm.members > 0));
-        (self.families, self.places) = (&mut [], Vec::new());
+        (self.families, self.places) = (&mut [], SmallVec::new());
     }
 
     /// Prepares for a new value: applies missed changes, and scores each family's candidate caps against the
     /// value. Returns the key's loan, and its detector as it is before the value.
-    fn expect(&mut self, kind: Kind, value: f64) -> (Sums, Detector) {
+    fn expect(&mut self, kind: Kind, value: f64) -> (Sums, DetectorReading) {
         self.catch_up(kind);
-        let (mut lent, detector) = (Sums::default(), *self.bandit.arms[self.arm].detector(kind));
-        if !is_gift_due(kind, &detector) {
+        let (mut lent, detector) = (Sums::default(), self.bandit.arms[self.arm].detector(kind).reading());
+        if !is_gift_due(kind, detector.outcomes) {
             return (lent, detector);
         }
         for depth in 0..self.families.len() {
@@ -193,10 +198,18 @@ impl<'a, 'f> Member<'a, 'f> {
     /// A family's test ratios rise no faster than the member's did, and must rise higher for an alarm. So a
     /// change in one member alone is detected there first, and splits that member off before the family
     /// reacts.
-    fn pass_on(&mut self, kind: Kind, mut value: f64, before: &Detector, mut has_changed: bool, order: u64) {
+    fn pass_on(
+        &mut self,
+        kind: Kind,
+        mut value: f64,
+        before: &DetectorReading,
+        mut has_changed: bool,
+        order: u64,
+    ) {
         let index = kind as usize;
         let mut step = self.bandit.arms[self.arm].detector(kind).step_since(before);
-        for depth in 0..self.families.len() {
+        let depths = self.families.len();
+        for depth in 0..depths {
             let place = self.place(depth);
             let (ties, levels, family) = self.link(depth);
             ties[index].is_apart |= has_changed;
@@ -207,10 +220,10 @@ impl<'a, 'f> Member<'a, 'f> {
             let Family { clock, arrivals, arms, .. } = family;
             let is_shared = arms[place].members > 1;
             let pool = &mut Arc::make_mut(&mut arms[place]).pools[index];
-            let before = pool.track.detector;
+            let before = pool.track.detector.reading();
             let shift = pool.watch((*clock, &mut arrivals[index]), kind, (members, value), is_shared, order);
             has_changed = shift.is_some();
-            if is_shared {
+            if is_shared && depth + 1 < depths {
                 step = pool.track.detector.step_since(&before);
             }
             if let Some(shift) = shift {
@@ -219,9 +232,11 @@ impl<'a, 'f> Member<'a, 'f> {
                 self.shifts.push(FamilyShift { family: depth, kind: index, shift });
             }
         }
-        self.catch_up(kind);
+        if !self.shifts.is_empty() {
+            self.catch_up(kind);
+        }
         // A track that has just restarted after a change also renews its gift at once.
-        if is_gift_due(kind, before)
+        if is_gift_due(kind, before.outcomes)
             || self.bandit.arms[self.arm].detector(kind).outcomes < SETTLED
             || !self.shifts.is_empty()
         {
@@ -230,9 +245,7 @@ impl<'a, 'f> Member<'a, 'f> {
     }
 }
 
-/// Whether a track with this detector renews its gift at its next value. Ratings are few, and always do.
-fn is_gift_due(kind: Kind, detector: &Detector) -> bool {
-    kind == Kind::Rating
-        || detector.outcomes < SETTLED
-        || (detector.outcomes as u64).is_multiple_of(VALUES_PER_GIFT)
+/// Whether a track whose detector has had this many `outcomes` renews its gift at its next value. Ratings are few, and always do.
+fn is_gift_due(kind: Kind, outcomes: f64) -> bool {
+    kind == Kind::Rating || outcomes < SETTLED || (outcomes as u64).is_multiple_of(VALUES_PER_GIFT)
 }

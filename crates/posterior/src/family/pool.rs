@@ -2,15 +2,15 @@
 
 use super::{Holding, Kind, Tie};
 use crate::ageing::AgeingClock;
-use crate::detector::{DetectorStep, FamilyAdjustment};
+use crate::detector::{ALARM, DetectorStep, FamilyAdjustment};
 use crate::lateness::Stragglers;
 use crate::measurements::staleness;
 use crate::sums::Sums;
 use crate::track::{Arrivals, Evidence, Shift, Track};
 
-/// A family's alarm needs a key's alarm ratio to this power. That is more than two members can contribute
+/// The ratio at which a family has changed. That is more than two members can contribute
 /// before they detect the change themselves.
-const BARS: i32 = 2;
+const FAMILY_ALARM: f64 = ALARM * ALARM;
 /// After a change, the run that revealed it counts as this many values in the pool.
 const REVEALING_RUN: f64 = 4.0;
 /// This many failures with no success between them are an outage, if they follow a detected fall.
@@ -109,7 +109,7 @@ impl Pool {
             (Shift { from: 0.0, to: value }, 1.0)
         } else {
             let most = if is_shared { step.factors } else { [1.0; _] };
-            let adjustment = FamilyAdjustment { most, bars: BARS, ..FamilyAdjustment::default() };
+            let adjustment = FamilyAdjustment { most, alarm: FAMILY_ALARM, ..FamilyAdjustment::default() };
             (
                 self.track.watch_arrival(arrivals, [step.signal, value], order, adjustment).ok()??,
                 REVEALING_RUN,

@@ -8,7 +8,8 @@ use pointsman_protocol::{self as protocol, DEFAULT_COMPOSITION, Event, Name, Out
 use serde::Deserialize;
 
 use crate::key::{Measuring, Noticed};
-use crate::{ArmLabel, KeyState, Pull, RatingPlace, Record, payload_hash};
+use crate::record::payload_hash;
+use crate::{ArmLabel, KeyState, Pull, RatingPlace, Record};
 
 const FIRST_UNIT: f64 = (1u64 << 24) as f64;
 const GENERATION_DOUBLINGS: f64 = 20.0;
@@ -100,8 +101,7 @@ pub(super) fn record(id: Arc<str>, decision_at_ms: Option<u64>, bytes: &[u8]) ->
     let outcomes = [Outcome::Applied, Outcome::Pending, Outcome::Superseded, Outcome::Stale];
     let share = |(generation, mass)| Share { generation, mass, is_early: false };
     Some(Record {
-        payload: Some(payload_hash(&event)).filter(|hash| hash.0 == stored.payload)?,
-        event,
+        event: Some(event).filter(|event| payload_hash(event).0 == stored.payload)?,
         sequence: stored.sequence,
         outcome: *outcomes.get(usize::from(stored.outcome))?,
         pull: stored.pull.map(|(arm_id, draw, held)| Pull { arm_id, draw: Draw(draw), share: share(held) }),
@@ -162,9 +162,15 @@ impl StoredArm {
             ..self.rewards.holding(Rewards { sums, has_recovered: losses > 0.0, ..Rewards::default() }, clock)
         };
         let totals = self.ratings.sums.map(|[lost, won]| [lost + won, won, 0]);
-        arm.ratings = self
-            .ratings
-            .holding(Ratings { generation: self.ratings.generation, totals, served: wins, earliest: EarliestRatings::UNKNOWN }, clock);
+        arm.ratings = self.ratings.holding(
+            Ratings {
+                generation: self.ratings.generation,
+                totals,
+                served: wins,
+                earliest: EarliestRatings::UNKNOWN,
+            },
+            clock,
+        );
     }
 }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use pointsman_posterior::state::{
-    Ageing, AgeingClock, Arm, Arrivals, BestLatency, Detector, EarliestRatings, FamilyArm, Gifts, Holding, Lateness, Level,
-    Likeness, Measurements, Pool, Ratings, Rewards, Stragglers, Sums, Test, Tie, Track,
+    Ageing, AgeingClock, Arm, Arrivals, BestLatency, Detector, EarliestRatings, FamilyArm, Gifts, Holding,
+    Lateness, Level, Likeness, Measurements, Pool, Ratings, Rewards, Stragglers, Sums, Test, Tie, Track,
 };
 use pointsman_posterior::{Bandit, Draw, Family, Share, Shift};
 use pointsman_protocol::{
@@ -16,9 +16,9 @@ use super::layout::{Stored, enums, heads, sparse_structs, structs};
 use crate::family::{FamilyState, Link, Tags};
 use crate::first_attempts::{FirstAttempts, GuardedDecisions};
 use crate::key::{Measuring, Noticed};
-use crate::{ArmLabel, KeyState, Pull, RatingPlace, Record, payload_hash};
+use crate::{ArmLabel, KeyState, Pull, RatingPlace, Record};
 
-/// A record, less its id and time, and less its payload hash, which follows from the rest.
+/// A record, less its id and time, which have columns.
 pub(super) struct RecordBody {
     sequence: u64,
     outcome: Outcome,
@@ -224,6 +224,6 @@ impl RecordBody {
         let Self { sequence, outcome, key, composition, signal, pull, rated, pending } = self;
         let composition = composition.unwrap_or(Name::const_new(DEFAULT_COMPOSITION));
         let event = Event { id, decision_at_ms, key, composition, signal };
-        Record { payload: payload_hash(&event), event, sequence, outcome, pull, rated, pending }
+        Record { event, sequence, outcome, pull, rated, pending }
     }
 }

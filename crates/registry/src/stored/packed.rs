@@ -35,11 +35,11 @@ impl Stored for FirstAttempts {
     fn write(&self, bytes: &mut Vec<u8>) {
         let width = self.0.iter().fold(1, |all, arm| all | arm).ilog2() as usize + 1;
         [self.0.len(), width].write(bytes);
-        let mut arms = self.0.iter();
-        while arms.len() > 0 {
-            let eight =
-                arms.by_ref().take(8).enumerate().map(|(place, &arm)| u64::from(arm) << (place * width));
-            bytes.extend_from_slice(&eight.sum::<u64>().to_le_bytes()[..width]);
+        for arms in self.0.chunks(8) {
+            let eight = arms.iter().rfold(0, |eight, &arm| eight << width | u64::from(arm));
+            // Appending a fixed length and cutting it back is quicker than appending a varying one.
+            bytes.extend_from_slice(&eight.to_le_bytes());
+            bytes.truncate(bytes.len() - (8 - width));
         }
     }
 
@@ -50,9 +50,7 @@ impl Stored for FirstAttempts {
                 let eight = packed.iter().rfold(0, |eight, &byte| eight << 8 | u64::from(byte));
                 (0..8).map(move |place| (eight >> (place * width)) as u8 & u8::MAX >> (8 - width))
             });
-        let mut attempts = Vec::with_capacity(length);
-        attempts.extend(arms.take(length));
-        Some(Self(attempts.into()))
+        Some(Self(arms.take(length).collect()))
     }
 }
 

@@ -6,10 +6,14 @@ use std::sync::Arc;
 use pointsman_protocol::Name;
 
 use super::{Damaged, format_1, format_2};
-use crate::{Changes, KeyState, Registry};
+use crate::prefetch::prefetch_changed_arms;
+use crate::{Changes, KeyState, Registry, Replacement};
 
 /// Ends the stored name of a family. No key's name holds a control character.
 const FAMILY_MARK: &str = "\u{1f}";
+
+/// This many keys' changed arms fit in the processor's own cache.
+const PREFETCHED_KEYS: usize = 32;
 
 fn stored_name(family: &str) -> Name {
     [family, FAMILY_MARK].into_iter().collect()
@@ -38,6 +42,25 @@ pub struct ChangedState<'a> {
     pub is_arm_changed: &'a dyn Fn(usize) -> bool,
 }
 
+impl Changes {
+    /// Shows `visit` each key and family that changes.
+    pub fn visit_states(&self, mut visit: impl FnMut(ChangedState)) {
+        let prefetched =
+            self.keys.chunks(PREFETCHED_KEYS).inspect(|keys| prefetch_changed_arms(keys)).flatten();
+        for Replacement { name, before, after } in prefetched {
+            let is_arm_changed = &|arm| before.as_ref().is_none_or(|before| !after.shares_arm(before, arm));
+            visit(ChangedState { name, state: &**after, is_arm_changed });
+        }
+        for Replacement { name, before, after } in &self.families {
+            let before = before.as_ref().map_or(&[][..], |before| &before.family.arms);
+            let is_arm_changed = &|arm: usize| {
+                before.get(arm).is_none_or(|before| !Arc::ptr_eq(before, &after.family.arms[arm]))
+            };
+            visit(ChangedState { name: &stored_name(name), state: &**after, is_arm_changed });
+        }
+    }
+}
+
 impl Registry {
     /// Every state, in no order.
     pub fn stored_states(&self) -> impl Iterator<Item = (Name, &dyn StoredState)> {
@@ -53,22 +76,6 @@ impl Registry {
         }
     }
 
-    /// Shows `visit` each state in `changes`, which must not have been adopted yet.
-    pub fn visit_changed_states(&self, changes: &Changes, mut visit: impl FnMut(ChangedState)) {
-        for (name, key) in &changes.keys {
-            let before = self.keys.get(name);
-            let is_arm_changed = &|arm| before.is_none_or(|before| !key.shares_arm(before, arm));
-            visit(ChangedState { name, state: &**key, is_arm_changed });
-        }
-        for (name, state) in &changes.families {
-            let before = self.families.get(name).map_or(&[][..], |before| &before.family.arms);
-            let is_arm_changed = &|arm: usize| {
-                before.get(arm).is_none_or(|before| !Arc::ptr_eq(before, &state.family.arms[arm]))
-            };
-            visit(ChangedState { name: &stored_name(name), state: &**state, is_arm_changed });
-        }
-    }
-
     /// Adds a state from its stored parts.
     ///
     /// # Errors
@@ -80,7 +87,7 @@ impl Registry {
                     .families
                     .insert(name.into(), format_2::family_state(head, arms).ok_or(Damaged)?.into())
             }
-            None => self.put_key(&name, &Arc::new(format_2::key_state(head, arms).ok_or(Damaged)?)),
+            None => self.put_key(&name, Some(&Arc::new(format_2::key_state(head, arms).ok_or(Damaged)?))),
         }
         Ok(())
     }
@@ -90,7 +97,7 @@ impl Registry {
     /// # Errors
     /// If the bytes were altered.
     pub fn restore_format_1(&mut self, name: Name, bytes: &[u8]) -> Result<(), Damaged> {
-        self.put_key(&name, &Arc::new(format_1::key_state(bytes).ok_or(Damaged)?));
+        self.put_key(&name, Some(&Arc::new(format_1::key_state(bytes).ok_or(Damaged)?)));
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use pointsman_fence::Timestamp;
 use pointsman_protocol::{Ack, Event, Outcome, Reason, Refusal};
-use pointsman_registry::{Limits, Weights, decision_history, payload_hash};
+use pointsman_registry::{Limits, Weights, decision_history};
 use serde_json::{Value, json};
 
 use crate::rig::Rig;
@@ -56,7 +56,7 @@ pub fn check(steps: impl IntoIterator<Item = Step>) -> Value {
     let steps = Vec::from_iter(steps);
     let expected = run(&steps, Mode::OneByOne);
     assert!(run(&steps, Mode::InBatches).registry == expected.registry, "batches end in another state");
-    // Early compaction does change the answers if the window is widened later or the clock goes back.
+    // Compaction shows once the window has been widened, or the clock has gone back.
     if !steps.iter().any(|step| matches!(step, Step::SetWindow(_) | Step::Wait(..0))) {
         assert!(run(&steps, Mode::CompactingAlways).registry == expected.registry, "compaction shows");
     }
@@ -126,7 +126,7 @@ impl Step {
 }
 
 fn offer(rig: &mut Rig, events: &[Event]) -> Vec<Result<Ack, Refusal>> {
-    rig.commit(|draft| events.iter().map(|event| draft.offer(event, payload_hash(event))).collect())
+    rig.commit(|draft| events.iter().map(|event| draft.offer(event)).collect())
 }
 
 #[track_caller]

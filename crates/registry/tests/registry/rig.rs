@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use pointsman_fence::{Floor, Gate, Now, Timestamp, Watermark, Window};
 use pointsman_protocol::{Change, Event, KeyParameters, Reason};
-use pointsman_registry::{Counters, Draft, Limits, Record, Registry, Weights, payload_hash};
+use pointsman_registry::{Counters, Draft, Limits, Record, Registry, Weights};
 use serde_json::{Value, json};
 
 use crate::stored_parts::StoredParts;
@@ -16,7 +16,7 @@ pub const SKEW_MS: u64 = 1_000;
 
 pub struct Rig {
     pub registry: Registry,
-    /// The records of the decisions that a test gave an id. Only these count against the budget.
+    /// The records of the decisions that were named by a test. Only these hold the budget.
     pub history: Vec<Record>,
     pub detected: Vec<Change>,
     pub decisions: u64,
@@ -72,7 +72,7 @@ impl Rig {
             self.registry.draft(self.limits, gate, gate.room(self.budget, stored), self.history.clone(), 0);
         let answer = work(&mut draft);
         let changes = draft.finish();
-        self.parts.write(&self.registry, &changes);
+        self.parts.write(&changes);
         self.registry.adopt(&changes);
         self.history
             .extend(changes.records.into_iter().filter(|record| !record.event.id.starts_with("unnamed")));
@@ -101,9 +101,7 @@ impl Rig {
     /// All of the events must be accepted.
     pub fn send(&mut self, events: impl IntoIterator<Item = Value>) {
         let events = Vec::from_iter(events.into_iter().map(|event| self.parse(event)));
-        self.commit(|draft| {
-            events.iter().for_each(|event| _ = draft.offer(event, payload_hash(event)).unwrap())
-        });
+        self.commit(|draft| events.iter().for_each(|event| _ = draft.offer(event).unwrap()));
     }
 
     pub fn set(&mut self, body: Value) {

@@ -10,9 +10,8 @@ use pointsman_registry::{Changes, Counters, Registry};
 pub struct StoredParts(pub HashMap<Name, (Vec<u8>, Vec<Vec<u8>>)>);
 
 impl StoredParts {
-    /// Writes `changes`, which `registry` must not have adopted yet.
-    pub fn write(&mut self, registry: &Registry, changes: &Changes) {
-        registry.visit_changed_states(changes, |changed| {
+    pub fn write(&mut self, changes: &Changes) {
+        changes.visit_states(|changed| {
             let (head, arms) = self.0.entry(changed.name.clone()).or_default();
             head.clear();
             changed.state.write_head(head);

@@ -8,7 +8,7 @@ use pointsman_fence::{Floor, Gate, Now, Room, Timestamp, Watermark, Window};
 use pointsman_gateway::{Config, Decide, Decision, Fault, Moment, OfferedArm, Recipe, Router};
 use pointsman_posterior::Weights;
 use pointsman_protocol::{Change, Controls, DEFAULT_COMPOSITION, Event, Signal};
-use pointsman_registry::{Counters, KeyState, Limits, Record, Registry, payload_hash};
+use pointsman_registry::{Counters, KeyState, Limits, Record, Registry};
 use rand::RngExt;
 
 use super::policy::{Call, Deployment, News, Policy};
@@ -18,22 +18,22 @@ use crate::Random;
 const KEY: &str = "simulated";
 
 pub(super) struct Pointsman {
-    gateways: Vec<SimulatedGateway>,
+    gateways: Vec<Gateway>,
     /// An arm's name is its index.
     request: Decide,
     decisions: Vec<Decision>,
     origin: Instant,
-    learner: SimulatedLearner,
+    learner: Learner,
 }
 
-struct SimulatedGateway {
+struct Gateway {
     router: Router,
     fetch_at_s: f64,
     /// What it has fetched since its last decision. Turning that into parameters can wait for the next.
     fetched: Option<Arc<KeyState>>,
 }
 
-struct SimulatedLearner {
+struct Learner {
     registry: Registry,
     weights: Weights,
     /// Delivery takes far less time than there is between fetches, so events are judged just before one.
@@ -56,7 +56,7 @@ impl Pointsman {
         let registry = Registry::new(random.random(), Counters::default(), []);
         Self {
             gateways: (0..gateways)
-                .map(|_| SimulatedGateway {
+                .map(|_| Gateway {
                     router: router(),
                     fetch_at_s: random.random::<f64>() * poll_interval_s(),
                     fetched: None,
@@ -65,7 +65,7 @@ impl Pointsman {
             request: Decide { key: KEY.into(), arms, session: None, decision_id: None },
             decisions: Vec::new(),
             origin: Instant::now(),
-            learner: SimulatedLearner {
+            learner: Learner {
                 registry,
                 weights,
                 delivered: Vec::new(),
@@ -87,14 +87,14 @@ fn poll_interval_s() -> f64 {
 impl Policy for Pointsman {
     fn rank(&mut self, gateway: usize, _: &[Provider], now_s: f64, random: &mut Random) -> Vec<usize> {
         let now = self.moment(now_s);
-        for SimulatedGateway { fetch_at_s, fetched, .. } in
+        for Gateway { fetch_at_s, fetched, .. } in
             self.gateways.iter_mut().filter(|one| one.fetch_at_s <= now_s)
         {
             *fetch_at_s += ((now_s - *fetch_at_s) / poll_interval_s() + 1.0).floor() * poll_interval_s();
             self.learner.judge(now.unix_ms);
             *fetched = self.learner.registry.keys().next().map(|(_, key)| key.clone());
         }
-        let SimulatedGateway { router, fetched, .. } = &mut self.gateways[gateway];
+        let Gateway { router, fetched, .. } = &mut self.gateways[gateway];
         if let Some(key) = fetched.take() {
             router.adopt([(KEY.into(), key.parameters(self.learner.weights))].into(), Controls::default());
         }
@@ -132,7 +132,7 @@ impl Policy for Pointsman {
     }
 }
 
-impl SimulatedLearner {
+impl Learner {
     fn judge(&mut self, now_ms: u64) {
         if self.delivered.is_empty() {
             return;
@@ -146,7 +146,7 @@ impl SimulatedLearner {
         let (limits, room) = (Limits { ts1_events: 0, arms: u64::MAX }, Room::UNLIMITED);
         let mut draft = self.registry.draft(limits, gate, room, stored.clone(), self.delivered.len());
         for event in self.delivered.drain(..) {
-            draft.offer(&event, payload_hash(&event)).expect("the gateway's events are accepted");
+            draft.offer(&event).expect("the gateway's events are accepted");
         }
         let changes = draft.finish();
         self.registry.adopt(&changes);

@@ -4,14 +4,16 @@
 //! Each write is planned here first, and adopted once it has committed.
 
 mod patch;
+mod patches;
 mod replay;
 
 use std::collections::VecDeque;
 
 use hashbrown::HashMap;
 use pointsman_protocol::Name;
-use pointsman_registry::{ChangedState, Changes, Registry, StoredState};
+use pointsman_registry::{Changes, Registry, StoredState};
 
+pub(crate) use self::patches::Patches;
 pub(crate) use self::replay::replay;
 use crate::backend::Write;
 use crate::seal;
@@ -118,17 +120,10 @@ impl Journal {
         JournalPlan { sums: self.sums, ..JournalPlan::default() }
     }
 
-    /// Adds to `write` what `changes` do to the states of `registry`.
-    pub fn plan_append(&self, registry: &Registry, changes: &Changes, write: &mut Write) -> JournalPlan {
-        let expected_bytes = self.rows.back().map_or(0, |(_, last)| last.bytes as usize * 9 / 8);
-        let (mut patches, mut names) = (Vec::with_capacity(expected_bytes), Vec::new());
-        registry.visit_changed_states(changes, |ChangedState { name, state, is_arm_changed }| {
-            // A deletion builds on nothing, so it still applies once folding has removed the state's row.
-            let status = self.states.get(name).filter(|_| state.arm_count() > 0);
-            let base = status.map_or(NO_VERSION, |status| status.version);
-            patch::write(&mut patches, (name, base), state, |arm| base == NO_VERSION || is_arm_changed(arm));
-            names.push(name.clone());
-        });
+    /// Adds to `write` what `changes` do to the states, given their `patches`.
+    pub fn plan_append(&self, changes: &Changes, patches: Patches, write: &mut Write) -> JournalPlan {
+        let version_of = |name: &Name| self.states.get(name).map_or(NO_VERSION, |status| status.version);
+        let (patches, names) = patches.seal(changes, &version_of);
         let mut plan = self.plan_nothing();
         if !names.is_empty() {
             let row = JournalRow { row_id: self.last_row_id + 1, patches };
@@ -235,6 +230,7 @@ impl Digest {
 
 fn key_row(name: &str, version: Version, state: &dyn StoredState, old: Option<Digest>) -> Vec<u8> {
     let mut row = Vec::with_capacity(old.map_or(0, |old| old.bytes as usize * 9 / 8));
-    patch::write(&mut row, (name, version.max(FIRST_VERSION)), state, |_| true);
+    patch::write_unsealed(&mut row, name, state, |_| true);
+    patch::seal(&mut row, name, version.max(FIRST_VERSION));
     row
 }

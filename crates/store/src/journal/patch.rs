@@ -31,28 +31,38 @@ pub(super) struct Parts {
     pub arms: Vec<Vec<u8>>,
 }
 
-/// Appends a patch with the arms that are `included`.
-pub(super) fn write(
+/// Where the checksummed part of a patch begins.
+const BODY_START: usize = 8;
+
+/// Appends a patch with the arms that are `included`, and returns their number. It must then be [sealed](seal).
+pub(super) fn write_unsealed(
     bytes: &mut Vec<u8>,
-    (name, version): (&str, Version),
+    name: &str,
     state: &dyn StoredState,
     included: impl Fn(usize) -> bool,
-) {
+) -> usize {
     let short = |number: usize| u16::try_from(number).expect("a state has few arms").to_le_bytes();
-    let start = bytes.len();
+    let mut arms = 0;
     bytes.extend([0; 4]);
     with_length(bytes, |bytes| {
         with_length(bytes, |bytes| bytes.extend(name.as_bytes()));
-        bytes.extend(version.to_le_bytes());
+        bytes.extend([0; size_of::<Version>()]);
         bytes.extend(short(state.arm_count()));
         with_length(bytes, |bytes| state.write_head(bytes));
         for arm in (0..state.arm_count()).filter(|&arm| included(arm)) {
             bytes.extend(short(arm));
             with_length(bytes, |bytes| state.write_arm(arm, bytes));
+            arms += 1;
         }
     });
-    let checksum = crc32fast::hash(&bytes[start + 8..]);
-    bytes[start..start + 4].copy_from_slice(&checksum.to_le_bytes());
+    arms
+}
+
+/// Fills in the version and the checksum of one patch.
+pub(super) fn seal(patch: &mut [u8], name: &str, version: Version) {
+    let (frame, body) = patch.split_at_mut(BODY_START);
+    body[4 + name.len()..][..size_of::<Version>()].copy_from_slice(&version.to_le_bytes());
+    frame[..4].copy_from_slice(&crc32fast::hash(body).to_le_bytes());
 }
 
 fn with_length(bytes: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {

@@ -49,8 +49,6 @@ pub(crate) struct Sqlite {
     found_disk_full: bool,
     wal_is_large: bool,
     last_was_pass: bool,
-    /// Whether `write_ahead` has left a transaction open.
-    has_begun: bool,
     bytes_since_checkpoint: usize,
     _lock: Option<Lock>,
 }
@@ -93,7 +91,6 @@ impl Sqlite {
             found_disk_full: false,
             wal_is_large: false,
             last_was_pass: false,
-            has_begun: false,
             bytes_since_checkpoint: 0,
             _lock: lock,
         })
@@ -262,21 +259,10 @@ impl Backend for Sqlite {
         sums.iter().map(|sum| sum.try_get::<i64, _>(0).map_err(classify)).sum()
     }
 
-    async fn write_ahead(&mut self, after: WriterRow, rows: &mut Vec<Row>) -> Result<()> {
-        self.get_ready_to_write(false).await?;
-        self.bytes_since_checkpoint += rows.iter().map(Row::bytes).sum::<usize>();
-        write::begin(&mut self.connection, after, mem::take(rows)).await.map_err(classify)?;
-        self.has_begun = true;
-        Ok(())
-    }
-
     async fn write(&mut self, write: Write<'_>) -> Result<()> {
-        let has_begun = mem::take(&mut self.has_begun);
-        if !has_begun {
-            self.get_ready_to_write(!write.deleted_rows.is_empty()).await?;
-        }
+        self.get_ready_to_write(!write.deleted_rows.is_empty()).await?;
         self.bytes_since_checkpoint += COMMIT_BYTES + write.bytes();
-        write::write(&mut self.connection, write, has_begun).await.map_err(classify)
+        write::write(&mut self.connection, write).await.map_err(classify)
     }
 
     /// Starts a checkpoint without waiting for it. Polling once hands the statement to sqlx's thread, where

@@ -14,13 +14,10 @@ use crate::backend::Write;
 use crate::row::Row;
 use crate::row_id::RowId;
 use crate::usage::UsageTableRow;
-use crate::writer_row::WriterRow;
 
-const BEGIN: &str = "BEGIN IMMEDIATE;";
 /// A wrong token or count makes `commits` NULL, which its constraint refuses.
 const SET_WRITER_ROW: &str = "UPDATE OR FAIL writer SET token = ?, commits = ? * (SELECT 1 WHERE token = ? AND commits = ?), \
     sequence = ?, ts1_events = ?, ts2_events = ?, last_arm_id = ?, seal = ?;";
-const CHECK_WRITER_ROW: &str = "UPDATE OR FAIL writer SET commits = NULL WHERE token <> ? OR commits <> ?;";
 
 /// Inserts come in only these sizes, so that the prepared statements stay cached. Unused tuples are NULL, and
 /// are filtered out.
@@ -28,23 +25,14 @@ const ROW_SIZES: [usize; 5] = [1, 16, 64, 256, 1024];
 const KEY_SIZES: [usize; 2] = [16, 256];
 const USAGE_SIZES: [usize; 1] = [64];
 
-/// Begins a transaction with these rows, and leaves it open.
-pub async fn begin(connection: &mut SqliteConnection, after: WriterRow, rows: Vec<Row>) -> sqlx::Result<()> {
-    let mut script = Script::new(connection, BEGIN);
-    let result = async {
-        script.sql += CHECK_WRITER_ROW;
-        script.bind(after.token)?;
-        script.bind(after.commits)?;
-        script.run_with_rows(rows, false, "").await
-    };
-    let result = result.await;
-    script.roll_back_unless(result).await
-}
-
-pub async fn write(connection: &mut SqliteConnection, write: Write<'_>, has_begun: bool) -> sqlx::Result<()> {
-    let mut script = Script::new(connection, if has_begun { "" } else { BEGIN });
-    let result = script.transact(write).await;
-    script.roll_back_unless(result).await
+pub async fn write(connection: &mut SqliteConnection, write: Write<'_>) -> sqlx::Result<()> {
+    let (sql, arguments) = ("BEGIN IMMEDIATE;".into(), SqliteArguments::default());
+    let result = Script { connection, sql, arguments, cache: true }.transact(write).await;
+    if result.is_err() {
+        // This fails if SQLite has rolled back by itself.
+        let _ = sqlx::raw_sql("ROLLBACK").execute(connection).await;
+    }
+    result
 }
 
 /// `statement` once for each long run of rows, and once more for all the short ones.
@@ -70,19 +58,7 @@ struct Script<'c> {
     cache: bool,
 }
 
-impl<'c> Script<'c> {
-    fn new(connection: &'c mut SqliteConnection, start: &str) -> Self {
-        Self { connection, sql: start.into(), arguments: SqliteArguments::default(), cache: true }
-    }
-
-    async fn roll_back_unless(self, result: sqlx::Result<()>) -> sqlx::Result<()> {
-        if result.is_err() {
-            // This fails if SQLite has rolled back by itself.
-            let _ = sqlx::raw_sql("ROLLBACK").execute(self.connection).await;
-        }
-        result
-    }
-
+impl Script<'_> {
     async fn transact(&mut self, write: Write<'_>) -> sqlx::Result<()> {
         let [token, commits, sequence, ts1, ts2, last_arm_id, after_token, after_commits] = write.guard();
         self.sql += SET_WRITER_ROW;
@@ -119,20 +95,15 @@ impl<'c> Script<'c> {
             self.bind(key)?;
             self.bind(value)?;
         }
-        self.run_with_rows(write.rows, write.replaces_rows, "COMMIT").await
-    }
-
-    /// Runs what has been added, then the rows' inserts, and then `ending`.
-    async fn run_with_rows(&mut self, rows: Vec<Row>, replace: bool, ending: &str) -> sqlx::Result<()> {
-        let mut rows = rows.into_iter();
+        let mut rows = write.rows.into_iter();
         loop {
-            self.insert_rows(&mut rows, replace)?;
+            self.insert_rows(&mut rows, write.replaces_rows)?;
             if rows.len() == 0 {
                 break;
             }
             self.run().await?;
         }
-        self.sql += ending;
+        self.sql += "COMMIT";
         self.run().await
     }
 
@@ -150,7 +121,7 @@ impl<'c> Script<'c> {
         self.arguments.reserve(5 * rows.len().min(size), 0);
         for row in rows.take(size) {
             self.bind(row.row_id)?;
-            self.bind(&*row.id)?;
+            self.bind(row.id)?;
             self.bind(row.decision_at_ms)?;
             self.bind(row.marks)?;
             self.bind(row.record)?;

@@ -48,7 +48,7 @@ impl Store {
         let pending_bits = self.backend.prepare_pass(&pass.runs, RowSummary::PENDING_BITS).await?;
         let pending = self.deleted_pending + RowSummary::pending_ratings(pending_bits, pass.rows);
         let mut entries = self.entries.clone();
-        let oldest_unsaved_ms = self.usage.unsaved.oldest_ms().unwrap_or(u64::MAX);
+        let oldest_unsaved_ms = self.usage.unsaved.current().oldest_ms().unwrap_or(u64::MAX);
         let takes_unsaved = pass.times_ms.last().is_some_and(|&last_ms| last_ms >= oldest_unsaved_ms);
         let deleted = pass.times_ms.into_iter().map(Timestamp::from_unix_ms);
         entries.watermark.record_deleted(Timestamp::from_unix_ms(times_ms.start), deleted, window);

@@ -8,6 +8,11 @@ use crate::error::Result;
 use crate::journal::FOLD_BYTES;
 
 impl Store {
+    /// Whether the next [`tidy`](Self::tidy) will wait for a commit.
+    pub fn is_fold_due(&self) -> bool {
+        self.journal.is_fold_due()
+    }
+
     /// Call this after each commit. It folds a part of the journal if that is due, and then leaves the database
     /// to its own upkeep.
     ///
@@ -15,8 +20,6 @@ impl Store {
     /// If the fold did not commit, or that is not known. Nothing is lost.
     pub async fn tidy(&mut self, registry: &Registry) -> Result<()> {
         if self.journal.is_fold_due() {
-            // Let the commit's answers be sent before the fold begins.
-            tokio::task::yield_now().await;
             let budget_bytes = self.journal.take_owed_bytes();
             self.fold(registry, budget_bytes).await?;
         }

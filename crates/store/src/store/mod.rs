@@ -5,10 +5,11 @@ mod reseal;
 mod usage;
 mod usage_batch;
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use pointsman_fence::Watermark;
-use pointsman_registry::{Changes, Record, Registry};
+use pointsman_registry::{Changes, Registry};
 use rand::distr::{Alphabetic, SampleString};
 
 pub use self::compact::Compacted;
@@ -16,6 +17,7 @@ use self::reseal::Resealing;
 use self::usage::UsageState;
 pub use self::usage_batch::{UsageBatch, UsageCursor};
 use crate::backend::{Backend, Write};
+use crate::encoded::{Encoded, EncodedEvent};
 use crate::entries::Entries;
 use crate::error::Result;
 use crate::head::Head;
@@ -24,6 +26,7 @@ use crate::journal::{Journal, JournalPlan};
 use crate::meta::FORMAT;
 use crate::row::Row;
 use crate::row_id::{self, BUCKET_MS, RowId};
+use crate::row_summary::RowSummary;
 use crate::timeline::Timeline;
 use crate::writer_row::{Inventory, WriterRow};
 use crate::{Damage, Location, SizeProbe, StoreError, load};
@@ -31,9 +34,6 @@ use crate::{Damage, Location, SizeProbe, StoreError, load};
 /// The size of the filler that `probe_for_room` writes: more than a full database is likely to have free in
 /// its pages. The filler is random, since PostgreSQL compresses.
 const BALLAST_BYTES: usize = 128 * 1024;
-
-/// Encoding this many keys takes longer than one more trip to the database.
-const WRITE_AHEAD_FROM_KEYS: usize = 100;
 
 /// An open store, as its one writer uses it. Its state in memory changes only after the database has
 /// committed.
@@ -54,7 +54,7 @@ pub struct Store {
     damage: Damage,
     usage: UsageState,
     resealing: Option<Resealing>,
-    /// The sum of [`Record::pending`] over what has been deleted of an unfinished bucket.
+    /// The sum of [`Record::pending`](pointsman_registry::Record::pending) over what has been deleted of an unfinished bucket.
     deleted_pending: i64,
 }
 
@@ -124,54 +124,51 @@ impl Store {
         }
     }
 
-    /// Commits and syncs `changes` to `registry`, which has yet to adopt them. If there are none, it still confirms
-    /// that they were judged on current data.
+    /// Commits and syncs `changes`, given them encoded. If there are none, it still confirms that they were judged on current data.
     ///
     /// # Errors
     /// If nothing was committed, or that is not known.
-    pub async fn commit(&mut self, registry: &Registry, changes: &Changes) -> Result<()> {
+    pub async fn commit(
+        &mut self,
+        changes: &Arc<Changes>,
+        Encoded { events, patches }: Encoded,
+    ) -> Result<()> {
         if changes.is_empty() && !self.in_doubt {
             return self.confirm().await;
         }
-        let placed = self.place(&changes.records)?;
-        let ts1_events = changes.counters.ts1_events as i64;
+        let newest_ms = events.last().and_then(|event| event.decision_at_ms).unwrap_or(0);
+        let (rows, ts1_events) = (self.place(events)?, changes.counters.ts1_events as i64);
+        let placed = Vec::from_iter(
+            rows.iter().map(|row| (row.row_id, row.id.clone(), RowSummary(row.marks).offset())),
+        );
         let mut write = Write {
             writer_row: WriterRow {
                 sequence: changes.counters.sequence as i64,
                 last_arm_id: changes.counters.last_arm_id as i64,
                 ts1_events,
-                ts2_events: self.writer_row.ts2_events + placed.len() as i64
+                ts2_events: self.writer_row.ts2_events + rows.len() as i64
                     - (ts1_events - self.writer_row.ts1_events),
                 ..self.writer_row
             },
-            rows: placed.iter().map(|&(row, record)| Row::new(row, record)).collect(),
+            rows,
             ..Write::default()
         };
-        let mut rows = std::mem::take(&mut write.rows);
-        let ahead = async {
-            if changes.keys.len() < WRITE_AHEAD_FROM_KEYS {
-                return Ok(());
-            }
-            self.backend.write_ahead(self.writer_row, &mut rows).await
-        };
-        let (ahead, plan) =
-            tokio::join!(biased; ahead, async { self.journal.plan_append(registry, changes, &mut write) });
-        ahead?;
-        write.rows = rows;
-        let newest_ms = changes.records.iter().filter_map(|record| record.event.decision_at_ms).max();
-        let inventory =
-            Inventory { newest_ms: self.inventory.newest_ms.max(newest_ms.unwrap_or(0)), ..self.inventory };
+        let plan = self.journal.plan_append(changes, patches, &mut write);
+        let inventory = Inventory { newest_ms: self.inventory.newest_ms.max(newest_ms), ..self.inventory };
         let entries = changes.controls.clone().map(|controls| Entries { controls, ..self.entries.clone() });
-        // The index is filled while the database works.
-        let mut index = std::mem::take(&mut self.index);
-        let ids = || placed.iter().map(|(row, record)| (&*record.event.id, *row));
-        let (written, ()) = tokio::join!(biased; self.write_with(write, inventory, entries, plan), async { index.insert(ids()) });
-        self.index = index;
+        // While the database works, the index is filled and the previous commit's usage is added up.
+        let (mut index, mut unsaved) =
+            (std::mem::take(&mut self.index), std::mem::take(&mut self.usage.unsaved));
+        let ids = || placed.iter().map(|(row, id, _)| (&**id, *row));
+        let meanwhile = async {
+            index.insert(ids());
+            unsaved.current();
+        };
+        let (written, ()) = tokio::join!(biased; self.write_with(write, inventory, entries, plan), meanwhile);
+        (self.index, self.usage.unsaved) = (index, unsaved);
         written.inspect_err(|_| self.index.remove(ids()))?;
-        for (row, record) in placed {
-            self.timeline.insert(row, row_id::offset(record));
-        }
-        self.usage.add(&changes.records, &changes.rating_changes, self.entries.usage);
+        placed.iter().for_each(|&(row, _, offset)| self.timeline.insert(row, offset));
+        self.usage.add(changes, self.entries.usage);
         Ok(())
     }
 
@@ -316,24 +313,21 @@ impl Store {
         result
     }
 
-    /// Gives each record its row id, in order of time, so that compaction deletes runs of adjacent rows.
-    fn place<'a>(&self, records: &'a [Record]) -> Result<Vec<(RowId, &'a Record)>> {
-        let mut by_time: Vec<_> =
-            records.iter().map(|record| (record.event.decision_at_ms, record)).collect();
-        by_time.sort_by_key(|&(at_ms, _)| at_ms);
-        let bucket_of = |at_ms: Option<u64>| at_ms.map(|ms| ms / BUCKET_MS);
-        let mut placed = Vec::with_capacity(records.len());
-        for neighbours in by_time.chunk_by(|one, next| bucket_of(one.0) == bucket_of(next.0)) {
-            let first = match bucket_of(neighbours[0].0) {
-                None => row_id::ts1_row_id(self.writer_row.ts1_events),
+    /// Gives each event its row id. They must be in order of time.
+    fn place(&self, events: Vec<EncodedEvent>) -> Result<Vec<Row>> {
+        let bucket_of = |event: &EncodedEvent| event.decision_at_ms.map(|ms| ms / BUCKET_MS);
+        let mut row_ids = Vec::new();
+        for neighbours in events.chunk_by(|one, next| bucket_of(one) == bucket_of(next)) {
+            let count = neighbours.len() as RowId;
+            let end = match bucket_of(&neighbours[0]) {
+                None => row_id::ts1_row_id(self.writer_row.ts1_events) + count,
                 Some(bucket) => {
                     row_id::ts2_row_id(bucket, self.timeline.next_counter(bucket) + neighbours.len())
-                        .map(|past| past - neighbours.len() as RowId)
                         .ok_or(StoreError::NoRowIdLeft)?
                 }
             };
-            placed.extend((first..).zip(neighbours.iter().map(|&(_, record)| record)));
+            row_ids.extend(end - count..end);
         }
-        Ok(placed)
+        Ok(row_ids.into_iter().zip(events).map(|(row_id, event)| Row::placed(row_id, event)).collect())
     }
 }

@@ -1,10 +1,11 @@
 //! Adds committed events to the sums of usage, and saves, merges and expires those. See [`crate::usage`].
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
-use pointsman_registry::{RatingChange, Record};
-use pointsman_usage::{Place, Step, Unsaved, merge};
+use pointsman_registry::{Changes, RatingChange, Record};
+use pointsman_usage::{Step, merge};
 use tokio::time::Instant;
 
 use super::Store;
@@ -12,7 +13,7 @@ use crate::backend::Write;
 use crate::entries::Entries;
 use crate::error::Result;
 use crate::row_id::RowId;
-use crate::usage::{Chore, Directory, DirectoryPlan, UsageMark, read_pages};
+use crate::usage::{Chore, Directory, DirectoryPlan, UnsavedSums, UsageMark, read_pages};
 use crate::{StoreError, UsageRetention};
 
 /// The sums are saved this long after the first unsaved event. A save or chore that failed is retried after
@@ -29,7 +30,7 @@ const EVICTION_LOG_INTERVAL: Duration = Duration::from_secs(3600);
 #[derive(Debug, Default)]
 pub(super) struct UsageState {
     pub directory: Directory,
-    pub unsaved: Unsaved,
+    pub unsaved: UnsavedSums,
     unsaved_since: Option<Instant>,
     failed_at: Option<Instant>,
     eviction_logged_at: Option<Instant>,
@@ -42,28 +43,19 @@ impl UsageState {
         Self { directory, ..Self::default() }
     }
 
-    pub fn add<'a>(
-        &mut self,
-        records: impl IntoIterator<Item = &'a Record>,
-        ratings: &[RatingChange],
-        mark: UsageMark,
-    ) {
-        for record in records {
-            self.unsaved.observe(&record.event);
+    /// Counts a commit's events, and starts the wait for the next save.
+    pub fn add(&mut self, changes: &Arc<Changes>, mark: UsageMark) {
+        if !changes.records.is_empty() {
+            self.unsaved.add_later(changes.clone(), mark);
             self.unsaved_since.get_or_insert_with(Instant::now);
-        }
-        for RatingChange { event, arm, choice, from, to } in ratings {
-            let counted = from.filter(|&(_, since)| since > mark.counted_after).map(|(rating, _)| rating);
-            if let Some(place) = Place::of(event, arm, *choice) {
-                self.unsaved.revise_rating(place, counted, *to);
-            }
         }
     }
 
     /// Adds the unsaved sums to `write`, and moves the mark in `entries` to match.
-    pub fn plan_save(&self, write: &mut Write, entries: &mut Entries) -> DirectoryPlan {
+    pub fn plan_save(&mut self, write: &mut Write, entries: &mut Entries) -> DirectoryPlan {
         let mut plan = self.directory.plan();
-        self.unsaved.steps().for_each(|step| plan.add(step, self.unsaved.pages(step, None), write));
+        let unsaved = self.unsaved.current();
+        unsaved.steps().for_each(|step| plan.add(step, unsaved.pages(step, None), write));
         entries.usage.saved_through = write.writer_row.sequence as u64;
         entries.usage.runs_checksum = plan.checksum;
         plan
@@ -86,7 +78,7 @@ impl Store {
             return Ok(false);
         }
         let is_save_due = self.unsaved_events() >= MOST_UNSAVED_EVENTS
-            || self.usage.unsaved.cells() >= MOST_UNSAVED_CELLS
+            || self.usage.unsaved.current().cells() >= MOST_UNSAVED_CELLS
             || self.usage.unsaved_since.is_some_and(|since| since.elapsed() >= SAVE_INTERVAL);
         let result =
             if is_save_due { self.save_usage().await } else { self.do_chore(retention, now_ms).await };
@@ -126,7 +118,8 @@ impl Store {
                     break;
                 }
                 let ratings = self.replay_ratings(&records).await?;
-                self.usage.add(&records, &ratings, mark);
+                self.usage.unsaved.add(&records, &ratings, mark);
+                self.usage.unsaved_since.get_or_insert_with(Instant::now);
                 events_left = events_left.saturating_sub(records.len() as u64);
                 size = REPLAY_ROWS[1].min(2 * size);
             }

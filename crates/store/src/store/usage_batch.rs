@@ -50,7 +50,7 @@ impl Store {
         range_ms: Range<u64>,
         cursor: Option<UsageCursor>,
     ) -> Result<UsageBatch> {
-        let (directory, unsaved) = (&self.usage.directory, &self.usage.unsaved);
+        let (directory, unsaved) = (&self.usage.directory, self.usage.unsaved.current());
         let hour_run =
             |step: Step| directory.runs_of(Step::hour(step.at_ms)).last().map(|run| run.first_page);
         let step_at = |ms| if hour_run(Step::short(ms)).is_some() { Step::hour(ms) } else { Step::short(ms) };

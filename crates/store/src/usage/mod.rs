@@ -9,12 +9,14 @@
 
 mod directory;
 mod run;
+mod unsaved;
 mod upkeep;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::directory::{Directory, DirectoryPlan};
 pub(crate) use self::run::{UsageRun, UsageTableRow, read_pages};
+pub(crate) use self::unsaved::UnsavedSums;
 pub(crate) use self::upkeep::Chore;
 pub use self::upkeep::UsageRetention;
 
