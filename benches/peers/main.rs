@@ -10,6 +10,7 @@ mod learner;
 mod paths;
 mod postgres;
 mod redis;
+mod spent;
 mod table;
 
 use std::time::Instant;
@@ -21,9 +22,12 @@ use self::drive::{System, fill, rate};
 use self::learner::Learner;
 use self::postgres::Postgres;
 use self::redis::{Redis, Script};
+use self::spent::Spent;
 use self::table::Table;
 
 const MILLION: usize = 1_000_000;
+/// The events that one figure of batches takes, half over each number of connections.
+const BATCHED_EVENTS: usize = 600_000;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -80,7 +84,8 @@ async fn measure(table: &mut Table, name: &'static str, mut system: impl System,
     let mut decisions = Decisions::new(round, 20, 8);
     fill(&system, &mut decisions, MILLION).await;
     measure_restart(table, ["Resident memory (MB)", "Start after a kill (ms)"], name, &mut system).await;
-    table.add("Batches over 20 keys (events/s)", name, batches(&system, &mut decisions).await);
+    let costs = ["Processor time an event (µs)", "SQLite's part of that (µs)", "Bytes written an event"];
+    measure_batches(table, ("Batches over 20 keys (events/s)", costs), name, &system, &mut decisions).await;
     table.add(
         "64 clients, single posts (events/s)",
         name,
@@ -97,7 +102,13 @@ async fn measure_many_keys(table: &mut Table, name: &'static str, mut system: im
     fill(&system, &mut decisions, MILLION).await;
     let titles = ["Resident memory with 12,500 keys (MB)", "Start after a kill with 12,500 keys (ms)"];
     measure_restart(table, titles, name, &mut system).await;
-    table.add("Batches over 12,500 keys of 8 arms (events/s)", name, batches(&system, &mut decisions).await);
+    let costs = [
+        "Processor time an event, 12,500 keys (µs)",
+        "SQLite's part, 12,500 keys (µs)",
+        "Bytes written an event, 12,500 keys",
+    ];
+    let titles = ("Batches over 12,500 keys of 8 arms (events/s)", costs);
+    measure_batches(table, titles, name, &system, &mut decisions).await;
     let followed = system.followed(&keys, batches(&system, &mut decisions)).await;
     table.add("The same, with 100 gateways following (events/s)", name, followed);
     assert_eq!(system.pulls().await, MILLION as u64 + 1_200_000);
@@ -117,9 +128,25 @@ async fn measure_restart(
     }
 }
 
+async fn measure_batches(
+    table: &mut Table,
+    (rate, costs): (&'static str, [&'static str; 3]),
+    name: &'static str,
+    system: &impl System,
+    decisions: &mut Decisions,
+) {
+    let spent = || system.process_id().map(Spent::by);
+    let before = spent();
+    table.add(rate, name, batches(system, decisions).await);
+    if let Some((before, after)) = before.zip(spent()) {
+        after.report(&before, BATCHED_EVENTS, table, costs, name);
+    }
+}
+
 /// Batches of 1000, over 1 or 4 connections, whichever is faster.
 async fn batches(system: &impl System, decisions: &mut Decisions) -> f64 {
-    rate(system, decisions, 300_000, 1000, 1).await.max(rate(system, decisions, 300_000, 1000, 4).await)
+    let count = BATCHED_EVENTS / 2;
+    rate(system, decisions, count, 1000, 1).await.max(rate(system, decisions, count, 1000, 4).await)
 }
 
 async fn large(rounds: u64) {
