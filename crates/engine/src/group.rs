@@ -7,6 +7,8 @@
 //! the database             commit 1   commit 2            commit 3
 //! ```
 
+use std::time::Duration;
+
 use pointsman_store::{StoreError, chain};
 use tokio::time::Instant;
 
@@ -17,6 +19,9 @@ use crate::maintenance::Compactor;
 use crate::pace::Pace;
 use crate::queue::{Done, Job, unavailable};
 use crate::shared::Shared;
+
+/// After a commit this slow, renewing the lease matters more than keeping the next group's verdict.
+const SLOW_COMMIT: Duration = Duration::from_millis(250);
 
 /// A group that is on disk, and has yet to be published and answered.
 struct Committed {
@@ -42,16 +47,15 @@ pub(crate) async fn commit(
     let mut previous = None;
     loop {
         let goes_on = started < until && !compactor.is_due() && !shared.queue.has_lookups();
-        let answer_previous = || answer(previous.take(), &shared);
-        let outcome = async {
+        let commit = async {
             if verdict.changes.is_empty() && group.iter().any(Job::is_probe) {
                 return loaded.probe().await.map(|()| None);
             }
-            let next = if goes_on { NextGroup::after(&verdict.changes, loaded).await? } else { None };
-            loaded.commit(&mut verdict, answer_previous, next).await
+            let next = if goes_on { NextGroup::after(&verdict.changes, loaded).await } else { None };
+            loaded.commit(&mut verdict, next).await
         };
-        let outcome = outcome.await;
-        answer(previous.take(), &shared);
+        // The group before is answered as soon as this one has to wait for the database.
+        let (outcome, ()) = tokio::join!(biased; commit, async { answer(previous.take(), &shared) });
         pace.note_commit(group.iter().map(|job| job.weight).sum(), started, &shared.queue);
         let overlap = match outcome {
             Ok(overlap) => overlap,
@@ -66,7 +70,8 @@ pub(crate) async fn commit(
             }
             return loaded.store.tidy(&loaded.registry).await;
         };
-        let is_usable = tidied.is_ok() && !must_compact(loaded, &lookahead.verdict);
+        let is_usable =
+            tidied.is_ok() && started.elapsed() < SLOW_COMMIT && !must_compact(loaded, &lookahead.verdict);
         let Some(next) = is_usable.then(|| lookahead.take_from(&shared.queue)).flatten() else {
             answer(previous, &shared);
             return tidied;
@@ -102,7 +107,7 @@ async fn judge_read_only(loaded: &mut LoadedStore, job: &Job) -> Result<Option<D
     if !verdict.changes.is_empty() || job.is_probe() || must_compact(loaded, &verdict) {
         return Ok(None);
     }
-    loaded.commit(&mut verdict, || (), None).await.map(|_| verdict.answers.pop())
+    loaded.commit(&mut verdict, None).await.map(|_| verdict.answers.pop())
 }
 
 /// If the group finds the budget full, this compacts what it can and judges the group again.

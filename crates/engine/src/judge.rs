@@ -33,13 +33,13 @@ pub(crate) struct Verdict {
     pub now: Now,
     pub answers: Vec<Done>,
     pub changes: Arc<Changes>,
-    /// The changes as the store takes them. The commit uses them up.
-    pub encoded: Encoded,
+    /// The changes as the store takes them, until the commit uses them up.
+    pub encoded: Option<Encoded>,
 }
 
 impl Verdict {
     pub fn new(now: Now, answers: Vec<Done>, changes: Changes) -> Self {
-        Self { now, answers, encoded: Encoded::of(&changes), changes: Arc::new(changes) }
+        Self { now, answers, encoded: Some(Encoded::of(&changes)), changes: Arc::new(changes) }
     }
 
     pub fn found_budget_full(&self) -> bool {

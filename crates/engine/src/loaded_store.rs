@@ -1,4 +1,4 @@
-//! The store with the registry that was loaded from it. Whatever is committed here is also published.
+//! The store, with the registry that was loaded from it, and the status that both give.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -72,24 +72,20 @@ impl LoadedStore {
     }
 
     /// Commits a verdict's changes, which must be [published](Shared::publish) afterwards. If there are none, it
-    /// confirms that they were judged on current data. While the database works, it does what is to be done
-    /// `meanwhile`, and then judges the `next` group. If there is one, the store is tidied in that time too.
+    /// confirms that they were judged on current data. While the database works, it judges the `next` group. If
+    /// there is one, the store is tidied in that time too.
     pub async fn commit(
         &mut self,
         Verdict { now, changes, encoded, .. }: &mut Verdict,
-        meanwhile: impl FnOnce(),
         next: Option<NextGroup>,
     ) -> Result<Option<Overlap>, StoreError> {
         let (started, undo) = (Instant::now(), self.registry.adopt(changes));
         let (store, registry, has_next) = (&mut self.store, &self.registry, next.is_some());
         let commit = async {
-            store.commit(changes, std::mem::take(encoded)).await?;
+            store.commit(changes, encoded.take().expect("a verdict is committed once")).await?;
             Ok((started.elapsed(), if has_next { store.tidy(registry).await } else { Ok(()) }))
         };
-        let look_ahead = async {
-            meanwhile();
-            Some(next?.judge(registry, &self.shared.settings).await)
-        };
+        let look_ahead = async { Some(next?.judge(registry, &self.shared.settings).await) };
         let (committed, lookahead): (Result<_, StoreError>, _) = tokio::join!(biased; commit, look_ahead);
         let (took, tidied) = committed.inspect_err(|_| self.registry.undo(changes, undo))?;
         if !changes.is_empty() {
@@ -144,7 +140,7 @@ impl LoadedStore {
             self.shared.transition(Transition::Stored);
         } else if !lapses.is_empty() {
             let mut verdict = Verdict::new(now, Vec::new(), lapses);
-            self.commit(&mut verdict, || (), None).await?;
+            self.commit(&mut verdict, None).await?;
             self.shared.publish(&verdict.changes);
         } else if self.store.tend_usage(self.shared.settings.usage, now.early().unix_ms()).await?
             || self.store.reseal(&self.registry).await?

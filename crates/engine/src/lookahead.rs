@@ -1,14 +1,13 @@
 //! Judges the next group while the database commits this one, so that both threads are at work.
 //!
 //! The next group is judged as if this one had committed. Its jobs stay in the queue meanwhile, under their deadlines.
-//! The verdict is thrown away if that commit fails or one of the jobs expires. Otherwise it must be committed next,
+//! The verdict can be thrown away at no loss, and must be if that commit fails. If it is kept, it must be committed
 //! before anything else changes the registry or the history.
 
 use std::sync::Arc;
 
 use pointsman_fence::Timestamp;
 use pointsman_registry::{Changes, Record, Registry};
-use pointsman_store::StoreError;
 
 use crate::judge::{HistorySource, Moment, Verdict, events_of, judge};
 use crate::loaded_store::LoadedStore;
@@ -40,22 +39,26 @@ impl Lookahead {
 
 impl NextGroup {
     /// The group to judge while `changes` are committed, if one is worth it. Call this before the commit begins.
-    pub async fn after(changes: &Changes, loaded: &mut LoadedStore) -> Result<Option<Self>, StoreError> {
-        if changes.is_empty() || loaded.shared.queue.depth() < LEAST_EVENTS {
-            return Ok(None);
+    pub async fn after(changes: &Changes, loaded: &mut LoadedStore) -> Option<Self> {
+        if changes.is_empty()
+            || loaded.shared.queue.depth() < LEAST_EVENTS
+            || !loaded.store.damage().is_empty()
+        {
+            return None;
         }
         let works = loaded.shared.queue.peek_group(pace::usual_limit(&loaded.shared.queue));
         let ids = Vec::from_iter(events_of(&works).map(|event| &*event.id));
-        let (mut history, covered) = loaded.store.fetch(&ids).await?;
+        // A failure is not the current group's concern. The next will meet it when it is judged in its turn.
+        let (mut history, covered) = loaded.store.fetch(&ids).await.ok()?;
         if covered < ids.len() || !loaded.store.damage().is_empty() {
-            return Ok(None);
+            return None;
         }
         history.extend(changes.records_of(&ids).cloned());
         let mut moment = loaded.moment(loaded.shared.clock.now());
         for at_ms in changes.records.iter().filter_map(|record| record.event.decision_at_ms) {
             moment.room.occupy(Timestamp::from_unix_ms(at_ms));
         }
-        Ok(Some(Self { works, moment, history }))
+        Some(Self { works, moment, history })
     }
 
     /// `registry` must have adopted the changes that are being committed.

@@ -24,6 +24,7 @@ impl Draft<'_> {
         let key = self.copy_key(name);
         let places = self.copy_families_of(key);
         let (_, key) = self.keys.at(key);
+        const { assert!(MAX_ANCESTORS == 3, "each depth needs a case below") };
         let mut families = match places[..] {
             [] => SmallVec::<[_; MAX_ANCESTORS]>::new(),
             [near] => pooled(self.families.all_at([near])),

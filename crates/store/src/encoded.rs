@@ -7,7 +7,7 @@ use pointsman_registry::{Changes, Record};
 use crate::journal::Patches;
 
 /// The events and states of some [`Changes`], encoded for [`Store::commit`](crate::Store::commit).
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Encoded {
     /// In order of decision time, so that compaction deletes runs of adjacent rows. ts1 events come first.
     pub(crate) events: Vec<EncodedEvent>,

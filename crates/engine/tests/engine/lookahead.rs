@@ -18,8 +18,8 @@ fn completions(ids: impl Iterator<Item = usize>, at_ms: u64) -> Vec<Event> {
     ids.map(|id| completion(&id.to_string(), at_ms)).collect()
 }
 
-fn slow(seconds: u64) -> Faults {
-    Faults { delay: Duration::from_secs(seconds), ..Faults::default() }
+fn slow(ms: u64) -> Faults {
+    Faults { delay: Duration::from_millis(ms), ..Faults::default() }
 }
 
 async fn send(learner: &Learner, events: &[Event]) -> Result<Vec<Answer>, Refusal> {
@@ -68,9 +68,9 @@ async fn batches_sent_at_once_get_what_they_would_one_after_another() {
 async fn nothing_is_a_duplicate_of_a_commit_that_failed() {
     let (learner, events) = (Learner::start().await, completions(0..BATCH, START_MS));
     sleep(TICK).await;
-    learner.database.set_faults(Faults { writes_fail: true, ..slow(1) });
+    learner.database.set_faults(Faults { writes_fail: true, ..slow(200) });
     let recover = async {
-        sleep(Duration::from_millis(1_001)).await;
+        sleep(Duration::from_millis(201)).await;
         learner.database.set_faults(Faults::default());
     };
     let (first, second, ()) = join!(biased; send(&learner, &events), send(&learner, &events), recover);
@@ -86,7 +86,7 @@ async fn a_batch_that_expires_after_it_was_judged_counts_for_nothing() {
     let [first, second, third] =
         [0, 1, 2].map(|batch| completions(batch * BATCH..(batch + 1) * BATCH, START_MS));
     sleep(TICK).await;
-    learner.database.set_faults(slow(6));
+    learner.database.set_faults(slow(6_000));
     let later = async {
         sleep(TIMEOUT).await;
         learner.database.set_faults(Faults::default());
@@ -108,11 +108,11 @@ async fn a_batch_that_was_judged_early_is_committed_before_any_compaction() {
     let settings = Settings { maintenance_interval: Duration::from_secs(1), ..settings() };
     let learner = Learner::start_on(&MemoryDatabase::new(None), settings).await;
     learner.send("to be compacted").await.unwrap();
-    sleep(RETENTION - Duration::from_millis(400)).await;
-    learner.database.set_faults(slow(1));
+    sleep(RETENTION - Duration::from_millis(100)).await;
+    learner.database.set_faults(slow(200));
     let (recent, old) = (completions(0..BATCH, START_MS + 60_000), completions(BATCH..2 * BATCH, START_MS));
     let recover = async {
-        sleep(TICK).await;
+        sleep(Duration::from_millis(50)).await;
         learner.database.set_faults(Faults::default());
     };
     let (_, answers, ()) = join!(biased; send(&learner, &recent), send(&learner, &old), recover);
@@ -120,4 +120,31 @@ async fn a_batch_that_was_judged_early_is_committed_before_any_compaction() {
     sleep(TICK).await;
     assert_eq!(learner.history().maintenance.compacted_events, BATCH as u64 + 1);
     assert_eq!(learner.pulls().await, Ok(2 * BATCH as u64 + 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_read_for_the_next_batch_refuses_neither() {
+    let learner = Learner::start().await;
+    learner.send(&BATCH.to_string()).await.unwrap();
+    let [first, second] = [0, 1].map(|batch| completions(batch * BATCH..(batch + 1) * BATCH, START_MS));
+    learner.database.set_faults(Faults { failing_fetches: 1, ..Faults::default() });
+    let (first, second) = join!(biased; send(&learner, &first), send(&learner, &second));
+    assert!(first.is_ok() && matches!(&second.unwrap()[0], Answer::Ack(ack) if ack.duplicate));
+    assert_eq!(learner.pulls().await, Ok(2 * BATCH as u64));
+}
+
+#[tokio::test(start_paused = true)]
+async fn slow_commits_one_after_another_do_not_let_the_lease_end() {
+    let learner = Learner::start_on(&MemoryDatabase::new(Some(Duration::from_secs(2))), settings()).await;
+    let [first, second] = [0, 1].map(|batch| completions(batch * BATCH..(batch + 1) * BATCH, START_MS));
+    sleep(TICK).await;
+    learner.database.set_faults(slow(700));
+    let reads = async {
+        for _ in 0..30 {
+            sleep(Duration::from_millis(100)).await;
+            learner.pulls().await.unwrap();
+        }
+    };
+    let (first, second, ()) = join!(biased; send(&learner, &first), send(&learner, &second), reads);
+    assert!(first.is_ok() && second.is_ok());
 }

@@ -8,7 +8,7 @@ use super::{NO_VERSION, Version, patch};
 /// About what a key's head and one of its arms take.
 const USUAL_PATCH_BYTES: usize = 1280;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Patches {
     bytes: Vec<u8>,
     states: Vec<PatchedState>,
