@@ -12,22 +12,23 @@ mod postgres;
 mod redis;
 mod spent;
 mod table;
+mod turns;
 
-use std::time::Instant;
-
-use pointsman_bench::{Decisions, resident_bytes};
+use futures_util::future::join_all;
+use pointsman_bench::Decisions;
 
 use self::cluster::Cluster;
 use self::drive::{System, fill, rate};
 use self::learner::Learner;
 use self::postgres::Postgres;
 use self::redis::{Redis, Script};
-use self::spent::Spent;
 use self::table::Table;
+use self::turns::{AnyEntrant, Entrant, Load, measure_rate, measure_restart, megabytes};
 
 const MILLION: usize = 1_000_000;
-/// The events that one figure of batches takes, half over each number of connections.
-const BATCHED_EVENTS: usize = 600_000;
+const SCRIPTS: [(&str, Script); 2] =
+    [("Redis", Script::UpdateEach), ("Redis, sums in Lua", Script::SumFirst)];
+const BATCHES: Load = Load { events: 100_000, batch: 1000, connections: 4, is_followed: false };
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -52,27 +53,28 @@ async fn main() {
     }
 }
 
-/// The systems take turns within each round, so that a slow spell of the machine falls on all of them.
 async fn peers(rounds: u64, redis: bool, postgres: bool) {
-    const SCRIPTS: [(&str, Script); 2] =
-        [("Redis", Script::UpdateEach), ("Redis, sums in Lua", Script::SumFirst)];
-    let mut table = Table::new("With 1M events stored");
+    let mut table = Table::new("With 1M events or more stored");
     for round in 0..rounds {
-        measure(&mut table, "learner", Learner::on_sqlite(&[]), round).await;
         if redis {
-            for (name, script) in SCRIPTS {
-                measure(&mut table, name, Redis::start(script).await, round).await;
-            }
-            measure_many_keys(&mut table, "learner", Learner::on_sqlite(&[]), round).await;
-            for (name, script) in SCRIPTS {
-                measure_many_keys(&mut table, name, Redis::start(script).await, round).await;
-            }
+            measure(&mut table, beside_redis(round, 20).await).await;
+            measure_many_keys(&mut table, beside_redis(round, 12_500).await).await;
         }
         if postgres {
-            let cluster = Cluster::start("shared_buffers = 1GB\nmax_wal_size = 4GB");
-            measure(&mut table, "learner on PostgreSQL", Learner::on(cluster.url("postgres"), &[]), round)
-                .await;
-            measure(&mut table, "PostgreSQL", Postgres::create(cluster.url("postgres")).await, round).await;
+            let clusters = [(); 2].map(|()| Cluster::start("shared_buffers = 1GB\nmax_wal_size = 4GB"));
+            let [learners_url, plain_url] = clusters.each_ref().map(|cluster| cluster.url("postgres"));
+            let decisions = || Decisions::new(round, 20, 8);
+            let entrants = vec![
+                Entrant::holding(
+                    MILLION,
+                    "learner on PostgreSQL",
+                    Learner::on(learners_url, &[]),
+                    decisions(),
+                )
+                .await,
+                Entrant::holding(MILLION, "PostgreSQL", Postgres::create(plain_url).await, decisions()).await,
+            ];
+            measure(&mut table, entrants).await;
         }
     }
     table.add_ratios("learner ÷ the better Redis", "learner", &SCRIPTS.map(|(name, _)| name));
@@ -80,73 +82,50 @@ async fn peers(rounds: u64, redis: bool, postgres: bool) {
     table.print();
 }
 
-async fn measure(table: &mut Table, name: &'static str, mut system: impl System, round: u64) {
-    let mut decisions = Decisions::new(round, 20, 8);
-    fill(&system, &mut decisions, MILLION).await;
-    measure_restart(table, ["Resident memory (MB)", "Start after a kill (ms)"], name, &mut system).await;
+async fn beside_redis(round: u64, keys: usize) -> Vec<Box<dyn AnyEntrant>> {
+    let decisions = || Decisions::new(round, keys, 8);
+    let mut entrants = vec![Entrant::holding(MILLION, "learner", Learner::on_sqlite(&[]), decisions()).await];
+    for (name, script) in SCRIPTS {
+        entrants.push(Entrant::holding(MILLION, name, Redis::start(script).await, decisions()).await);
+    }
+    entrants
+}
+
+async fn measure(table: &mut Table, mut entrants: Vec<Box<dyn AnyEntrant>>) {
+    measure_restart(table, ["Resident memory (MB)", "Start after a kill (ms)"], &mut entrants).await;
     let costs = ["Processor time an event (µs)", "SQLite's part of that (µs)", "Bytes written an event"];
-    measure_batches(table, ("Batches over 20 keys (events/s)", costs), name, &system, &mut decisions).await;
-    table.add(
-        "64 clients, single posts (events/s)",
-        name,
-        rate(&system, &mut decisions, 100_000, 1, 64).await,
-    );
-    table.add("1 client, single posts (events/s)", name, rate(&system, &mut decisions, 10_000, 1, 1).await);
-    assert_eq!(system.pulls().await, MILLION as u64 + 710_000);
+    let singles = |events, connections| Load { events, batch: 1, connections, is_followed: false };
+    for (title, costs, load) in [
+        ("Batches over 20 keys (events/s)", Some(costs), BATCHES),
+        ("The same from one client (events/s)", None, Load { events: 50_000, connections: 1, ..BATCHES }),
+        ("64 clients, single posts (events/s)", None, singles(20_000, 64)),
+        ("1 client, single posts (events/s)", None, singles(2_000, 1)),
+    ] {
+        measure_rate(table, title, costs, &mut entrants, load).await;
+    }
+    join_all(entrants.iter().map(|entrant| entrant.check_that_every_event_counted())).await;
 }
 
 /// Redis has no feed, so its figure with gateways following is one more without them.
-async fn measure_many_keys(table: &mut Table, name: &'static str, mut system: impl System, round: u64) {
-    let mut decisions = Decisions::new(round, 12_500, 8);
-    let keys = decisions.keys().to_vec();
-    fill(&system, &mut decisions, MILLION).await;
+async fn measure_many_keys(table: &mut Table, mut entrants: Vec<Box<dyn AnyEntrant>>) {
     let titles = ["Resident memory with 12,500 keys (MB)", "Start after a kill with 12,500 keys (ms)"];
-    measure_restart(table, titles, name, &mut system).await;
+    measure_restart(table, titles, &mut entrants).await;
     let costs = [
         "Processor time an event, 12,500 keys (µs)",
         "SQLite's part, 12,500 keys (µs)",
         "Bytes written an event, 12,500 keys",
     ];
-    let titles = ("Batches over 12,500 keys of 8 arms (events/s)", costs);
-    measure_batches(table, titles, name, &system, &mut decisions).await;
-    let followed = system.followed(&keys, batches(&system, &mut decisions)).await;
-    table.add("The same, with 100 gateways following (events/s)", name, followed);
-    assert_eq!(system.pulls().await, MILLION as u64 + 1_200_000);
-}
-
-async fn measure_restart(
-    table: &mut Table,
-    [memory, start]: [&'static str; 2],
-    name: &'static str,
-    system: &mut impl System,
-) {
-    if let Some(id) = system.process_id() {
-        table.add(memory, name, megabytes(id));
-        let started = Instant::now();
-        system.kill_and_restart().await;
-        table.add(start, name, started.elapsed().as_secs_f64() * 1000.0);
+    for (title, costs, is_followed) in [
+        ("Batches over 12,500 keys of 8 arms (events/s)", Some(costs), false),
+        ("The same, with 100 gateways following (events/s)", None, true),
+    ] {
+        measure_rate(table, title, costs, &mut entrants, Load { is_followed, ..BATCHES }).await;
     }
+    join_all(entrants.iter().map(|entrant| entrant.check_that_every_event_counted())).await;
 }
 
-async fn measure_batches(
-    table: &mut Table,
-    (rate, costs): (&'static str, [&'static str; 3]),
-    name: &'static str,
-    system: &impl System,
-    decisions: &mut Decisions,
-) {
-    let spent = || system.process_id().map(Spent::by);
-    let before = spent();
-    table.add(rate, name, batches(system, decisions).await);
-    if let Some((before, after)) = before.zip(spent()) {
-        after.report(&before, BATCHED_EVENTS, table, costs, name);
-    }
-}
-
-/// Batches of 1000, over 1 or 4 connections, whichever is faster.
 async fn batches(system: &impl System, decisions: &mut Decisions) -> f64 {
-    let count = BATCHED_EVENTS / 2;
-    rate(system, decisions, count, 1000, 1).await.max(rate(system, decisions, count, 1000, 4).await)
+    rate(system, decisions, 600_000, BATCHES.batch, BATCHES.connections).await
 }
 
 async fn large(rounds: u64) {
@@ -164,8 +143,4 @@ async fn large(rounds: u64) {
         grow(&mut table, "Redis, sums in Lua", Redis::start(Script::SumFirst).await, round).await;
     }
     table.print();
-}
-
-fn megabytes(process_id: u32) -> f64 {
-    resident_bytes(process_id).unwrap() as f64 / 1e6
 }
