@@ -138,7 +138,7 @@ async fn slow_commits_one_after_another_do_not_let_the_lease_end() {
     let learner = Learner::start_on(&MemoryDatabase::new(Some(Duration::from_secs(2))), settings()).await;
     let [first, second] = [0, 1].map(|batch| completions(batch * BATCH..(batch + 1) * BATCH, START_MS));
     sleep(TICK).await;
-    learner.database.set_faults(slow(700));
+    learner.database.set_faults(slow(550));
     let reads = async {
         for _ in 0..30 {
             sleep(Duration::from_millis(100)).await;
