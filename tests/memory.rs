@@ -11,7 +11,7 @@ const KEYS: usize = 120;
 const ARMS: usize = KEYS * 256;
 const LONG_DECISIONS: usize = 400;
 const EVENTS: usize = 150_000;
-/// As docs/runbook.md states it, less its 100 MB for usage, whose limits this test does not press. less what it allows for usage, which is not pressed here.
+/// As docs/runbook.md states it, less its 100 MB for usage, whose limits this test does not press.
 const BOUND: u64 = 600 * MB + 45 * EVENTS as u64 + 8_000 * (ARMS + KEYS) as u64;
 
 fn long(number: usize) -> String {

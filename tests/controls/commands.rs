@@ -112,6 +112,19 @@ fn set_sends_the_admin_token_and_passes_over_a_learner_that_is_down() {
 }
 
 #[test]
+fn status_shows_the_controls_of_a_key_that_has_had_no_event_yet() {
+    let sandbox = Sandbox::new();
+    let learner = with_arms(&sandbox);
+    succeeds(&mut typed(&learner, "set support --new --control-share 1"));
+    let text = succeeds(&mut typed(&learner, "status support"));
+    assert!(text.lines().any(|row| row.starts_with("support") && row.contains("control_share")), "{text}");
+    let refusal = typed(&learner, "status suport").output().unwrap();
+    assert!(
+        !refusal.status.success() && String::from_utf8_lossy(&refusal.stderr).contains("there is no key")
+    );
+}
+
+#[test]
 fn status_says_that_a_key_waits_for_quality_evidence_while_its_decisions_are_guarded() {
     let sandbox = Sandbox::new();
     let (learner, at_ms) = (sandbox.serve(), now_ms());

@@ -240,8 +240,9 @@ impl Arm {
 
 /// The controls in force that reach any of the learner's `keys`, or all in force if none is named.
 pub fn controls_reaching(parameters: &Parameters, keys: &[&str]) -> Controls {
-    let named =
-        keys.iter().filter_map(|&name| Some(callers_key(name, &parameters.keys.get(name)?.composition)));
+    let named = keys
+        .iter()
+        .map(|&name| parameters.keys.get(name).map_or(name, |key| callers_key(name, &key.composition)));
     let reaches = |control: &&Control| {
         keys.is_empty() || named.clone().any(|key| is_in_family(key, control.key.as_deref()))
     };

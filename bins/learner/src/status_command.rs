@@ -64,7 +64,12 @@ impl Status {
     async fn named(&self, learner: &Client) -> Result<StatusView> {
         let named: Vec<_> = self.keys.iter().map(String::as_str).collect();
         let (parameters, report) = read(learner, &named).await?;
-        if let Some(key) = named.iter().find(|key| !parameters.keys.contains_key(**key)) {
+        let awaits_its_first_event = |key: &str| {
+            !parameters.families.contains_key(key)
+                && parameters.controls.iter().any(|control| control.key.as_deref() == Some(key))
+        };
+        let is_unknown = |key: &str| !parameters.keys.contains_key(key) && !awaits_its_first_event(key);
+        if let Some(key) = named.iter().find(|key| is_unknown(key)) {
             check_learned(learner, key, None, "`learner status --search TEXT` finds keys").await?;
         }
         let controls = controls_reaching(&parameters, &named);
